@@ -12,6 +12,7 @@ from typing import Any
 from . import spec
 from .clock import Clock
 from .gpu import Gpu
+from .level_zero import LevelZero
 from .page import create_page
 from .server import Server
 
@@ -38,6 +39,7 @@ class Machine:
         self.on_unbind: list[Callable[[Gpu], None]] = []
         entries = self.spec["gpu"] if gpus is None else gpus
         self.gpus = [Gpu(self, spec.gpu_spec(e, i)) for i, e in enumerate(entries)]
+        self.level_zero = LevelZero(self)
 
         for index, gpu in enumerate(self.gpus):
             gpu.bound, gpu.card, gpu.render = True, index, 128 + index
@@ -50,6 +52,7 @@ class Machine:
     def close(self) -> None:
         try:
             self.server.close()
+            self.level_zero.check()
         finally:
             shutil.rmtree(self.root)
 

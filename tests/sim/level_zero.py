@@ -1,0 +1,281 @@
+"""The model behind the simulated Level Zero driver; see ze/README.md."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import os
+import signal
+import struct
+import time
+from collections import Counter
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+from . import level_zero_metrics as level_zero_metrics  # registers its handlers
+from .clock import to_ns
+from .gpu import Gpu
+from .level_zero_card import Card, Tile
+from .level_zero_devices import candidates
+from .level_zero_session import (
+    HANDLERS,
+    Answer,
+    Effect,
+    Misuse,
+    Refusal,
+    Result,
+    Session,
+)
+from .paths import BUILD
+from .server import Call, Process
+
+if TYPE_CHECKING:
+    from .machine import Machine
+
+__all__ = ["Card", "Fault", "LevelZero", "Result", "Tile"]
+
+LIBRARIES = [BUILD / f"tests/sim/ze/.libs/libzesim{s}.so" for s in ("", "_second")]
+PARANOID = {
+    "i915": "dev/i915/perf_stream_paranoid",
+    "xe": "dev/xe/observation_paranoid",
+}
+RELEASING = ("Destroy", "StreamerClose", "MemFree")
+NUDGE_EVERY_S = 0.005
+
+Action = Result | Literal["abort", "hang", "spin", "leak", "silence"]
+
+
+@dataclass(eq=False)
+class Fault:
+    """See `LevelZero.fail`."""
+
+    model: LevelZero
+    call: str | None
+    action: Action
+    nth: int
+    times: float
+    card: Card | None
+    errno: int
+    leak_size: int
+    seen: int = 0
+    hits: int = 0
+    cleared: bool = False
+
+    def clear(self) -> None:
+        """Ends the fault; calls that hang or spin in it go on."""
+        self.cleared = True
+        self.model.machine.server.notify()
+
+    def strikes(self, call: str, cards: list[Card]) -> bool:
+        if self.cleared or self.call not in (None, call):
+            return False
+        if self.card is not None and self.card not in cards:
+            return False
+        self.seen += 1
+        striking = self.seen >= self.nth and self.hits < self.times
+        self.hits += striking
+        return striking
+
+
+class LevelZero:
+    def __init__(self, machine: Machine) -> None:
+        self.machine = machine
+        self.cards: list[Card] = []
+        for gpu in machine.gpus:
+            self.cards.append(Card(gpu, len(self.tiles)))
+        # The release of Intel's driver, which decides several error codes.
+        self.release = (26, 27)
+        self.metrics_libraries = True  # libigdmd and libigdml are installed
+        self.loses_single_reports = False  # like libigdmd before 1.12.165
+        self.npu = False
+
+        self.sessions: list[Session] = []  # of every process so far
+        self.calls: Counter[str] = Counter()
+        self.violations: list[str] = []
+        self._by_process: dict[Process, Session] = {}
+        self._faults: list[Fault] = []
+        self._spinning: dict[Session, Fault] = {}
+        self._current = ""
+        self.install(2 if any(1 in card.libraries for card in self.cards) else 1)
+        machine.server.handle("level_zero", self._serve)
+        machine.on_unbind.append(lambda gpu: self[gpu].unbind())
+
+    def __getitem__(self, gpu: Gpu | int) -> Card:
+        return self.cards[gpu if isinstance(gpu, int) else self.machine.gpus.index(gpu)]
+
+    @property
+    def tiles(self) -> list[Tile]:
+        return [tile for card in self.cards for tile in card.tiles]
+
+    @property
+    def inits(self) -> int:
+        """The number of processes that have called zeInit."""
+        return len(self.sessions)
+
+    def install(self, libraries: int, npu: bool = False) -> None:
+        """Gives programs started from now on 0, 1 or 2 driver libraries.
+
+        The second, which the loader meets first, drives an NPU or else the cards
+        that have 1 among their `libraries`.
+        """
+        self.npu = npu
+        paths = LIBRARIES[:libraries][::-1] or [self.machine.root / "no-driver.so"]
+        self.machine.environment["ZE_ENABLE_ALT_DRIVERS"] = ",".join(map(str, paths))
+
+    def fail(
+        self,
+        call: str | None,
+        action: Action = Result.UNKNOWN,
+        *,
+        nth: int = 1,
+        times: float = math.inf,
+        gpu: Gpu | None = None,
+        errno: int = 0,
+        leak_size: int = 4096,
+    ) -> Fault:
+        """Makes `call` (None: any) go wrong from its nth use on, `times` times.
+
+        Uses are counted from now, over all processes, for `gpu` if it is given.
+        """
+        assert call is None or call in HANDLERS, f"the driver has no {call}"
+        card = self[gpu] if gpu else None
+        fault = Fault(self, call, action, nth, times, card, errno, leak_size)
+        with self.machine.lock:
+            self._faults.append(fault)
+        return fault
+
+    def wait_for_streams(self, count: int | None = None, timeout: float = 30) -> None:
+        """Waits until exactly `count` tiles stream; by default all that can."""
+        if count is None:
+            count = sum(len(card.tiles) for card in self.cards if card.libraries)
+        self.machine.server.wait_for(
+            lambda: sum(bool(tile.streams) for tile in self.tiles) == count, timeout
+        )
+
+    def advance(self, seconds: float, step: float = 0.5, timeout: float = 30) -> None:
+        """Moves the stepped clock in steps, and after each lets the readers drain.
+
+        A reader's wait is only interrupted. Whether a read is due is its own
+        decision, so one that lets more than `step` pass causes a TimeoutError.
+        """
+        left_ns = to_ns(seconds)
+        while left_ns > 0:
+            self.machine.clock.advance_ns(min(left_ns, to_ns(step)))
+            left_ns -= to_ns(step)
+            if left_ns >= 0:
+                self.drain(timeout)
+
+    def drain(self, timeout: float = 30) -> None:
+        """Waits until every stream has been read to its end at the present time."""
+
+        def readers() -> set[int]:
+            streams = (stream for tile in self.tiles for stream in tile.streams)
+            return {s.pid for s in streams if s.drained_at < s.tile.tick}
+
+        deadline = time.monotonic() + timeout
+        with self.machine.lock:
+            while pids := readers():
+                if time.monotonic() > deadline:
+                    raise TimeoutError(f"processes {pids} do not read their streams")
+                for pid in pids:
+                    with contextlib.suppress(ProcessLookupError):
+                        os.kill(pid, signal.SIGURG)
+                self.machine.server.changed.wait_for(
+                    lambda: not readers(), NUDGE_EVERY_S
+                )
+
+    def unreleased(self) -> Counter[str]:
+        """Objects that were created and not destroyed, in any process, by kind."""
+        with self.machine.lock:
+            objects = [each for s in self.sessions for each in s.objects.values()]
+        return Counter(type(each).__name__ for each in objects if each.owned)
+
+    def check(self) -> None:
+        """Fails if the driver was misused. The machine calls this when it closes."""
+        assert not self.violations, f"Level Zero was misused: {self.violations}"
+
+    def violate(self, what: str) -> None:
+        if (text := f"{self._current}: {what}") not in self.violations:
+            self.violations.append(text)
+
+    def has_perfmon(self, pid: int) -> bool:
+        kernel = getattr(self.machine, "kernel", None)
+        return kernel is None or bool(kernel.capable(pid, "perfmon"))
+
+    def may_observe(self, pid: int, card: Card) -> bool:
+        if self.has_perfmon(pid):
+            return True
+        return not int(
+            getattr(self.machine, "kernel").sysctl[PARANOID[card.gpu.driver]]
+        )
+
+    def may_open_node(self, pid: int, card: Card) -> bool:
+        return not card.node_refused
+
+    def _serve(self, call: Call) -> bytes:
+        count, repeats = call.args[:2]
+        words = struct.unpack_from(f"={count}Q", call.data)
+        name, mistake, text = call.data[8 * count :].decode("latin-1").split("\t", 2)
+        session = self._session(call.process)
+        self._current = name
+        if name == "zeInit":
+            pairs = (line.partition("=") for line in text.splitlines())
+            session.environment = {key: value for key, _, value in pairs}
+        if mistake:
+            self.violate(mistake)
+
+        fault = self._spinning.pop(session, None)
+        if not repeats:
+            self.calls[name] += 1
+            fault = self._fault(session, name, words)
+        if fault and fault.action == "hang":
+            hanging = fault
+            call.wait(lambda: hanging.cleared)
+        if fault is None or fault.cleared or fault.action == "leak":
+            answer = self._answer(session, call, name, words)
+            if fault and fault.action == "leak" and not answer.effect:
+                answer.effect, answer.leak_size = Effect.LEAK, fault.leak_size
+            return answer.pack()
+        if isinstance(fault.action, Result) and name.endswith(RELEASING):
+            # The object goes all the same: the caller can do no more about it.
+            self._answer(session, call, name, words)
+        return self._suffer(session, fault).pack()
+
+    def _session(self, process: Process) -> Session:
+        if process not in self._by_process:
+            session = self._by_process[process] = Session(self, process.pid)
+            self.sessions.append(session)
+            process.on_exit.append(session.end)
+        return self._by_process[process]
+
+    def _fault(
+        self, session: Session, name: str, words: tuple[int, ...]
+    ) -> Fault | None:
+        if not self._faults:
+            return None
+        named = (session.objects.get(word) for word in words[:3])
+        cards = [each.card for each in named if each and each.card] or session.cards
+        if name == "zeInit":
+            cards = candidates(session, words[0])
+        striking = [fault for fault in self._faults if fault.strikes(name, cards)]
+        return striking[0] if striking else None
+
+    def _suffer(self, session: Session, fault: Fault) -> Answer:
+        if isinstance(fault.action, Result):
+            return Answer(result=fault.action, errno=fault.errno)
+        if fault.action == "spin":
+            self._spinning[session] = fault
+            return Answer(effect=Effect.SPIN)
+        return Answer(effect=Effect.ABORT) if fault.action == "abort" else Answer()
+
+    def _answer(
+        self, session: Session, call: Call, name: str, words: tuple[int, ...]
+    ) -> Answer:
+        self._current, session.call = name, call
+        try:
+            return HANDLERS[name](session, *words) or Answer()
+        except Refusal as refusal:
+            return refusal.answer
+        except Misuse as misuse:
+            self.violate(str(misuse))
+            return Answer(result=Result.INVALID_ARGUMENT)
