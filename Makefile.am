@@ -1,0 +1,48 @@
+ACLOCAL_AMFLAGS = -I m4
+
+AM_CPPFLAGS = -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 $(HARDEN_CPPFLAGS) \
+	-I$(srcdir)/src $(LIBDRM_CFLAGS) \
+	-DIGPU_SAMPLER_PATH='"$(pkglibexecdir)/intel-gpu-sampler"'
+AM_CFLAGS = -std=gnu11 -pthread -fPIC -fvisibility=hidden \
+	$(WARN_CFLAGS) $(HARDEN_CFLAGS)
+AM_LDFLAGS = $(HARDEN_LDFLAGS)
+
+# Each folder's local.mk adds to these.
+bin_PROGRAMS =
+pkglibexec_PROGRAMS =
+check_PROGRAMS =
+check_LTLIBRARIES =
+TESTS =
+CLEANFILES =
+EXTRA_DIST = LICENSE
+
+# The core that the plugin, the sampler and the command share.
+noinst_LTLIBRARIES = libigpu.la
+libigpu_la_SOURCES =
+libigpu_la_LIBADD = $(LIBDRM_LIBS) -lm
+
+include src/core/local.mk
+include src/device/local.mk
+include src/sources/local.mk
+include src/collectd/local.mk
+include src/sampler/local.mk
+include src/cli/local.mk
+include tests/unit/local.mk
+include tests/sim/ze/local.mk
+
+test-programs: $(check_PROGRAMS) $(check_LTLIBRARIES)
+.PHONY: test-programs
+
+# These folders are shipped whole, less what building and testing leave there.
+EXTRA_DIST += conf docs scripts tests
+dist-hook:
+	chmod -R u+w $(distdir)
+	find $(distdir) \( -name __pycache__ -o -name .deps -o -name .libs \
+		-o -name .dirstamp -o -name '*.o' -o -name '*.lo' -o -name '*.la' \
+		-o -name '*.log' -o -name '*.trs' \) -prune -exec rm -rf {} +
+
+# What scripts/lint gives to clang-tidy.
+lint-flags:
+	@echo $(AM_CPPFLAGS) $(COLLECTD_CPPFLAGS) $(LEVEL_ZERO_CFLAGS) \
+		-I$(abs_srcdir)/tests -I$(abs_srcdir)/tests/sim -std=gnu11 -O2
+.PHONY: lint-flags

@@ -1,0 +1,61 @@
+AC_PREREQ([2.69])
+AC_INIT([collectd-intel-gpu], [0.1.0])
+AC_CONFIG_SRCDIR([src/collectd/plugin.c])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIR([m4])
+dnl collectd's headers bring their own config.h, which replaces PACKAGE_VERSION.
+AC_CONFIG_HEADERS([igpu_config.h])
+AC_DEFINE([IGPU_VERSION], ["AC_PACKAGE_VERSION"], [The version of this package.])
+
+AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall])
+AM_SILENT_RULES([yes])
+AC_PROG_CC
+AM_PROG_AR
+LT_INIT([disable-static pic-only])
+
+m4_ifndef([PKG_PROG_PKG_CONFIG],
+  [m4_fatal([pkg.m4 is missing: install pkg-config (Fedora: pkgconf-pkg-config)])])
+PKG_PROG_PKG_CONFIG
+AS_IF([test -z "$PKG_CONFIG"],
+  [IGPU_MISSING([pkg-config], [pkg-config], [pkgconf-pkg-config])])
+
+IGPU_COMPILER_FLAGS
+IGPU_COLLECTD
+
+PKG_CHECK_MODULES([LIBDRM], [libdrm], [],
+  [IGPU_MISSING([libdrm], [libdrm-dev], [libdrm-devel])])
+IGPU_AS_SYSTEM_HEADERS([LIBDRM_CFLAGS])
+
+AC_ARG_WITH([level-zero],
+  [AS_HELP_STRING([--without-level-zero], [build without hardware counters])],
+  [], [with_level_zero=yes])
+AS_IF([test "x$with_level_zero" != xno], [
+  PKG_CHECK_MODULES([LEVEL_ZERO], [libze_loader], [],
+    [IGPU_MISSING([The Level Zero loader], [libze-dev], [oneapi-level-zero-devel],
+      [ To do without hardware counters, pass --without-level-zero.])])
+  IGPU_AS_SYSTEM_HEADERS([LEVEL_ZERO_CFLAGS])
+  AC_DEFINE([IGPU_HAVE_LEVEL_ZERO], [1], [Define if the sampler is built.])
+])
+AM_CONDITIONAL([HAVE_LEVEL_ZERO], [test "x$with_level_zero" != xno])
+
+PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes],
+  [have_cmocka="no (install libcmocka-dev)"])
+AM_CONDITIONAL([CMOCKA], [test "x$have_cmocka" = xyes])
+
+AC_ARG_WITH([plugindir],
+  [AS_HELP_STRING([--with-plugindir=DIR],
+    [where collectd looks for plugins @<:@LIBDIR/collectd@:>@])],
+  [plugindir=$withval], [plugindir='${libdir}/collectd'])
+AS_CASE([$plugindir], [yes|no],
+  [AC_MSG_ERROR([--with-plugindir needs a directory, such as /usr/lib/collectd])])
+AC_SUBST([plugindir])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT
+
+AC_MSG_NOTICE([$PACKAGE_STRING
+  prefix:             $prefix
+  plugin directory:   $plugindir
+  collectd headers:   $with_collectd
+  hardware counters:  $with_level_zero
+  unit tests:         $have_cmocka])
