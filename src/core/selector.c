@@ -1,0 +1,133 @@
+#include "core/selector.h"
+
+#include "core/series.h"
+#include "core/text.h"
+
+#include <errno.h>
+#include <regex.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* glibc expands counted repeats when it compiles: "(a{999}){999}" would take
+ * gigabytes. No name that we match needs more than these. */
+enum { MAX_REGEX_BYTES = 1024, MAX_REGEX_EXPANSION = 256 };
+
+struct igpu_selector {
+  struct igpu_selector *next;
+  bool is_regex;
+  regex_t regex;
+  char name[IGPU_NAME_SIZE];
+};
+
+static bool is_regex(const char *text) {
+  const size_t length = strlen(text);
+  return length > 2 && text[0] == '/' && text[length - 1] == '/';
+}
+
+static bool expands_too_far(const char *pattern) {
+  uint64_t expansion = 1;
+  for (const char *at = pattern; (at = strchr(at, '{')); at++) {
+    const char *bound = at + 1 + strspn(at + 1, "0123456789");
+    bound = bound[0] == ',' && bound[1] != '}' ? bound + 1 : at + 1;
+    uint64_t repeats = 1;
+    igpu_text_number(bound, strlen(bound), 10, &repeats);
+    if (repeats > MAX_REGEX_EXPANSION ||
+        (expansion *= IGPU_MAX(repeats, 2)) > MAX_REGEX_EXPANSION)
+      return true;
+  }
+  return false;
+}
+
+static int compile(regex_t *regex, const char *text, struct igpu_error *error) {
+  char pattern[MAX_REGEX_BYTES + 1];
+  const size_t length = strlen(text) - 2;
+  if (length > MAX_REGEX_BYTES || expands_too_far(text))
+    return igpu_fail(error, -EINVAL,
+                     "the regular expression is longer than %d bytes or "
+                     "repeats more than %d times",
+                     MAX_REGEX_BYTES, MAX_REGEX_EXPANSION);
+  *(char *)mempcpy(pattern, text + 1, length) = '\0';
+  const int code =
+      regcomp(regex, pattern, REG_EXTENDED | REG_ICASE | REG_NOSUB);
+  if (code == 0)
+    return 0;
+  char reason[128];
+  regerror(code, regex, reason, sizeof reason);
+  return igpu_fail(error, -EINVAL, "bad regular expression (%s)", reason);
+}
+
+static int add(struct igpu_selectors *list, const char *text,
+               struct igpu_error *error) {
+  struct igpu_selector *selector = calloc(1, sizeof *selector);
+  if (!selector)
+    return igpu_out_of_memory(error);
+  selector->is_regex = is_regex(text);
+  const int code =
+      selector->is_regex ? compile(&selector->regex, text, error) : 0;
+  if (code < 0) {
+    free(selector);
+    return code;
+  }
+  snprintf(selector->name, sizeof selector->name, "%s", text);
+  selector->next = list->first;
+  list->first = selector;
+  return 0;
+}
+
+static bool is_pci_id(const char *text) {
+  static const char hex[] = "0123456789abcdefABCDEF";
+  return strspn(text, hex) == 4 && text[4] == ':' &&
+         strspn(text + 5, hex) == 4 && text[9] == '\0';
+}
+
+int igpu_selectors_add_device(struct igpu_selectors *list, const char *text,
+                              struct igpu_error *error) {
+  if (is_regex(text) || is_pci_id(text))
+    return add(list, text, error);
+  struct igpu_pci_address pci;
+  if (!igpu_pci_address_parse(text, &pci))
+    return igpu_fail(error, -EINVAL,
+                     "not a PCI address, a PCI id or a /regex/");
+  char address[IGPU_ADDRESS_SIZE];
+  igpu_pci_address_format(&pci, address);
+  return add(list, address, error);
+}
+
+int igpu_selectors_add_name(struct igpu_selectors *list, const char *text,
+                            struct igpu_error *error) {
+  if (!is_regex(text) && !igpu_text_is_name(text, IGPU_NAME_SIZE))
+    return igpu_fail(error, -EINVAL,
+                     "neither one name (letters, digits and _) nor a /regex/");
+  return add(list, text, error);
+}
+
+bool igpu_selectors_match_name(const struct igpu_selectors *list,
+                               const char *name) {
+  for (const struct igpu_selector *each = list->first; each; each = each->next)
+    if (each->is_regex ? regexec(&each->regex, name, 0, NULL, 0) == 0
+                       : strcasecmp(each->name, name) == 0)
+      return true;
+  return false;
+}
+
+bool igpu_selectors_match_device(const struct igpu_selectors *list,
+                                 const struct igpu_device *device) {
+  if (!list->first)
+    return false;
+  char id[sizeof "8086:e20b"];
+  snprintf(id, sizeof id, "%04x:%04x", device->vendor_id, device->device_id);
+  return igpu_selectors_match_name(list, device->address) ||
+         igpu_selectors_match_name(list, device->instance) ||
+         igpu_selectors_match_name(list, id);
+}
+
+void igpu_selectors_release(struct igpu_selectors *list) {
+  while (list->first) {
+    struct igpu_selector *selector = list->first;
+    list->first = selector->next;
+    if (selector->is_regex)
+      regfree(&selector->regex);
+    free(selector);
+  }
+}

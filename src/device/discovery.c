@@ -1,0 +1,137 @@
+#include "device/discovery.h"
+
+#include "device/files.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* SR-IOV functions are bound too: up to 63 beside each GPU. */
+enum { MAX_BINDINGS = 1024 };
+
+struct binding {
+  struct igpu_pci_address pci;
+  enum igpu_driver driver;
+  uint64_t inode; /* of the driver's link to the device, which each bind makes
+                     anew */
+};
+
+struct bindings {
+  enum igpu_driver driver; /* being listed */
+  uint64_t digest;
+  size_t count;
+  struct binding items[MAX_BINDINGS];
+};
+
+static uint64_t rank(const struct igpu_pci_address *pci) {
+  return (uint64_t)pci->domain << 16 | (uint64_t)pci->bus << 8 |
+         (uint64_t)pci->device << 3 | pci->function;
+}
+
+static int by_address(const void *a, const void *b) {
+  const uint64_t left = rank(&((const struct igpu_device *)a)->pci);
+  const uint64_t right = rank(&((const struct igpu_device *)b)->pci);
+  return (left > right) - (left < right);
+}
+
+static int note_binding(void *context, const struct dirent *entry) {
+  struct bindings *bindings = context;
+  struct binding binding = {.driver = bindings->driver, .inode = entry->d_ino};
+  if (!igpu_pci_address_parse(entry->d_name, &binding.pci))
+    return 0;
+  if (bindings->count == MAX_BINDINGS)
+    return -E2BIG;
+  bindings->items[bindings->count++] = binding;
+  /* The multiplier is FNV's 64-bit prime. */
+  bindings->digest =
+      (bindings->digest ^ binding.inode) * UINT64_C(0x100000001b3) +
+      rank(&binding.pci);
+  return 0;
+}
+
+static int list_bindings(struct bindings *bindings, struct igpu_error *error) {
+  bindings->count = 0;
+  bindings->digest = IGPU_HASH_START;
+  for (bindings->driver = 0; bindings->driver < IGPU_DRIVER_COUNT;
+       bindings->driver++) {
+    const char *name = igpu_driver_names[bindings->driver];
+    const int code =
+        igpu_file_list(note_binding, bindings, "/sys/bus/pci/drivers/%s", name);
+    if (code < 0 && code != -ENOENT)
+      return igpu_fail(
+          error, code,
+          "cannot list /sys/bus/pci/drivers/%s: %m; make /sys readable", name);
+  }
+  return 0;
+}
+
+static void forget_unbound(struct igpu_discovery *discovery,
+                           const struct bindings *bindings) {
+  size_t kept = 0;
+  for (size_t i = 0; i < discovery->count; i++) {
+    const struct igpu_device *device = &discovery->devices[i];
+    bool bound = false;
+    for (size_t k = 0; !bound && k < bindings->count; k++)
+      bound = bindings->items[k].inode == device->binding &&
+              rank(&bindings->items[k].pci) == rank(&device->pci);
+    if (bound)
+      memmove(&discovery->devices[kept++], device, sizeof *device);
+  }
+  discovery->count = kept;
+}
+
+/* A driver's link appears before its nodes and GTs do. So returns 1 until a GPU
+ * has a card and has looked the same twice. */
+static int probe(struct igpu_discovery *discovery,
+                 const struct binding *binding, struct igpu_error *error) {
+  struct igpu_device device;
+  const int code = igpu_device_probe(&device, &binding->pci, binding->driver,
+                                     binding->inode);
+  if (code == -ENOTSUP)
+    return 0;
+  if (code < 0)
+    return igpu_fail(error, code, "cannot read %s: %m; make /sys readable",
+                     device.pci_path);
+
+  const struct igpu_device *known =
+      igpu_discovery_find(discovery, device.address);
+  if (!known && discovery->count == IGPU_MAX_GPUS)
+    return igpu_fail(
+        error, -E2BIG,
+        "this machine has more than %d GPUs; the rest are left out",
+        IGPU_MAX_GPUS);
+  const bool settled =
+      known && device.card_minor >= 0 && igpu_device_equal(known, &device);
+  discovery->devices[known ? (size_t)(known - discovery->devices)
+                           : discovery->count++] = device;
+  return !settled;
+}
+
+int igpu_discovery_scan(struct igpu_discovery *discovery,
+                        struct igpu_error *error) {
+  struct bindings bindings;
+  int code = list_bindings(&bindings, error);
+  if (code < 0 || bindings.digest == discovery->settled)
+    return code;
+
+  forget_unbound(discovery, &bindings);
+  bool settled = true;
+  for (size_t i = 0; i < bindings.count; i++) {
+    const int probed = probe(discovery, &bindings.items[i], error);
+    settled &= probed == 0;
+    code = probed < 0 ? probed : code;
+  }
+  qsort(discovery->devices, discovery->count, sizeof discovery->devices[0],
+        by_address);
+  discovery->settled = settled ? bindings.digest : 0;
+  return code;
+}
+
+const struct igpu_device *
+igpu_discovery_find(const struct igpu_discovery *discovery,
+                    const char *address) {
+  for (size_t i = 0; i < discovery->count; i++)
+    if (strcmp(discovery->devices[i].address, address) == 0)
+      return &discovery->devices[i];
+  return NULL;
+}

@@ -1,0 +1,28 @@
+/* Finds the GPUs that i915 and xe are bound to. It lists the drivers' folders
+ * rather than DRM's, since a card in survivability mode has no DRM node. While
+ * nothing changes, those two listings are all that a scan costs. */
+#ifndef IGPU_DEVICE_DISCOVERY_H
+#define IGPU_DEVICE_DISCOVERY_H
+
+#include "core/error.h"
+#include "device/device.h"
+
+/* A zeroed struct has found nothing yet. */
+struct igpu_discovery {
+  size_t count;
+  struct igpu_device devices[IGPU_MAX_GPUS]; /* in order of address */
+  uint64_t settled; /* a digest of the bindings, once probing again changed
+                       nothing */
+};
+
+/* On failure the list is as good as could be had: a GPU that could not be
+ * looked at keeps its last description, so an error is never taken for a lost
+ * GPU. */
+int igpu_discovery_scan(struct igpu_discovery *discovery,
+                        struct igpu_error *error);
+
+const struct igpu_device *
+igpu_discovery_find(const struct igpu_discovery *discovery,
+                    const char *address);
+
+#endif

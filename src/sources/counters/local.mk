@@ -1,0 +1,2 @@
+libigpu_la_SOURCES += \
+	src/sources/counters/counters.c

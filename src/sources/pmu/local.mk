@@ -1,0 +1,2 @@
+libigpu_la_SOURCES += \
+	src/sources/pmu/pmu.c

@@ -1,0 +1,12 @@
+#include "sources/sources.h"
+
+#include <errno.h>
+
+static int open_pcie(struct igpu_gpu *gpu, void *shared, void **state,
+                     struct igpu_error *error) {
+  (void)gpu, (void)shared, (void)state;
+  return igpu_fail(error, -ENOTSUP, "not written yet");
+}
+
+const struct igpu_source igpu_pcie_source = {
+    .name = "sysfs", .gives = "PCIe link", .open = open_pcie};
