@@ -52,11 +52,11 @@ class Group:
 class Client:
     """Arguments are integers, or bytearrays that are passed by address."""
 
-    def __init__(self, environment: Mapping[str, str]) -> None:
+    def __init__(self, environment: Mapping[str, str], *launcher: str) -> None:
         self.errno = 0
         self._pending: tuple[int | bytearray, ...] = ()
         self.process = subprocess.Popen(
-            [sys.executable, "-SE", __file__],
+            [*launcher, sys.executable, "-SE", __file__],
             env=environment,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,

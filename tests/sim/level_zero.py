@@ -12,7 +12,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from . import level_zero_metrics as level_zero_metrics  # registers its handlers
+from . import level_zero_queries  # registers its handlers, and those it builds on
 from .clock import to_ns
 from .gpu import Gpu
 from .level_zero_card import Card, Tile
@@ -91,6 +91,7 @@ class LevelZero:
 
         self.sessions: list[Session] = []  # of every process so far
         self.calls: Counter[str] = Counter()
+        self.unbounded_waits = 0
         self.violations: list[str] = []
         self._by_process: dict[Process, Session] = {}
         self._faults: list[Fault] = []
@@ -169,7 +170,7 @@ class LevelZero:
         """Waits until every stream has been read to its end at the present time."""
 
         def readers() -> set[int]:
-            streams = (stream for tile in self.tiles for stream in tile.streams)
+            streams = (s for t in self.tiles for s in t.streams if s.group.time_based)
             return {s.pid for s in streams if s.drained_at < s.tile.tick}
 
         deadline = time.monotonic() + timeout

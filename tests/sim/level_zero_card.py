@@ -158,7 +158,10 @@ class Card:
         self.copy_bytes_per_second = 200e9 if gpu.discrete else 30e9
         self.link_bytes_per_second = 12e9
         self.work_hangs = False
-        self.miscount: dict[Literal["query", "streamer"], float] = {}
+        self.memory_bytes = 8 << 30  # of a tile
+        self.miscount: dict[Literal["query", "streamer", "time"], float] = {}
+        self.in_query_rows: dict[str, float] = {}
+        self.busy_until_ns = 0.0
         self.copied_bytes = 0
         self.use_catalogue(table.get("catalogue", "tgl"))
 

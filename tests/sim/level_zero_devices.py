@@ -17,6 +17,7 @@ from .level_zero_session import (
     answers,
     handles,
 )
+from .level_zero_stream import Stream
 
 TYPE_GPU, TYPE_VPU = 1, 5
 FLAG_INTEGRATED, FLAG_SUBDEVICE = 1, 2
@@ -47,10 +48,29 @@ class Device(Object):
         self.subdevices = [Device(session, driver, [t], True) for t in several]
         self.groups: list[Object] | None = None
         self.active: dict[int, Object] = {}  # by domain
+        # The event-based group in the hardware, and the kernel stream under queries.
+        self.programmed: Object | None = None
+        self.query_stream: Stream | None = None
+        self.query_pools = 0
 
     @property
     def gone(self) -> bool:
         return self.card is not None and self.card.bindings != self.binding
+
+    def program(self) -> None:
+        """An activated group reaches the hardware with the next submission."""
+        if self.query_stream:
+            self.programmed = self.active.get(self.query_stream.group.domain)
+
+    def close_query_stream(self) -> None:
+        if self.query_stream and not self.query_pools:
+            self.query_stream.tile.closes += 1
+            self.abandon()
+
+    def abandon(self) -> None:
+        if self.query_stream:
+            self.query_stream.tile.detach(self.query_stream)
+        self.query_stream = self.programmed = None
 
 
 class Context(Object):

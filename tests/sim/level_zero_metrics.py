@@ -49,8 +49,8 @@ class GroupHandle(Object):
         # The last report calculated, which the next row starts from.
         self.previous: dict[Tile, int] = {}
         self.planners: dict[Tile, Planner] = {}
-        # What the last query read has in place of calculated values.
-        self.query_row: Mapping[str, float] = {}
+        # What queries have in place of calculated values, by their stamps.
+        self.query_rows: dict[int, Mapping[str, float]] = {}
 
     @property
     def report_size(self) -> int:
@@ -149,6 +149,9 @@ def activate(session: Session, context: int, handle: int, *wanted: int) -> None:
         raise Refusal(Result.UNINITIALIZED)
     chosen = [group_of(session, device, each) for each in wanted]
     device.active = {group.group.domain: group for group in chosen}
+    if device.programmed and device.programmed not in chosen:
+        device.programmed = None
+        device.close_query_stream()
 
 
 def claim_oa_unit(session: Session, device: Device, tile: Tile, group: Group) -> None:
@@ -190,6 +193,7 @@ def open_streamer(
             raise Refusal(
                 Result.HANDLE_OBJECT_IN_USE if streams else Result.NOT_AVAILABLE
             )
+    device.close_query_stream()
     if not group.group.time_based:
         raise Refusal(Result.INVALID_ARGUMENT)
     if group not in device.active.values():
@@ -304,6 +308,6 @@ def calculate(
         previous=previous,
         oldest=oldest,
         newest=newest,
-        query_row=group.query_row,
+        query_row=group.query_rows.get(last, {}),
     )
     return Answer(plan)

@@ -125,7 +125,7 @@ class Stream:
         return self._runs()
 
     def _runs(self, until: int | None = None) -> list[range]:
-        if self.group.name == EU_STALL:
+        if self.group.name == EU_STALL or not self.group.time_based:
             return []
         until = until or stamp(self.tile.tick)
         end = min(until, stamp(self._died)) if self.death else until
