@@ -87,6 +87,7 @@ class LevelZero:
         self.release = (26, 27)
         self.metrics_libraries = True  # libigdmd and libigdml are installed
         self.loses_single_reports = False  # like libigdmd before 1.12.165
+        self.graphics_compiler = True  # libigc; submitting work aborts without it
         self.npu = False
 
         self.sessions: list[Session] = []  # of every process so far

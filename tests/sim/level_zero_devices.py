@@ -82,7 +82,7 @@ class Context(Object):
 
 
 def metrics_enabled(session: Session) -> bool:
-    return session.environment.get("ZET_ENABLE_METRICS", "0") not in ("0", "")
+    return bool(re.match("0*[1-9]", session.environment.get("ZET_ENABLE_METRICS", "")))
 
 
 def _debug_key(session: Session, name: str) -> str | None:
@@ -116,12 +116,15 @@ def _hierarchy(session: Session, cards: Sequence[Card]) -> str:
 def _visible(session: Session, cards: Sequence[Card]) -> list[list[Tile]]:
     """The tiles of each device that zeDeviceGet lists."""
     units = [list(card.tiles) for card in cards]
-    if _hierarchy(session, cards) != "COMPOSITE":
+    composite = _hierarchy(session, cards) == "COMPOSITE"
+    if not composite:
         units = [[tile] for tiles in units for tile in tiles]
     mask = session.environment.get("ZE_AFFINITY_MASK", "")
     if mask in ("", "default"):
         return units
-    entries = mask.split(",")
+    if not re.match(r"\d", mask):
+        raise Refusal(Result.UNKNOWN, effect=Effect.ABORT)
+    entries = [entry for entry in mask.split(",") if composite or "." not in entry]
     chosen = [
         [tile for tile in tiles if {f"{i}", f"{i}.{tile.index}"} & set(entries)]
         for i, tiles in enumerate(units)

@@ -30,7 +30,8 @@ from .level_zero_session import (
 from .level_zero_stream import FIXED_BUFFER, Stream, buffer_size, round_period
 
 EVENT_BASED, TIME_BASED = 1, 2
-EU_STALL_RECORD, QUERY_REPORT = 64, 1024
+EU_STALL_RECORD, QUERY_REPORT = 64, 880
+EU_STALL_BUFFER, EU_STALL_PERIOD_NS = 10 << 20, 91_364
 I915_MAX_SAMPLE_HZ = 100_000
 
 
@@ -204,6 +205,8 @@ def open_streamer(
     size = (
         FIXED_BUFFER if card.fixed_buffer else buffer_size(notify, report_size, limit)
     )
+    samples_stalls = group.group.name == EU_STALL
+    size = EU_STALL_BUFFER if samples_stalls else size
     opened: list[Stream] = []
     for tile in device.tiles:
         try:
@@ -222,7 +225,10 @@ def open_streamer(
     streamer = Streamer(session, owner, group)
     streamer.streams = opened
     stepped = session.model.machine.clock.stepped
-    return Answer([streamer.handle, granted_ns, size // report_size // 2, stepped])
+    granted = [granted_ns, size // report_size // 2]
+    if samples_stalls:
+        granted = [EU_STALL_PERIOD_NS, notify]
+    return Answer([streamer.handle, *granted, stepped])
 
 
 @answers("zetMetricStreamerClose")
@@ -256,15 +262,20 @@ def read(session: Session, handle: int, max_reports: int, size: int) -> Answer:
     words = [report_size, len(streams) if header else 0]
     for stream in streams:
         stream.tile.reads += 1
+        room = (size - header) // len(streams) // report_size
+        if room == 0:
+            words += batch(stream.tile, [])
+            continue
         if stream.death == "error":
             stream.drained_at = stream.tile.tick
             raise Refusal(Result.UNKNOWN, errno.EIO)
-        runs, overflowed = stream.read((size - header) // len(streams) // report_size)
+        runs, overflowed = stream.read(room)
         warns = overflowed and session.model.release > (24, 39)
         if not (warns and header):
             words += batch(stream.tile, runs)
         if warns:
-            return Answer(words, result=Result.WARNING_DROPPED_DATA)
+            left = errno.EIO if runs else errno.EAGAIN
+            return Answer(words, result=Result.WARNING_DROPPED_DATA, errno=left)
     return Answer(words)
 
 
@@ -278,7 +289,8 @@ def calculate(
     """`survey` is `struct survey` of ze/calculate.c."""
     model, group = session.model, session.get(handle, GroupHandle)
     if size == 0:
-        return Answer(result=Result.NOT_READY * (model.release > (22, 43)))
+        objects = model.release > (22, 43) and group.group.name != EU_STALL
+        return Answer(result=Result.NOT_READY * objects)
     if size % group.report_size:
         raise Refusal(Result.INVALID_SIZE)
     reports = size // group.report_size

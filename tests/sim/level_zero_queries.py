@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import math
 from collections import Counter
 
@@ -69,8 +70,8 @@ def create_pool(
         tile = device.tiles[0]
         try:
             claim_oa_unit(session, device, tile, group.group)
-        except Refusal as refusal:
-            raise Refusal(Result.INVALID_ARGUMENT, refusal.answer.errno) from None
+        except Refusal:
+            raise Refusal(Result.INVALID_ARGUMENT, errno.ENOENT) from None
         device.query_stream = Stream(tile, group.group, session.pid, 1, 1)
         tile.attach(device.query_stream)
     device.query_pools += 1

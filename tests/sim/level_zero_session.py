@@ -69,8 +69,10 @@ class Answer:
 class Refusal(Exception):
     """The call fails as it does in Intel's driver."""
 
-    def __init__(self, result: Result, errno: int = 0) -> None:
-        self.answer = Answer(result=result, errno=errno)
+    def __init__(
+        self, result: Result, errno: int = 0, effect: Effect = Effect.NOTHING
+    ) -> None:
+        self.answer = Answer(result=result, errno=errno, effect=effect)
 
 
 class Misuse(Exception):

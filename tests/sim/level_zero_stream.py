@@ -95,11 +95,9 @@ class Stream:
             runs = self._overflow(runs)
         if _count(runs) <= room:
             self.drained_at = self.tile.tick
-        elif room:
+        else:
             oldest = sorted(itertools.chain(*(run[:room] for run in runs)))
             runs = self._runs(until=oldest[room - 1])
-        else:
-            runs = []
         if runs:
             first = min(run[0] for run in runs)
             self._cursor = max(run[-1] for run in runs)

@@ -15,6 +15,7 @@ from .level_zero_activity import Activity
 from .level_zero_devices import MAX_ALLOCATION, Context, Device, pair
 from .level_zero_session import (
     Answer,
+    Effect,
     Misuse,
     Object,
     Refusal,
@@ -306,6 +307,8 @@ def execute(session: Session, handle: int, fence: int, *submitted: int) -> Answe
             raise Misuse("the command list is for another device or queue group")
     if device.gone:
         raise Refusal(Result.DEVICE_LOST)
+    if not session.model.graphics_compiler:
+        return Answer(effect=Effect.ABORT)
     card.gpu.pm.wake("Level Zero work")
     device.program()
     start_ns = max(now_ns(session) + START_NS, card.busy_until_ns)

@@ -21,6 +21,7 @@ enum formula {
   CONSTANT,
 };
 
+enum { SMALLEST_REPORT = 256 };
 enum { LANE_MASK = (1 << LANE_BITS) - 1, LAST_SWITCH_LANE = 4 };
 
 struct column {
@@ -203,14 +204,14 @@ static uint32_t write_rows(const struct plan *plan, const uint8_t *raw,
 }
 
 /* What the model needs to know of a buffer. Reports are found by their magic
- * number, since only the model knows their size; all sizes divide by 64. */
+ * number, since only the model knows their size; all sizes divide by 16. */
 struct survey {
   uint64_t reports, tile, first, last, oldest, newest;
 };
 
 static struct survey survey(const uint8_t *raw, size_t size) {
   struct survey seen = {.oldest = UINT64_MAX};
-  for (size_t offset = 0; offset + 64 <= size; offset += 64) {
+  for (size_t offset = 0; offset + sizeof(struct report) <= size; offset += 16) {
     const struct report report = report_at(raw, offset);
     if (report.tile >> 16 != REPORT_MAGIC >> 16)
       continue;
@@ -221,7 +222,7 @@ static struct survey survey(const uint8_t *raw, size_t size) {
     seen.last = report.stamp;
     seen.oldest = start < seen.oldest ? start : seen.oldest;
     seen.newest = report.stamp > seen.newest ? report.stamp : seen.newest;
-    offset += 192;
+    offset += SMALLEST_REPORT - 16;
   }
   return seen;
 }
