@@ -1,0 +1,159 @@
+#include "unit.h"
+
+#include "core/complaint.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { OWNERS = 300, MOST = 4 * OWNERS };
+
+static struct {
+  size_t value_count, message_count;
+  struct igpu_value values[MOST];
+  struct igpu_message last_message;
+} got;
+
+static void take_value(void *context, const struct igpu_device *device,
+                       const struct igpu_value *value) {
+  (void)context, (void)device;
+  assert_true(got.value_count < MOST);
+  got.values[got.value_count++] = *value;
+}
+
+static void take_message(void *context, const struct igpu_device *device,
+                         const struct igpu_message *message) {
+  (void)context, (void)device;
+  got.message_count++;
+  got.last_message = *message;
+}
+
+static void deliver(struct igpu_sink *sink) {
+  got.value_count = got.message_count = 0;
+  igpu_sink_deliver(
+      sink, NULL,
+      &(struct igpu_output){.value = take_value, .message = take_message});
+}
+
+static int set_up(void **state) { return (*state = igpu_sink_new(0)) ? 0 : -1; }
+
+static int tear_down(void **state) {
+  igpu_sink_free(*state);
+  return 0;
+}
+
+static void each_identifier_keeps_its_first_value(void **state) {
+  uint64_t random = unit_seed();
+  for (int read = 0; read < 20; read++) {
+    double first[OWNERS] = {0};
+    size_t distinct = 0;
+    igpu_sink_begin(*state);
+    for (uint32_t n = unit_random(&random, MOST); n > 0; n--) {
+      const uint32_t owner = unit_random(&random, OWNERS);
+      distinct += first[owner] == 0;
+      first[owner] = first[owner] == 0 ? n : first[owner];
+      igpu_sink_put(*state, IGPU_VF(owner), IGPU_SERIES_POWER, "card", n);
+    }
+    deliver(*state);
+    assert_int_equal(got.value_count, distinct);
+    for (size_t i = 0; i < got.value_count; i++)
+      assert_true(got.values[i].number ==
+                  first[strtoul(got.values[i].owner, NULL, 10)]);
+  }
+}
+
+static void impossible_numbers_are_dropped_and_shares_clamped(void **state) {
+  igpu_sink_put(*state, IGPU_DEVICE, IGPU_SERIES_POWER, "nan", NAN);
+  igpu_sink_put(*state, IGPU_DEVICE, IGPU_SERIES_BUSY, "inf", INFINITY);
+  igpu_sink_put(*state, IGPU_DEVICE, IGPU_SERIES_POWER, "negative", -1);
+  igpu_sink_put(*state, IGPU_DEVICE, IGPU_SERIES_BUSY, "over", 100.3);
+  igpu_sink_put(*state, IGPU_DEVICE, IGPU_SERIES_TEMPERATURE, "cold", -5);
+  deliver(*state);
+  assert_int_equal(got.value_count, 2);
+  assert_true(got.values[0].number == 100 && got.values[1].number == -5);
+}
+
+static void a_late_value_is_never_delivered_but_still_counts(void **state) {
+  igpu_sink_add(*state, IGPU_DEVICE, IGPU_SERIES_ENERGY, "card", 5);
+  deliver(*state);
+  igpu_sink_begin(*state);
+  deliver(*state);
+  igpu_sink_add(*state, IGPU_DEVICE, IGPU_SERIES_ENERGY, "card", 2);
+  deliver(*state);
+  assert_int_equal(got.value_count, 0);
+
+  igpu_sink_begin(*state);
+  igpu_sink_add(*state, IGPU_DEVICE, IGPU_SERIES_ENERGY, "card", 1);
+  igpu_sink_add(*state, IGPU_DEVICE, IGPU_SERIES_ENERGY, "card",
+                100); /* a fallback */
+  deliver(*state);
+  assert_int_equal(got.value_count, 1);
+  assert_true(got.values[0].number == 8);
+}
+
+static void a_withdrawn_value_makes_room_for_a_better_one(void **state) {
+  igpu_sink_put(*state, IGPU_DEVICE, IGPU_SERIES_BUSY, "render", 0);
+  igpu_sink_put(*state, IGPU_DEVICE, IGPU_SERIES_BUSY, "copy", 0);
+  igpu_sink_withdraw(*state, IGPU_SCOPE_DEVICE, IGPU_SERIES_BUSY);
+  igpu_sink_put(*state, IGPU_DEVICE, IGPU_SERIES_BUSY, "render", 40);
+  deliver(*state);
+  assert_int_equal(got.value_count, 1);
+  assert_true(got.values[0].number == 40);
+}
+
+static void long_names_stay_apart_and_fit_collectd(void **state) {
+  char name[400];
+  for (int i = 0; i < 2; i++) {
+    snprintf(name, sizeof name, "%0300d/\xff", i);
+    igpu_sink_put(*state, IGPU_CLIENT(IGPU_SCOPE_CONTAINER, name),
+                  IGPU_SERIES_COUNTER_TOTAL, name, 1);
+  }
+  deliver(*state);
+  assert_int_equal(got.value_count, 2);
+  struct igpu_identifier identifier;
+  igpu_series_identify("ffffffff_ff_1f_7", &got.values[0], &identifier);
+  assert_string_equal(identifier.plugin, "intel_gpu_container");
+  assert_in_range(strlen(identifier.plugin_instance), 100, 127);
+  assert_in_range(strlen(identifier.type_instance), 100, 127);
+}
+
+static void a_condition_notifies_only_when_it_changes(void **state) {
+  static const bool holds[] = {false, true, true, false, false};
+  static const size_t expected[] = {0, 1, 0, 1, 0};
+  for (size_t i = 0; i < IGPU_COUNT(holds); i++) {
+    igpu_sink_condition(*state, IGPU_CONDITION_WEDGED, holds[i], "line\nbreak");
+    deliver(*state);
+    assert_int_equal(got.message_count, expected[i]);
+  }
+  assert_int_equal(got.last_message.severity, IGPU_INFO);
+  assert_string_equal(got.last_message.condition, "wedged");
+  assert_string_equal(got.last_message.text, "line?break");
+}
+
+static void a_fault_is_logged_once_and_a_flapping_one_is_muted(void **state) {
+  struct igpu_complaint complaint = {0};
+  igpu_complain(&complaint, *state, "pmu", "failed after 1 s");
+  igpu_complain(&complaint, *state, "pmu", "failed after 20 s");
+  deliver(*state);
+  assert_int_equal(got.message_count, 1);
+
+  for (int i = 0; i < 1000; i++)
+    igpu_complain(&complaint, *state, "pmu", i % 2 ? "failed" : NULL);
+  deliver(*state);
+  assert_int_equal(got.message_count, 10);
+  assert_non_null(strstr(got.last_message.text, "keeps changing"));
+}
+
+int main(void) {
+#define SINK_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+  const struct CMUnitTest tests[] = {
+      SINK_TEST(each_identifier_keeps_its_first_value),
+      SINK_TEST(impossible_numbers_are_dropped_and_shares_clamped),
+      SINK_TEST(a_late_value_is_never_delivered_but_still_counts),
+      SINK_TEST(a_withdrawn_value_makes_room_for_a_better_one),
+      SINK_TEST(long_names_stay_apart_and_fit_collectd),
+      SINK_TEST(a_condition_notifies_only_when_it_changes),
+      SINK_TEST(a_fault_is_logged_once_and_a_flapping_one_is_muted),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
