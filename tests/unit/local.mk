@@ -1,6 +1,5 @@
 # One cmocka program per line of check_PROGRAMS; each is built from its own .c file.
 if CMOCKA
-AM_DEFAULT_SOURCE_EXT = .c
 LDADD = libigpu.la $(CMOCKA_LIBS)
 unit_tests =
 include tests/unit/core.mk
