@@ -28,6 +28,8 @@ include src/collectd/local.mk
 include src/sampler/local.mk
 include src/cli/local.mk
 include tests/unit/local.mk
+include tests/harness/local.mk
+include tests/sim/local.mk
 include tests/sim/ze/local.mk
 
 test-programs: $(check_PROGRAMS) $(check_LTLIBRARIES)

@@ -29,6 +29,7 @@ class Clock:
         self._page = page
         self._timers: list[tuple[int, int, Callable[[], object]]] = []
         self._order = itertools.count()
+        self._in_timer = False
         self.stepped = page.stepped = stepped
         # CLOCK_MONOTONIC.
         self.now_ns = UPTIME_AT_START_NS if stepped else time.monotonic_ns()
@@ -83,8 +84,8 @@ class Clock:
 
     def catch_up(self) -> None:
         """Brings the model up to date in real time."""
-        if not self.stepped:
-            with self._server.lock:
+        with self._server.lock:
+            if not self.stepped and not self._in_timer:
                 self._run_until(time.monotonic_ns())
 
     def suspend(self, seconds: float) -> None:
@@ -102,7 +103,11 @@ class Clock:
         while self._timers and self._timers[0][0] <= end_ns:
             when_ns, _, action = heapq.heappop(self._timers)
             self._pass_until(when_ns)
-            action()
+            self._in_timer = True
+            try:
+                action()
+            finally:
+                self._in_timer = False
         self._pass_until(end_ns)
 
     def _pass_until(self, end_ns: int) -> None:

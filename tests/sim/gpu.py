@@ -16,6 +16,14 @@ if TYPE_CHECKING:
 CLASSES = ("render", "copy", "video", "video_enhance", "compute")
 ENGINE_PREFIXES = ("rcs", "bcs", "vcs", "vecs", "ccs")
 AUTOSUSPEND_DELAY = {"i915": 10.0, "xe": 1.0}
+THROTTLE_REASONS = tuple(
+    "pl1 pl2 pl4 thermal prochot ratl vr_thermalert vr_tdc".split()
+)
+TICKS_PER_SECOND = 19_200_000
+
+
+def to_ticks(span_ns: int) -> int:
+    return span_ns * TICKS_PER_SECOND // 10**9
 
 
 @dataclass(eq=False)
@@ -68,6 +76,7 @@ class Gt:
     requested_mhz: int
     engines: list[Engine] = field(default_factory=list)
     throttle: set[str] = field(default_factory=set)
+    errors: Counter[str] = field(default_factory=Counter)  # see i915.RAS_ERRORS
     forcewake: int = 0
     awake_under_load: float | None = None  # default: its busiest engine's share
     awake_ns: int = 0
@@ -86,14 +95,15 @@ class Gt:
     def spot_mhz(self) -> int:
         return self.actual_mhz if self.awake_share else 0
 
+    def throttled_by(self, reason: str) -> int:
+        return int(reason in self.throttle)
+
     def run(self, span_ns: int) -> None:
         awake_ns = round(self.awake_share * span_ns)
         self.awake_ns += awake_ns
         self.idle_ns += span_ns - awake_ns
         self.actual_mhz_ns += self.actual_mhz * awake_ns
         self.requested_mhz_ns += self.requested_mhz * awake_ns
-        for engine in self.engines:
-            engine.run(span_ns)
 
 
 class Gpu:
@@ -116,7 +126,15 @@ class Gpu:
             self._add_gt(gt)
         self.tiles = 1 + max(gt.tile for gt in self.gts)
 
+        self.guc_interface = tuple(spec.get("guc_interface", (1, 26, 0)))
+
+        self.vfs: list[Gpu] = []  # as the host sees them
+        self.physfn: Gpu | None = None
+        self.function_shares: dict[int, float] = {}  # of the time; the default is 1
+        self.pci_path = ""
+        self.bridges: list[str] = []  # their sysfs folders, from the parent up
         self.bound = False
+        self.pmu: str | None = None  # its name, while there is one
         self.card: int | None = None  # DRM minors, while bound
         self.render: int | None = None
         self.wedged = False
@@ -141,11 +159,21 @@ class Gpu:
         return self.address.replace(":", "_").replace(".", "_")
 
     @property
+    def card_path(self) -> str:
+        return f"{self.pci_path}/drm/card{self.card}"
+
+    @property
     def busy(self) -> bool:
         return self._work is not None
 
     def engine(self, name: str) -> Engine:
         return {engine.name: engine for engine in self.engines}[name]
+
+    def add_engine(self, gt: Gt, class_id: int) -> None:
+        instance = sum(engine.class_id == class_id for engine in self.engines)
+        gt_instance = sum(engine.class_id == class_id for engine in gt.engines)
+        gt.engines.append(Engine(gt, class_id, instance, gt_instance))
+        self.engines.append(gt.engines[-1])
 
     def load(
         self,
@@ -195,6 +223,8 @@ class Gpu:
     def _run(self, span_ns: int) -> None:
         for gt in self.gts:
             gt.run(span_ns)
+        for engine in [] if self.resetting else self.engines:
+            engine.run(span_ns)
         if self.busy:
             self.interrupts += self.interrupts_per_second * span_ns / 1e9
 
@@ -211,9 +241,6 @@ class Gpu:
             requested_mhz=rp0 - 50,
         )
         for class_id, class_name in enumerate(CLASSES):
-            for gt_instance in range(spec["engines"].get(class_name, 0)):
-                instance = sum(e.class_id == class_id for e in self.engines)
-                engine = Engine(gt, class_id, instance, gt_instance)
-                gt.engines.append(engine)
-                self.engines.append(engine)
+            for _ in range(spec["engines"].get(class_name, 0)):
+                self.add_engine(gt, class_id)
         self.gts.append(gt)

@@ -1,29 +1,45 @@
-"""A simulated machine: the models, wired together."""
+"""A simulated machine: the models, wired together, and what an administrator does."""
 
 from __future__ import annotations
 
 import os
 import shutil
+import subprocess
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from . import spec
+from . import i915, paths, spec, xe
+from .activity import Activity
 from .clock import Clock
+from .descriptors import Descriptors
+from .drm import Drm
 from .gpu import Gpu
+from .kernel import Kernel
 from .level_zero import LevelZero
 from .page import create_page
+from .pci import VGA, Pci
+from .perf import Perf
+from .queries import Queries
 from .server import Server
+from .tree import Tree
+from .uevents import Uevents
+
+DRIVERS = {"i915": (i915.bind, i915.unbind), "xe": (xe.bind, xe.unbind)}
+Command = Sequence[str | Path]
 
 
 class Machine:
+    """`name` is a file in tests/machines; `gpus` and `changes` are laid over it."""
+
     def __init__(
         self,
         name: str | None = None,
         *,
         gpus: Sequence[str | spec.Table] | None = None,
         real_time: bool = False,
+        real_proc: bool = False,
         **changes: Any,
     ) -> None:
         self.spec = spec.merge(spec.read(name) if name else {}, changes)
@@ -32,28 +48,171 @@ class Machine:
         self.server = Server(self.root / "link")
         self.lock = self.server.lock
         self.page = create_page(self.root / "page")
+        self.page.real_proc = real_proc
         self.clock = Clock(self.server, self.page, stepped=not real_time)
         # Variables that models add to the environment of every program.
-        self.environment = {"IGPU_SIM": str(self.root)}
+        self.environment = {
+            "IGPU_SIM": str(self.root),
+            "SYSTEMD_DEVICE_VERIFY_SYSFS": "0",
+        }
+        # Models add their files after a GPU is bound, and remove them before it
+        # is unbound. A host's virtual functions are not announced.
         self.on_bind: list[Callable[[Gpu], None]] = []
         self.on_unbind: list[Callable[[Gpu], None]] = []
+        self.on_reset: list[Callable[[Gpu], None]] = []
+        self._started: list[subprocess.Popen[str]] = []
         entries = self.spec["gpu"] if gpus is None else gpus
         self.gpus = [Gpu(self, spec.gpu_spec(e, i)) for i, e in enumerate(entries)]
+
+        self.activity = Activity(self.server, self.clock, self.page)
+        self.descriptors = Descriptors(self.server, self.activity, self.page)
+        self.tree = Tree(self.root, self.server, self.activity)
+        self.kernel = Kernel(self)
+        self.uevents = Uevents(self)
+        self.perf = Perf(self)
+        self.pci = Pci(self)
+        self.drm = Drm(self)
+        self.queries = Queries(self.drm)
+        for gpu in self.gpus:
+            self.pci.add_gpu(gpu)
+
         self.level_zero = LevelZero(self)
 
-        for index, gpu in enumerate(self.gpus):
-            gpu.bound, gpu.card, gpu.render = True, index, 128 + index
-            for listener in self.on_bind:
+        for gpu in self.gpus:
+            if gpu.spec.get("bound", True):
+                self._probe(gpu, gpu.spec.get("card"), gpu.spec.get("render"))
+                self.enable_vfs(gpu, gpu.spec.get("vfs", 0))
+
+    @property
+    def gpu(self) -> Gpu:
+        """The last GPU, which is the card where there is an integrated one too."""
+        return self.gpus[-1]
+
+    def advance(self, seconds: float) -> None:
+        self.clock.advance(seconds)
+
+    def suspend(self, seconds: float) -> None:
+        """Suspends the system, which ends every counter stream."""
+        with self.lock:
+            self.clock.suspend(seconds)
+            for gpu in self.gpus:
+                self.level_zero[gpu].kill_streams()
+
+    def reset(self, gpu: Gpu, seconds: float = 0) -> None:
+        """Starts a GPU reset, during which its engines' counters stand still."""
+        with self.lock:
+            gpu.resets += 1
+            if seconds:
+                gpu.resetting = True
+                self.clock.after(seconds, lambda: setattr(gpu, "resetting", False))
+            self.level_zero[gpu].kill_streams()
+            for listener in self.on_reset:
                 listener(gpu)
 
-    def env(self) -> dict[str, str]:
-        return {**os.environ, **self.environment}
+    def bind(
+        self, gpu: Gpu, card: int | None = None, render: int | None = None
+    ) -> None:
+        """Binds the GPU's own driver, with the lowest free numbers by default."""
+        with self.lock:
+            gpu.pm.wake("probe", counted=False)
+            self._probe(gpu, card, render)
+
+    def unbind(self, gpu: Gpu, then: str | None = None) -> None:
+        """`then` is a driver that takes over without a DRM card, such as vfio-pci."""
+        with self.lock:
+            if gpu.bound:
+                self.enable_vfs(gpu, 0)
+                gpu.idle()
+                gpu.bound = False
+                for listener in [] if gpu.physfn else self.on_unbind:
+                    listener(gpu)
+                DRIVERS[gpu.driver][1](gpu)
+                gpu.pmu = None
+                self.drm.unregister(gpu)
+            self.pci.set_driver(gpu.pci_path, then)
+
+    def unplug(self, gpu: Gpu) -> None:
+        with self.lock:
+            self.unbind(gpu)
+            self.pci.remove_gpu(gpu)
+
+    def plug(self, gpu: Gpu) -> None:
+        with self.lock:
+            self.pci.add_gpu(gpu)
+            self.bind(gpu)
+
+    def enable_vfs(self, gpu: Gpu, count: int, driver: str | None = None) -> None:
+        """Writes sriov_numvfs. The functions get the GPU's own driver by default."""
+        assert count <= gpu.total_vfs
+        with self.lock:
+            while gpu.vfs:
+                self.unplug(gpu.vfs[-1])
+                gpu.vfs.pop()
+            for number in range(1, count + 1):
+                vf = Gpu(self, spec.vf_spec(gpu.spec, number))
+                vf.physfn = gpu
+                gpu.vfs.append(vf)
+                self.pci.add_gpu(vf)
+                if driver:
+                    self.pci.set_driver(vf.pci_path, driver)
+                else:
+                    self.bind(vf)
+
+    def add_foreign_gpu(self, address: str, card: int | None = None) -> str:
+        """Adds an AMD card, and returns its folder in sysfs."""
+        path = f"/sys/devices/pci0000:00/{address}"
+        with self.lock:
+            self.pci.add_function(path, 0x1002, 0x744C, VGA)
+            self.drm.add_nodes(path, card, None, lambda name: lambda call, fd: None)
+            self.pci.set_driver(path, "amdgpu")
+        return path
+
+    def set_ccs_mode(self, gpu: Gpu, count: int) -> None:
+        xe.set_ccs_mode(gpu, count)
+
+    def env(self, extra: Mapping[str, str] | None = None) -> dict[str, str]:
+        """The environment that puts a program on this machine."""
+        assert paths.PRELOAD.exists(), f"{paths.PRELOAD} is missing: run scripts/build"
+        preload = f"{paths.PRELOAD} {os.environ.get('IGPU_PRELOAD', '')}".strip()
+        asan = f"verify_asan_link_order=0:{os.environ.get('ASAN_OPTIONS', '')}"
+        return {
+            **os.environ,
+            **self.environment,
+            "LD_PRELOAD": preload,
+            "ASAN_OPTIONS": asan,
+            **(extra or {}),
+        }
+
+    def run(
+        self, command: Command, env: Mapping[str, str] | None = None, **options: Any
+    ) -> subprocess.CompletedProcess[str]:
+        """Runs a program to its end and captures its output as text."""
+        defaults = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "timeout": 60}
+        options = {**defaults, **options}
+        result = subprocess.run(command, env=self.env(env), text=True, **options)
+        self.server.reap()
+        return result
+
+    def start(
+        self, command: Command, env: Mapping[str, str] | None = None, **options: Any
+    ) -> subprocess.Popen[str]:
+        """Starts a program, which is killed with the machine if it still runs."""
+        process = subprocess.Popen(command, env=self.env(env), text=True, **options)
+        self._started.append(process)
+        return process
+
+    def wait_for(self, done: Callable[[], object], timeout: float = 30) -> None:
+        self.server.wait_for(done, timeout)
 
     def close(self) -> None:
+        for process in self._started:
+            with process:
+                process.kill()
         try:
             self.server.close()
             self.level_zero.check()
         finally:
+            self.uevents.close()
             shutil.rmtree(self.root)
 
     def __enter__(self) -> Machine:
@@ -61,3 +220,12 @@ class Machine:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _probe(self, gpu: Gpu, card: int | None, render: int | None) -> None:
+        assert not gpu.bound
+        self.drm.register(gpu, card, render)
+        DRIVERS[gpu.driver][0](gpu)
+        gpu.bound, gpu.wedged = True, False
+        for listener in [] if gpu.physfn else self.on_bind:
+            listener(gpu)
+        self.pci.set_driver(gpu.pci_path, gpu.driver)

@@ -13,6 +13,7 @@ import select
 import socket
 import struct
 import threading
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -154,10 +155,12 @@ class Server:
             self.changed.notify_all()
 
     def wait_for(self, done: Callable[[], object], timeout: float = 30) -> None:
-        """Blocks the test until calls or deaths have made `done()` true."""
+        """Blocks the test until `done()`, for at most `timeout` real seconds."""
+        deadline = time.monotonic() + timeout
         with self.lock:
-            if not self.changed.wait_for(lambda: self._bugs or done(), timeout):
-                raise TimeoutError(f"still waiting after {timeout} s")
+            while not self.changed.wait_for(lambda: self._bugs or done(), 0.02):
+                if time.monotonic() > deadline:
+                    raise TimeoutError(f"still waiting after {timeout} s")
             if self._bugs:
                 raise self._bugs[0]
 

@@ -40,3 +40,11 @@ def gpu_spec(entry: str | Table, index: int) -> Table:
     domain, slot = divmod(index, 15)
     spec.setdefault("address", f"{domain:04x}:{slot * 16 + 3:02x}:00.0")
     return spec
+
+
+def vf_spec(host: Table, number: int) -> Table:
+    """Virtual function `number`, counted from 1, as its host sees it."""
+    prefix, _, rest = host["address"].rpartition(":")
+    slot, function = divmod(int(rest[:2], 16) * 8 + number, 8)
+    address = f"{prefix}:{slot:02x}.{function}"
+    return merge(host, {"address": address, "virtual_function": True, "total_vfs": 0})

@@ -1,0 +1,119 @@
+"""What the programs under test do to the machine, and faults to put in their way.
+
+Kinds of action and what they name:
+
+    open, read      a path as it is after resolving links
+    perf_open       "PMU/0xCONFIG"
+    perf_read       "PMU"
+    ioctl           "ADDRESS/0xREQUEST" for DRM, "PMU/0xREQUEST" for perf
+    close           a device node, or "PMU/0xCONFIG"
+    socket          "uevent"
+
+Opens of ordinary files and reads of static ones do not reach the model unless
+`trace` is on; setting a fault turns it on.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from .clock import Clock
+from .page import Page
+from .server import Call, Gate, Server, fail
+
+LOG_LENGTH = 100_000
+
+
+class Action(NamedTuple):
+    kind: str
+    what: str
+    pid: int
+    time_ns: int
+
+    def matches(self, kind: str, pattern: str) -> bool:
+        return fnmatchcase(self.kind, kind) and fnmatchcase(self.what, pattern)
+
+
+@dataclass(eq=False)
+class Fault:
+    kind: str
+    pattern: str
+    effect: Callable[[Call], None]
+    skip: int
+    times: int | None
+    hits: int = 0
+
+    def end(self) -> None:
+        self.times = 0
+
+    def strike(self, action: Action, call: Call) -> None:
+        spent = self.times is not None and self.hits >= self.times
+        if spent or not action.matches(self.kind, self.pattern):
+            return
+        if self.skip:
+            self.skip -= 1
+            return
+        self.hits += 1
+        self.effect(call)
+
+
+class Activity:
+    def __init__(self, server: Server, clock: Clock, page: Page) -> None:
+        self._server = server
+        self._clock = clock
+        self._page = page
+        self._faults: list[Fault] = []
+        self.log: deque[Action] = deque(maxlen=LOG_LENGTH)
+        self.counts: Counter[str] = Counter()
+
+    def trace(self, enabled: bool = True) -> None:
+        self._page.trace = enabled
+
+    def record(self, call: Call, kind: str, what: str) -> None:
+        """Models call this before they act; it fails or blocks if a fault says so."""
+        action = Action(kind, what, call.process.pid, self._clock.now_ns)
+        self.log.append(action)
+        self.counts[kind] += 1
+        for fault in list(self._faults):
+            fault.strike(action, call)
+
+    def find(self, kind: str = "*", pattern: str = "*") -> list[str]:
+        """What was acted on since the last `clear`. Both are shell patterns."""
+        with self._server.lock:
+            return [a.what for a in self.log if a.matches(kind, pattern)]
+
+    def clear(self) -> None:
+        with self._server.lock:
+            self.log.clear()
+            self.counts.clear()
+
+    def fail(
+        self,
+        kind: str,
+        pattern: str,
+        code: int,
+        *,
+        skip: int = 0,
+        times: int | None = None,
+    ) -> Fault:
+        """Fails matching actions with an errno, after letting `skip` of them pass."""
+
+        def effect(call: Call) -> None:
+            raise fail(code)
+
+        return self._add(Fault(kind, pattern, effect, skip, times))
+
+    def block(self, kind: str, pattern: str, *, skip: int = 0) -> Gate:
+        """Blocks matching actions until the gate is opened."""
+        gate = Gate(self._server)
+        self._add(Fault(kind, pattern, gate.enter, skip, None))
+        return gate
+
+    def _add(self, fault: Fault) -> Fault:
+        self.trace()
+        self._faults.append(fault)
+        return fault

@@ -1,0 +1,15 @@
+check_LTLIBRARIES += tests/sim/preload.la
+tests_sim_preload_la_SOURCES = \
+	tests/sim/link.c \
+	tests/sim/link.h \
+	tests/sim/preload/descriptors.c \
+	tests/sim/preload/open.c \
+	tests/sim/preload/paths.c \
+	tests/sim/preload/preload.h \
+	tests/sim/preload/sockets.c \
+	tests/sim/preload/stat.c \
+	tests/sim/preload/syscall.c \
+	tests/sim/preload/time.c
+tests_sim_preload_la_CPPFLAGS = -D_GNU_SOURCE
+tests_sim_preload_la_LDFLAGS = -module -avoid-version -rpath /nowhere
+tests_sim_preload_la_LIBADD = -ldl -lpthread
