@@ -64,6 +64,7 @@ class Kernel:
             "/sys/devices/system/cpu/online",
             lambda: ",".join(map(str, sorted(self.cpus))),
         )
+        machine.server.handle("cpus", lambda call: max(self.cpus) + 1)
         machine.server.handle("capget", self._capget)
         machine.server.handle("capset", self._capset)
 

@@ -197,7 +197,8 @@ class Machine:
         self, command: Command, env: Mapping[str, str] | None = None, **options: Any
     ) -> subprocess.Popen[str]:
         """Starts a program, which is killed with the machine if it still runs."""
-        process = subprocess.Popen(command, env=self.env(env), text=True, **options)
+        options = {"text": True, **options}
+        process = subprocess.Popen(command, env=self.env(env), **options)
         self._started.append(process)
         return process
 

@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/sysinfo.h>
 
 HOOK int capget(cap_user_header_t header, cap_user_data_t data);
 HOOK int capset(cap_user_header_t header, cap_user_data_t data);
@@ -51,6 +52,12 @@ int capset(cap_user_header_t header, cap_user_data_t data) {
     real[i].inheritable &= data[i].inheritable;
   }
   return (int)REAL(syscall)(SYS_capset, header, real);
+}
+
+/* intel_gpu_top tries this many CPUs in search of the PMU's. */
+HOOK int get_nprocs_conf(void) {
+  const int64_t count = SIM_CALL("cpus", 0);
+  return count > 0 ? (int)count : REAL(get_nprocs_conf)();
 }
 
 /* Like libc's, this takes six arguments whatever the caller has passed. */
