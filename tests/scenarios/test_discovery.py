@@ -1,0 +1,63 @@
+"""Which GPUs the plugin finds, and how it follows them."""
+
+import errno
+
+from harness import Collectd
+
+
+def devices(reading):
+    return {name for name in reading if "/gauge-device-" in name}
+
+
+def news(daemon):
+    return [
+        (n.severity, n.plugin_instance)
+        for n in daemon.notifications
+        if n.type_instance == "fault-gone"
+    ]
+
+
+def test_gpus_of_both_drivers_are_named_by_address(machine):
+    m = machine(
+        gpus=["alder-lake", {"model": "b580", "address": "10000:e1:00.0", "card": 5}]
+    )
+    m.add_foreign_gpu("0000:44:00.0")
+    with Collectd(m, interval=7) as d:
+        assert devices(d.first) == {
+            f"intel_gpu-0000_00_02_0/gauge-device-8086_{m.gpus[0].device_id:04x}",
+            "intel_gpu-10000_e1_00_0/gauge-device-8086_e20b",
+        }
+        reading = d.step()
+        assert len(reading.times) == 1 and reading.intervals == {7}
+        assert not d.notifications and not m.drm.card_opens
+
+
+def test_no_gpu_is_said_once_and_a_late_one_is_found(machine):
+    m = machine(gpus=[{"model": "b580", "bound": False}])
+    with Collectd(m) as d:
+        assert not d.step(5)
+        assert len(d.logged("no Intel GPU")) == 1
+        m.bind(m.gpu)
+        assert len(devices(d.step())) == 1
+        assert news(d) == [("okay", m.gpu.instance)]
+
+
+def test_a_gpu_that_goes_and_returns_is_announced_both_times(machine):
+    m = machine("a770")
+    with Collectd(m) as d:
+        m.unbind(m.gpu, then="vfio-pci")
+        assert not any(reading.series(m.gpu) for reading in d.steps(3))
+        assert d.last.series(m.gpus[0])
+        m.bind(m.gpu, card=7)
+        assert devices(d.step()) == devices(d.first)
+        assert news(d) == [("failure", m.gpu.instance), ("okay", m.gpu.instance)]
+
+
+def test_a_failed_listing_is_not_a_lost_gpu(machine):
+    m = machine("b580")
+    with Collectd(m) as d:
+        m.activity.fail("open", "/sys/bus/pci/drivers/xe", errno.EMFILE, times=2)
+        assert all(devices(reading) for reading in d.steps(3))
+        assert len(d.logged("discovery", "Too many open files")) == 1
+        assert len(d.logged("discovery", "working again")) == 1
+        assert not d.notifications

@@ -1,0 +1,20 @@
+"""The real stores on loopback, each read back into one form; see base.Store."""
+
+from .base import History, Store, free_port, loopback, wait_until
+from .carbon import Carbon
+from .influxdb import InfluxDb, InfluxDbUdp
+from .prometheus import Prometheus
+from .rrd import Rrd
+
+__all__ = [
+    "Carbon",
+    "History",
+    "InfluxDb",
+    "InfluxDbUdp",
+    "Prometheus",
+    "Rrd",
+    "Store",
+    "free_port",
+    "loopback",
+    "wait_until",
+]

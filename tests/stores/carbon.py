@@ -1,0 +1,72 @@
+"""Graphite's carbon-cache, fed by write_graphite."""
+
+from __future__ import annotations
+
+import socket
+import time
+
+import whisper  # type: ignore[import]
+
+from .base import History, Store, free_port
+
+
+class Carbon(Store):
+    def start(self) -> None:
+        self.port = free_port()
+        self.data = self.folder / "whisper"
+        self.writer = f"""
+<LoadPlugin write_graphite>
+  FlushInterval 1
+</LoadPlugin>
+<Plugin write_graphite>
+  <Node "carbon">
+    Host "{self.host}"
+    Port "{self.port}"
+    Protocol "tcp"
+  </Node>
+</Plugin>
+"""
+        settings = {
+            "STORAGE_DIR": self.folder,
+            "LOCAL_DATA_DIR": self.data,
+            "LINE_RECEIVER_INTERFACE": self.host,
+            "LINE_RECEIVER_PORT": self.port,
+            "PICKLE_RECEIVER_PORT": 0,
+            "CACHE_QUERY_INTERFACE": self.host,
+            "CACHE_QUERY_PORT": free_port(),
+            "MAX_CREATES_PER_MINUTE": "inf",
+            "MAX_UPDATES_PER_SECOND": "inf",
+            "ENABLE_TAGS": False,
+        }
+        config = self.folder / "carbon.conf"
+        config.write_text(
+            "[cache]\n"
+            + "".join(f"{key} = {value}\n" for key, value in settings.items())
+        )
+        (self.folder / "storage-schemas.conf").write_text(
+            "[all]\npattern = .*\nretentions = 1s:10m\n"
+        )
+        command = [
+            "carbon-cache",
+            f"--config={config}",
+            f"--pidfile={self.folder}/pid",
+            f"--logdir={self.folder}",
+            "--nodaemon",
+            "start",
+        ]
+        self.serve(command, self._listens, GRAPHITE_ROOT=str(self.folder))
+
+    def _listens(self) -> bool:
+        with socket.create_connection((self.host, self.port), 5):
+            return True
+
+    def history(self) -> History:
+        history = {}
+        for file in self.data.glob("*/intel_gpu*/*.wsp"):
+            try:
+                _, values = whisper.fetch(str(file), time.time() - 120)
+            except (whisper.CorruptWhisperFile, TypeError):  # it is being made
+                continue
+            name = str(file.relative_to(self.data).with_suffix(""))
+            history[name] = [value for value in values if value is not None]
+        return history

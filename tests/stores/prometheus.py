@@ -1,0 +1,60 @@
+"""Prometheus, scraping write_prometheus."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from .base import History, Store, free_port, get_json, identifier
+
+
+class Prometheus(Store):
+    def start(self) -> None:
+        self.scrape_port, port = free_port(), free_port()
+        self.url = f"http://{self.host}:{port}"
+        self.writer = f"""
+LoadPlugin write_prometheus
+<Plugin write_prometheus>
+  Host "{self.host}"
+  Port "{self.scrape_port}"
+</Plugin>
+"""
+        job = {
+            "job_name": "collectd",
+            "honor_labels": True,
+            "static_configs": [{"targets": [f"{self.host}:{self.scrape_port}"]}],
+        }
+        config = self.folder / "prometheus.yml"
+        config.write_text(
+            json.dumps({"global": {"scrape_interval": "1s"}, "scrape_configs": [job]})
+        )
+        command = [
+            "prometheus",
+            f"--config.file={config}",
+            f"--storage.tsdb.path={self.folder}/data",
+            f"--web.listen-address={self.host}:{port}",
+        ]
+        self.serve(command, lambda: get_json(f"{self.url}/api/v1/targets"))
+
+    def query(self, text: str) -> list[dict[str, Any]]:
+        """The series of an instant query, each with metric and value or values."""
+        return list(get_json(f"{self.url}/api/v1/query", query=text)["data"]["result"])
+
+    def history(self) -> History:
+        """Call this while collectd runs: one bad line fails a whole scrape."""
+        for target in get_json(f"{self.url}/api/v1/targets")["data"]["activeTargets"]:
+            assert target["health"] == "up", target["lastError"]
+        history = {}
+        for series in self.query('{__name__=~"collectd_intel_gpu.*"}[2m]'):
+            labels = series["metric"]
+            plugin = next(label for label in labels if label.startswith("intel_gpu"))
+            kind = (
+                labels["__name__"]
+                .removeprefix(f"collectd_{plugin}_")
+                .removesuffix("_seconds")
+            )
+            name = identifier(
+                labels["instance"], plugin, labels[plugin], kind, labels["type"]
+            )
+            history[name] = [float(value) for _, value in series["values"]]
+        return history
