@@ -13,8 +13,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-__attribute__((visibility("default"))) void module_register(void);
-
 /* Touched by the only write thread alone. */
 static FILE *values;
 static char *values_text;
@@ -81,7 +79,7 @@ static int tap_notify(const notification_t *note, user_data_t *unused) {
   return 0;
 }
 
-void module_register(void) {
+__attribute__((visibility("default"))) void module_register(void) {
   plugin_register_log("tap", tap_log, NULL);
   plugin_register_notification("tap", tap_notify, NULL);
   plugin_register_write("tap", tap_write, NULL);

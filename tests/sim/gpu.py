@@ -146,7 +146,9 @@ class Gpu:
 
         stays_on = self.is_vf or (self.driver == "i915" and self.discrete)
         control = spec.get("power_control", "on" if stays_on else "auto")
-        self.pm = RuntimePm(machine.clock, AUTOSUSPEND_DELAY[self.driver], control)
+        self.pm: RuntimePm = RuntimePm(
+            machine.clock, AUTOSUSPEND_DELAY[self.driver], control
+        )
         self._work: Hold | None = None
         machine.clock.on_span.append(self._run)
 

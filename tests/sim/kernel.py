@@ -50,7 +50,7 @@ class Kernel:
         if "xe" in drivers:
             self.sysctl["dev/xe/observation_paranoid"] = 1
         self.smt: bool = spec.get("smt", False)  # CPUs 2n and 2n+1 share a core
-        self.cpus = set(range(spec.get("cpus", 4)))
+        self.cpus: set[int] = set(range(spec.get("cpus", 4)))
         self.pmu_cpu: int = spec.get("pmu_cpu", 0)
         self.on_cpu_offline: list[Callable[[int], None]] = []
         self._lock = machine.lock

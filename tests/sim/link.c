@@ -134,6 +134,7 @@ static bool exchange(struct sim_call *call, int64_t *result) {
       return receive(call->out,
                      size < call->out_capacity ? size : call->out_capacity);
     }
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): it came from this process */
     void *memory = (void *)(uintptr_t)reply.value;
     if (!(reply.kind == REPLY_PEEK ? transmit(memory, size)
                                    : receive(memory, size)))

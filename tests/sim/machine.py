@@ -42,14 +42,14 @@ class Machine:
         real_proc: bool = False,
         **changes: Any,
     ) -> None:
-        self.spec = spec.merge(spec.read(name) if name else {}, changes)
-        self.root = Path(tempfile.mkdtemp(prefix="igpu-")).resolve()
+        self.spec: spec.Table = spec.merge(spec.read(name) if name else {}, changes)
+        self.root: Path = Path(tempfile.mkdtemp(prefix="igpu-")).resolve()
         self.root.chmod(0o755)
-        self.server = Server(self.root / "link")
+        self.server: Server = Server(self.root / "link")
         self.lock = self.server.lock
         self.page = create_page(self.root / "page")
         self.page.real_proc = real_proc
-        self.clock = Clock(self.server, self.page, stepped=not real_time)
+        self.clock: Clock = Clock(self.server, self.page, stepped=not real_time)
         # Variables that models add to the environment of every program.
         self.environment = {
             "IGPU_SIM": str(self.root),
@@ -62,21 +62,25 @@ class Machine:
         self.on_reset: list[Callable[[Gpu], None]] = []
         self._started: list[subprocess.Popen[str]] = []
         entries = self.spec["gpu"] if gpus is None else gpus
-        self.gpus = [Gpu(self, spec.gpu_spec(e, i)) for i, e in enumerate(entries)]
+        self.gpus: list[Gpu] = [
+            Gpu(self, spec.gpu_spec(e, i)) for i, e in enumerate(entries)
+        ]
 
-        self.activity = Activity(self.server, self.clock, self.page)
-        self.descriptors = Descriptors(self.server, self.activity, self.page)
-        self.tree = Tree(self.root, self.server, self.activity)
-        self.kernel = Kernel(self)
-        self.uevents = Uevents(self)
-        self.perf = Perf(self)
-        self.pci = Pci(self)
-        self.drm = Drm(self)
-        self.queries = Queries(self.drm)
+        self.activity: Activity = Activity(self.server, self.clock, self.page)
+        self.descriptors: Descriptors = Descriptors(
+            self.server, self.activity, self.page
+        )
+        self.tree: Tree = Tree(self.root, self.server, self.activity)
+        self.kernel: Kernel = Kernel(self)
+        self.uevents: Uevents = Uevents(self)
+        self.perf: Perf = Perf(self)
+        self.pci: Pci = Pci(self)
+        self.drm: Drm = Drm(self)
+        self.queries: Queries = Queries(self.drm)
         for gpu in self.gpus:
             self.pci.add_gpu(gpu)
 
-        self.level_zero = LevelZero(self)
+        self.level_zero: LevelZero = LevelZero(self)
 
         for gpu in self.gpus:
             if gpu.spec.get("bound", True):

@@ -7,7 +7,7 @@ import errno
 import itertools
 import select
 import struct
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -151,7 +151,7 @@ class Perf:
         self._machine = machine
         self._kernel = machine.kernel
         self.pmus: dict[str, Pmu] = {}
-        self.event_ids = itertools.count(101)
+        self.event_ids: Iterator[int] = itertools.count(101)
         # The next PMU gets the lowest free type from here on.
         self.first_type = 14
         machine.tree.mkdir(DEVICES)

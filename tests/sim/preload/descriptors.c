@@ -72,7 +72,9 @@ HOOK int close(int fd) {
 
 static int64_t fetch_text(int fd) {
   struct descriptor *row = &table[fd];
-  if (row->text == NULL && (row->text = malloc(MAX_TEXT)) == NULL)
+  if (row->text == NULL)
+    row->text = malloc(MAX_TEXT);
+  if (row->text == NULL)
     return -ENOMEM;
   const int64_t size = sim_call(&(struct sim_call){.op = "read.file",
                                                    .arg = {(int64_t)row->inode},

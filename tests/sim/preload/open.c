@@ -58,7 +58,7 @@ static int open_file(int dirfd, const char *path, int flags, mode_t mode) {
     va_list rest;                                                              \
     va_start(rest, flags);                                                     \
     const bool creates =                                                       \
-        (flags & O_CREAT) || (flags & O_TMPFILE) == O_TMPFILE;                 \
+        ((flags)&O_CREAT) || ((flags)&O_TMPFILE) == O_TMPFILE;                 \
     const mode_t mode = creates ? va_arg(rest, mode_t) : 0;                    \
     va_end(rest);                                                              \
     mode;                                                                      \

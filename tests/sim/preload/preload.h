@@ -34,7 +34,7 @@
     static void *_Atomic next;                                                 \
     if (next == NULL)                                                          \
       next = dlsym(RTLD_NEXT, #name);                                          \
-    (__typeof__(&name))(void *)next;                                           \
+    (__typeof__(&(name)))(void *)next;                                         \
   })
 
 /* A function that _FORTIFY_SOURCE calls in place of the plain one. */
