@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import ctypes
+import io
 import pickle
 import struct
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from sim import Machine
 
 Row = dict[str, float]
 STYPE_DEVICE_PROPERTIES, STYPE_CONTEXT, STYPE_PCI = 0x3, 0xD, 0x10008
@@ -40,6 +44,15 @@ class Failed(Exception):
         self.result, self.errno = result, errno
 
 
+def refusal(action: Callable[[], object]) -> tuple[int, int]:
+    """The result and the errno of the call at which `action` fails."""
+    try:
+        action()
+    except Failed as failed:
+        return failed.result, failed.errno
+    raise AssertionError("no call failed")
+
+
 @dataclass
 class Group:
     handle: int
@@ -52,29 +65,32 @@ class Group:
 class Client:
     """Arguments are integers, or bytearrays that are passed by address."""
 
-    def __init__(self, environment: Mapping[str, str], *launcher: str) -> None:
+    def __init__(self, machine: Machine, **environment: str) -> None:
         self.errno = 0
         self._pending: tuple[int | bytearray, ...] = ()
-        self.process = subprocess.Popen(
-            [*launcher, sys.executable, "-SE", __file__],
-            env=environment,
+        self.process = machine.start(
+            [sys.executable, "-SE", __file__],
+            env={"ZET_ENABLE_METRICS": "1", **environment},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
         )
+        assert isinstance(self.process.stdin, io.TextIOWrapper)
+        assert isinstance(self.process.stdout, io.TextIOWrapper)
+        self._to, self._from = self.process.stdin.buffer, self.process.stdout.buffer
+        self._machine = machine
 
     def kill(self) -> None:
         self.process.kill()
-        self.process.communicate()
+        self.process.wait()
+        self._machine.server.reap()
 
     def begin(self, name: str, *arguments: int | bytearray) -> None:
-        assert self.process.stdin
         self._pending = arguments
-        pickle.dump((name, arguments), self.process.stdin)
-        self.process.stdin.flush()
+        pickle.dump((name, arguments), self._to)
+        self._to.flush()
 
     def finish(self) -> int:
-        assert self.process.stdout
-        result, self.errno, after = pickle.load(self.process.stdout)
+        result, self.errno, after = pickle.load(self._from)
         for mine, theirs in zip(self._pending, after):
             if isinstance(mine, bytearray):
                 mine[:] = theirs
@@ -217,20 +233,27 @@ class Reader:
         return self.calculate(raw)
 
 
+def invoke(loader: ctypes.CDLL, name: str, arguments: Sequence[int | bytearray]) -> int:
+    passed = [
+        (
+            ctypes.c_uint64(each)
+            if isinstance(each, int)
+            else (ctypes.c_char * len(each)).from_buffer(each)
+        )
+        for each in arguments
+    ]
+    return int(getattr(loader, name)(*passed))
+
+
 def serve() -> None:
     loader = ctypes.CDLL("libze_loader.so.1", use_errno=True)
-    while sys.stdin.buffer.peek(1):
-        name, arguments = pickle.load(sys.stdin.buffer)
-        passed = [
-            (
-                ctypes.c_uint64(each)
-                if isinstance(each, int)
-                else (ctypes.c_char * len(each)).from_buffer(each)
-            )
-            for each in arguments
-        ]
+    while True:
+        try:
+            name, arguments = pickle.load(sys.stdin.buffer)
+        except EOFError:
+            return
         ctypes.set_errno(0)
-        result = getattr(loader, name)(*passed)
+        result = invoke(loader, name, arguments)
         pickle.dump((result, ctypes.get_errno(), arguments), sys.stdout.buffer)
         sys.stdout.buffer.flush()
 
