@@ -200,19 +200,15 @@ class LevelZero:
         if (text := f"{self._current}: {what}") not in self.violations:
             self.violations.append(text)
 
-    def has_perfmon(self, pid: int) -> bool:
-        kernel = getattr(self.machine, "kernel", None)
-        return kernel is None or bool(kernel.capable(pid, "perfmon"))
-
     def may_observe(self, pid: int, card: Card) -> bool:
-        if self.has_perfmon(pid):
-            return True
-        return not int(
-            getattr(self.machine, "kernel").sysctl[PARANOID[card.gpu.driver]]
-        )
+        kernel = self.machine.kernel
+        paranoid = kernel.sysctl[PARANOID[card.gpu.driver]]
+        return not paranoid or kernel.perfmon_capable(pid)
 
     def may_open_node(self, pid: int, card: Card) -> bool:
-        return not card.node_refused
+        kernel = self.machine.kernel
+        overrides = kernel.uid == 0 or kernel.capable(pid, "dac_override")
+        return not card.node_refused and (kernel.in_render_group or overrides)
 
     def _serve(self, call: Call) -> bytes:
         count, repeats = call.args[:2]

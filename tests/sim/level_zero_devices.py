@@ -52,6 +52,7 @@ class Device(Object):
         self.programmed: Object | None = None
         self.query_stream: Stream | None = None
         self.query_pools = 0
+        self.hung = False  # it was given work that never ends
 
     @property
     def gone(self) -> bool:

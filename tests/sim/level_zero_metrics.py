@@ -32,7 +32,6 @@ from .level_zero_stream import FIXED_BUFFER, Stream, buffer_size, round_period
 EVENT_BASED, TIME_BASED = 1, 2
 EU_STALL_RECORD, QUERY_REPORT = 64, 880
 EU_STALL_BUFFER, EU_STALL_PERIOD_NS = 10 << 20, 91_364
-I915_MAX_SAMPLE_HZ = 100_000
 
 
 class MetricHandle(Object):
@@ -158,7 +157,7 @@ def activate(session: Session, context: int, handle: int, *wanted: int) -> None:
 def claim_oa_unit(session: Session, device: Device, tile: Tile, group: Group) -> None:
     """The kernel's reasons to refuse a stream, which the driver does not tell apart."""
     kind = "eu_stall" if group.name == EU_STALL else "oa"
-    if device.gone or tile.card.gpu.wedged:
+    if device.gone or tile.card.gpu.wedged or tile.card.gpu.is_vf:
         raise Refusal(Result.UNKNOWN, errno.ENODEV)
     if not session.model.may_observe(session.pid, tile.card):
         raise Refusal(Result.UNKNOWN, errno.EACCES)
@@ -170,9 +169,10 @@ def _period(session: Session, tile: Tile, request_ns: int) -> tuple[int, int]:
     period = round_period(request_ns, tile.card.platform)
     if period is None:
         raise Refusal(Result.UNKNOWN, errno.EINVAL)
-    too_fast = tile.card.platform.oa_hz / period[0] > I915_MAX_SAMPLE_HZ
-    if too_fast and tile.card.gpu.driver == "i915":
-        if not session.model.has_perfmon(session.pid):
+    kernel = session.model.machine.kernel
+    if tile.card.gpu.driver == "i915" and not kernel.perfmon_capable(session.pid):
+        most_hz = kernel.sysctl["dev/i915/oa_max_sample_rate"]
+        if tile.card.platform.oa_hz / period[0] > most_hz:
             raise Refusal(Result.UNKNOWN, errno.EACCES)
     return period
 

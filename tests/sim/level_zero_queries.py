@@ -32,6 +32,7 @@ from .level_zero_work import (
     Resource,
     Run,
     append,
+    block_behind_hung_work,
     destroyer,
     now_ns,
     require_idle,
@@ -82,6 +83,7 @@ def create_pool(
 
 @answers("zetMetricQueryPoolDestroy")
 def destroy_pool(session: Session, handle: int) -> None:
+    block_behind_hung_work(session)
     device = session.destroy(handle, QueryPool).group.device
     device.query_pools -= 1
     if device.programmed is None:

@@ -115,6 +115,12 @@ def require_idle(session: Session, resource: Resource) -> None:
         session.model.violate(f"the GPU still uses the {type(resource).__name__}")
 
 
+@answers("exit")
+def block_behind_hung_work(session: Session) -> None:
+    if any(device.hung for device in session.all(Device)):
+        session.call.wait(lambda: False)
+
+
 def _queue_groups(device: Device) -> list[int]:
     """Only a render engine's group has the METRICS flag, and few GPUs list one."""
     engines = device.tiles[0].card.gpu.engines
@@ -319,6 +325,7 @@ def execute(session: Session, handle: int, fence: int, *submitted: int) -> Answe
         session.get(fence, Fence).signalled_ns = run.now_ns
     for resource in [queue, *used]:
         resource.done_ns = run.now_ns
+    device.hung |= card.work_hangs
     if run.now_ns < math.inf:
         card.busy_until_ns = run.now_ns
     if queue.synchronous:

@@ -118,9 +118,18 @@ static ze_result_t sim_zeCommandQueueCreate(ze_context_handle_t context,
       queue);
 }
 
+static bool has_submitted;
+
+/* Intel's driver waits for the GPU in exit(). */
+__attribute__((destructor)) static void wait_at_exit(void) {
+  if (has_submitted)
+    ask("exit", (const uint64_t[]){0}, 0, "");
+}
+
 static ze_result_t sim_zeCommandQueueExecuteCommandLists(
     ze_command_queue_handle_t queue, uint32_t count,
     ze_command_list_handle_t *lists, ze_fence_handle_t fence) {
+  has_submitted = true;
   return move_bytes(ASK_WITH(lists, count, WORD(queue), WORD(fence)));
 }
 
