@@ -161,7 +161,8 @@ def test_overflow_leaves_a_row_that_spans_the_gap(
     gap, *after = reader.calculate(raw) + reader.rows()
 
     assert tile.lost == capacity + 30 - kept and tile.overflows == 1
-    assert gap["GpuTime"] > 200 * PERIOD_S * 1e9
+    # Before Xe2 the timestamp wraps every 4096 of these periods, and GpuTime with it.
+    assert gap["GpuTime"] == approx((tile.lost + 1) % 4096 * PERIOD_S * 1e9)
     assert total(rows + after, "GpuCoreClocks") == tile.total("GpuCoreClocks")
 
 

@@ -211,7 +211,8 @@ struct survey {
 
 static struct survey survey(const uint8_t *raw, size_t size) {
   struct survey seen = {.oldest = UINT64_MAX};
-  for (size_t offset = 0; offset + sizeof(struct report) <= size; offset += 16) {
+  for (size_t offset = 0; offset + sizeof(struct report) <= size;
+       offset += 16) {
     const struct report report = report_at(raw, offset);
     if (report.tile >> 16 != REPORT_MAGIC >> 16)
       continue;
