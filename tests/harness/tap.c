@@ -80,6 +80,9 @@ static int tap_notify(const notification_t *note, user_data_t *unused) {
 }
 
 __attribute__((visibility("default"))) void module_register(void) {
+  /* collectd never frees this name, which a leak checker would report. */
+  static const char *volatile name __attribute__((unused));
+  name = plugin_get_ctx().name;
   plugin_register_log("tap", tap_log, NULL);
   plugin_register_notification("tap", tap_notify, NULL);
   plugin_register_write("tap", tap_write, NULL);

@@ -195,7 +195,7 @@ class Perf:
     def _cpu_offline(self, cpu: int) -> None:
         kernel = self._kernel
         if kernel.has_sibling(cpu):
-            heir = cpu ^ 1
+            heir: int | None = cpu ^ 1
         else:
             heir = min(kernel.cpus) if kernel.at_least(6, 15) else None
         for event in [event for event in self.events() if event.cpu == cpu]:
