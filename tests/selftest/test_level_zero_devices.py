@@ -43,6 +43,9 @@ def test_two_libraries_and_a_device_that_is_no_gpu(machine):
     assert reader.open() == (54525952, 910)
     box.advance(1)
     assert len(reader.rows()) == box.level_zero.tiles[0].delivered - 1 > 16
+    reader.close()
+    client.must("zetContextActivateMetricGroups", reader.context, reader.device, 0, 0)
+    assert refusal(lambda: reader.open(activate=False))[0] == Result.NOT_READY
 
 
 def test_two_libraries_may_list_one_card(machine):

@@ -332,3 +332,6 @@ def test_advancing_in_steps_lets_a_reader_drain_without_waiting(machine, request
     assert tile.delivered == tile.produced > 6 * tile.stream.capacity
     with pytest.raises(TimeoutError):
         box.level_zero.advance(0.1, step=0.1, timeout=0.05)
+    hang = box.level_zero.fail("zetMetricStreamerReadData", "hang")
+    box.level_zero.advance(2)
+    assert (hang.hits, tile.reads) == (1, 20)

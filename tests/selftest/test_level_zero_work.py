@@ -24,8 +24,8 @@ READ, WRITE = "GPU_MEMORY_BYTE_READ", "GPU_MEMORY_BYTE_WRITE"
 class Copier:
     """A queue, a command list and two buffers on an idle B580."""
 
-    def __init__(self, machine, ordinal=0):
-        self.box = machine("b580")
+    def __init__(self, machine, ordinal=0, real_time=False):
+        self.box = machine("b580", real_time=real_time)
         self.card = self.box.level_zero[0]
         self.card.idle()
         self.client = Client(self.box)
@@ -116,6 +116,12 @@ def test_a_query_and_the_streamer_count_a_copy(machine):
         copier.must("zeMemFree", copier.reader.context, memory)
     copier.must("zeContextDestroy", copier.reader.context)
     assert not level_zero.unreleased() and copier.card.copied_bytes == 2 * SIZE
+
+
+def test_a_wait_in_real_time_lasts_until_the_work_is_done(machine):
+    copier = Copier(machine, real_time=True)
+    copier.card.copy_bytes_per_second = SIZE / 0.02
+    assert copier.measure()["GpuTime"] == approx(0.02 * SECOND, rel=0.001)
 
 
 @pytest.mark.parametrize("wrong", ["query", "streamer", "time"])

@@ -149,7 +149,7 @@ class LevelZero:
     def wait_for_streams(self, count: int | None = None, timeout: float = 30) -> None:
         """Waits until exactly `count` tiles stream; by default all that can."""
         if count is None:
-            count = sum(len(card.tiles) for card in self.cards if card.libraries)
+            count = sum(len(c.tiles) for c in self.cards if c.libraries and c.gpu.bound)
         self.machine.server.wait_for(
             lambda: sum(bool(tile.streams) for tile in self.tiles) == count, timeout
         )
@@ -168,11 +168,20 @@ class LevelZero:
                 self.drain(timeout)
 
     def drain(self, timeout: float = 30) -> None:
-        """Waits until every stream has been read to its end at the present time."""
+        """Waits until every stream has been read to its end at the present time.
+
+        A process that a fault has struck at this time, or still holds, is excused.
+        """
 
         def readers() -> set[int]:
             streams = (s for t in self.tiles for s in t.streams if s.group.time_based)
-            return {s.pid for s in streams if s.drained_at < s.tile.tick}
+            behind = {s.pid for s in streams if s.drained_at < s.tile.tick}
+            now_ns = self.machine.clock.now_ns
+            return {
+                session.pid
+                for session in self._by_process.values()
+                if session.pid in behind and session.hindered_until_ns < now_ns
+            }
 
         deadline = time.monotonic() + timeout
         with self.machine.lock:
@@ -226,9 +235,14 @@ class LevelZero:
         if not repeats:
             self.calls[name] += 1
             fault = self._fault(session, name, words)
+        if fault and fault.action != "leak":
+            stuck = fault.action in ("hang", "spin")
+            session.hindered_until_ns = math.inf if stuck else self.machine.clock.now_ns
         if fault and fault.action == "hang":
             hanging = fault
             call.wait(lambda: hanging.cleared)
+        if fault and fault.cleared:
+            session.hindered_until_ns = 0
         if fault is None or fault.cleared or fault.action == "leak":
             answer = self._answer(session, call, name, words)
             if fault and fault.action == "leak" and not answer.effect:
@@ -244,6 +258,7 @@ class LevelZero:
             session = self._by_process[process] = Session(self, process.pid)
             self.sessions.append(session)
             process.on_exit.append(session.end)
+            process.on_exit.append(lambda: self._by_process.__delitem__(process))
         return self._by_process[process]
 
     def _fault(

@@ -30,7 +30,7 @@ class Tile:
         self.number = number  # in the whole machine
         clock_mhz = card.platform.clock_mhz
         activity = Activity(number, clock_mhz, clock_mhz + 100)
-        self.timeline = Timeline(card.platform, self.tick, activity)
+        self.timeline: Timeline = Timeline(card.platform, self.tick, activity)
         # Values that replace the calculated ones: in the rows that end with a timer
         # report, and in the rows of 2 microseconds between context switches.
         self.in_timer_rows: dict[str, float] = {}
@@ -42,8 +42,10 @@ class Tile:
 
         self.streams: list[Stream] = []
         self.opens = self.failed_opens = self.closes = self.abandoned = 0
-        self.reads = self.overflows = 0
-        self.delivered = self.lost = self.unread = self.calculated = 0
+        self.reads = self.unread = self.calculated = 0
+        self.delivered: int = 0
+        self.lost: int = 0
+        self.overflows: int = 0
         # The ticks between reports that were delivered with none lost in between.
         self.spans: list[tuple[int, int]] = []
         self._holds: dict[Stream, Hold] = {}
@@ -65,7 +67,7 @@ class Tile:
                 raise ValueError(f"{name} follows from clock_mhz and slice_mhz")
 
         def change(old: Activity) -> Activity:
-            return replace(old, values={**old.values, **values}, **settings)  # type: ignore[arg-type]
+            return replace(old, values={**old.values, **values}, **settings)
 
         with self.card.gpu.machine.lock:
             self.card.gpu.machine.clock.catch_up()

@@ -113,6 +113,8 @@ class Session:
         self.drivers: dict[int, list[Object]] = {}  # by library
         self.holds: list[Hold] = []
         self.forgotten: list[Stream] = []  # open, but behind no handle
+        # Until when a fault keeps it from reading; infinite while it is stuck.
+        self.hindered_until_ns = 0.0
         self.lifted_ptrace_restriction = False
 
     def get(self, handle: int, kind: type[T]) -> T:

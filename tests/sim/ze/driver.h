@@ -11,6 +11,7 @@
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define WORD(pointer) ((uint64_t)(uintptr_t)(pointer))
+/* NOLINTNEXTLINE(performance-no-int-to-ptr): the model deals in numbers. */
 #define POINTER(word) ((void *)(uintptr_t)(word))
 
 /* Defines an exported table getter; the body that follows fills `table`. */
