@@ -31,12 +31,13 @@ include tests/unit/local.mk
 include tests/harness/local.mk
 include tests/sim/local.mk
 include tests/sim/ze/local.mk
+include bench/local.mk
 
 test-programs: $(check_PROGRAMS) $(check_LTLIBRARIES)
 .PHONY: test-programs
 
 # These folders are shipped whole, less what building and testing leave there.
-EXTRA_DIST += conf docs scripts tests
+EXTRA_DIST += bench conf docs scripts tests
 dist-hook:
 	chmod -R u+w $(distdir)
 	find $(distdir) \( -name __pycache__ -o -name .deps -o -name .libs \

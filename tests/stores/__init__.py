@@ -2,12 +2,14 @@
 
 from .base import History, Store, free_port, loopback, wait_until
 from .carbon import Carbon
+from .central import Central
 from .influxdb import InfluxDb, InfluxDbUdp
 from .prometheus import Prometheus
 from .rrd import Rrd
 
 __all__ = [
     "Carbon",
+    "Central",
     "History",
     "InfluxDb",
     "InfluxDbUdp",

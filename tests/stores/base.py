@@ -17,7 +17,7 @@ from typing import Any, TypeVar
 # Values in order of time, by "host/plugin-instance/type-instance".
 History = dict[str, list[float]]
 Result = TypeVar("Result")
-Self = TypeVar("Self", bound="Store")
+Self = TypeVar("Self", bound="Service")
 
 _direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 _ports_given: set[int] = set()
@@ -62,20 +62,14 @@ def identifier(host: str, plugin: str, instance: str, kind: str, item: str) -> s
     return f"{host}/{plugin}-{instance}/{kind}-{item}"
 
 
-class Store(abc.ABC):
-    """As a context, its server runs. `writer` is the collectd.conf text to feed it."""
-
-    writer: str
+class Service:
+    """As a context, its server runs."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder / type(self).__name__.lower()
         self.folder.mkdir()
         self.host = loopback()
         self.process: subprocess.Popen[bytes] | None = None
-
-    @abc.abstractmethod
-    def history(self) -> History:
-        """All that the store holds of the plugin."""
 
     def start(self) -> None:
         """Starts the server, if there is one."""
@@ -107,3 +101,13 @@ class Store(abc.ABC):
         if self.process:
             self.process.kill()
             self.process.wait()
+
+
+class Store(Service, abc.ABC):
+    """`writer` is the collectd.conf text to feed it."""
+
+    writer: str
+
+    @abc.abstractmethod
+    def history(self) -> History:
+        """All that the store holds of the plugin."""

@@ -1,0 +1,1 @@
+"""Replays one real agent's traffic as a fleet's; see docs/fleet.md."""
