@@ -9,6 +9,7 @@ libigpu_la_SOURCES += \
 	src/core/config_keys.c src/core/config_keys.h \
 	src/core/error.c src/core/error.h \
 	src/core/output.h \
+	src/core/privilege.c src/core/privilege.h \
 	src/core/selector.c src/core/selector.h \
 	src/core/series.c src/core/series.h \
 	src/core/sink.c src/core/sink.h \

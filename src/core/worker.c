@@ -73,6 +73,8 @@ static void serve(struct igpu_worker *worker, const struct request *request) {
     enter(worker, i, i);
     igpu_slot_read(&worker->slots[i], gpu);
   }
+  if (gpu->activity.may_wake)
+    gpu->activity.touched_ns = igpu_now_ns();
 }
 
 static void *run(void *argument) {

@@ -1,0 +1,28 @@
+#include "core/privilege.h"
+
+#include "device/files.h"
+
+#include <linux/capability.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static uint64_t effective_capabilities(void) {
+  struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
+  struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {{0}};
+  if (syscall(SYS_capget, &header, sets) < 0)
+    return 0;
+  return (uint64_t)sets[1].effective << 32 | sets[0].effective;
+}
+
+bool igpu_capable(enum igpu_capability capability) {
+  return effective_capabilities() >> capability & 1;
+}
+
+bool igpu_perfmon_capable(void) {
+  const uint64_t held = effective_capabilities();
+  return (held >> IGPU_CAP_PERFMON | held >> IGPU_CAP_SYS_ADMIN) & 1;
+}
+
+int igpu_sysctl(const char *name, int64_t *value) {
+  return igpu_file_i64(value, "/proc/sys/%s", name);
+}
