@@ -1,0 +1,104 @@
+# Alerts for the intel_gpu plugin of collectd. Name this file under rule_files,
+# and scrape write_prometheus with honor_labels: true.
+#
+# Every selector has a window. collectd's samples carry their own times, so a
+# bare one would repeat the last value of a sleeping GPU or a dead host for five
+# minutes. The windows suit an Interval of up to 60 seconds.
+groups:
+  - name: intel_gpu
+    rules:
+      # The host must show that it is up: by another GPU, or by collectd's load
+      # plugin. The alert ends when the GPU has been away for a day.
+      - alert: IntelGpuGone
+        expr: |
+          (
+            max by (instance, intel_gpu) (last_over_time(collectd_intel_gpu_gauge{type=~"device-.*"}[1d]))
+            unless on (instance, intel_gpu) last_over_time(collectd_intel_gpu_gauge[2m])
+          )
+          and on (instance) (
+            last_over_time(collectd_load_shortterm[2m])
+            or last_over_time(collectd_intel_gpu_gauge{type=~"device-.*"}[2m])
+          )
+        for: 3m
+        labels:
+          severity: critical
+        annotations:
+          summary: "GPU {{ $labels.intel_gpu }} is gone from {{ $labels.instance }}"
+          description: It was unbound, passed to a guest or lost. See lspci -k and the kernel log.
+
+      - alert: IntelGpuWedged
+        expr: last_over_time(collectd_intel_gpu_gauge{type=~"fault-(wedged|survivability)"}[2m]) == 1
+        labels:
+          severity: critical
+        annotations:
+          summary: "GPU {{ $labels.intel_gpu }} on {{ $labels.instance }} cannot work ({{ $labels.type }})"
+          description: The driver has given up on it. The kernel log names the way to recover.
+
+      - alert: IntelGpuReset
+        expr: increase(collectd_intel_gpu_count{type="errors-resets"}[15m]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "GPU {{ $labels.intel_gpu }} on {{ $labels.instance }} was reset"
+          description: Work on it hung and was lost. See the kernel log.
+
+      - alert: IntelGpuUncorrectableErrors
+        expr: increase(collectd_intel_gpu_count{type=~"errors-(pcie_nonfatal|pcie_fatal|ras_uncorrectable)"}[15m]) > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: "GPU {{ $labels.intel_gpu }} on {{ $labels.instance }} has new {{ $labels.type }}"
+          description: Its results may be wrong. See the kernel log.
+
+      # Heat only: a card at full load is meant to run at its power limit.
+      - alert: IntelGpuThrottled
+        expr: |
+          max by (instance, intel_gpu) (
+            avg_over_time(collectd_intel_gpu_gauge{type=~"throttle-(.*thermal.*|prochot|ratl)"}[2m])
+          ) > 0.5
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "GPU {{ $labels.intel_gpu }} on {{ $labels.instance }} is slowed by heat"
+          description: Check its fans and airflow.
+
+      - alert: IntelGpuVramNearlyFull
+        expr: |
+          sum by (instance, intel_gpu) (last_over_time(collectd_intel_gpu_memory{type="used-vram"}[2m]))
+          / sum by (instance, intel_gpu) (last_over_time(collectd_intel_gpu_memory{type=~"(used|free)-vram"}[2m]))
+          > 0.95
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "GPU {{ $labels.intel_gpu }} on {{ $labels.instance }} has over 95 % of its VRAM in use"
+          description: Further allocations may fail, or spill into system memory.
+
+      # An idle link slows down and a slot may offer less than the card, so this
+      # compares a busy link with its own best of the week.
+      - alert: IntelGpuLinkDegraded
+        expr: |
+          max by (instance, intel_gpu) (
+            (
+              max_over_time(collectd_intel_gpu_gauge{type=~"pcie-(speed|width)"}[2m])
+              < max_over_time(collectd_intel_gpu_gauge{type=~"pcie-(speed|width)"}[7d])
+              and on (instance, intel_gpu) min_over_time(collectd_intel_gpu_percent{type=~"busy-.*"}[2m]) > 50
+            )
+            or last_over_time(collectd_intel_gpu_gauge{type="fault-link"}[2m]) == 1
+          )
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "GPU {{ $labels.intel_gpu }} on {{ $labels.instance }} has a degraded PCIe link"
+          description: Under load it is slower or narrower than it can be. Reseat the card and its riser.
+
+      - alert: IntelGpuSourceDown
+        expr: max_over_time(collectd_intel_gpu_gauge{type=~"up-.*"}[2m]) == 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "GPU {{ $labels.intel_gpu }} on {{ $labels.instance }} is not fully measured ({{ $labels.type }})"
+          description: Run intel-gpu-metrics doctor there for the cause and the fix.

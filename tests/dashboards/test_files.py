@@ -1,0 +1,82 @@
+"""The dashboards as files: current, laid out without overlap, and of Grafana's schema."""
+
+import json
+import shutil
+import subprocess
+import sys
+from collections import Counter
+from itertools import product
+from pathlib import Path
+
+import pytest
+from grafana import FOLDER
+
+FILES = sorted(FOLDER.glob("*.json"))
+TSC = "node_modules/.bin/tsc --strict --noEmit --skipLibCheck --module preserve"
+
+
+def test_the_json_is_what_the_generator_writes(tmp_path):
+    generator = FOLDER.parent / "generate.py"
+    subprocess.run([sys.executable, "-B", generator, tmp_path], check=True)
+    fresh = {file.name: file.read_text() for file in tmp_path.iterdir()}
+    assert len(fresh) == 6
+    assert {file.name: file.read_text() for file in FILES} == fresh, f"run {generator}"
+
+
+@pytest.mark.parametrize("file", FILES, ids=lambda file: file.stem)
+def test_panels_tile_the_page_and_follow_the_chosen_data_source(file):
+    document = json.loads(file.read_text())
+    cells = Counter()
+    for panel in document["panels"]:
+        x, y, w, h = map(panel["gridPos"].get, "xywh")
+        cells.update(product(range(x, x + w), range(y, y + h)))
+    assert cells == Counter(product(range(24), range(y + h)))
+
+    store = file.stem.split("-")[1]
+    chooser, *variables = document["templating"]["list"]
+    assert (chooser["type"], chooser["query"]) == ("datasource", store)
+    panels = [panel for panel in document["panels"] if panel["type"] != "row"]
+    assert len({panel["title"] for panel in panels}) == len(panels)
+    for asker in panels + [v for v in variables if v["type"] == "query"]:
+        assert asker["datasource"] == {"type": store, "uid": "${%s}" % chooser["name"]}
+
+
+@pytest.fixture(scope="module")
+def schema_errors(tmp_path_factory):
+    """Gives what the TypeScript compiler has against the dashboards in some texts."""
+    folder = tmp_path_factory.mktemp("schema")
+    shutil.copytree(Path(__file__).parent / "schema", folder, dirs_exist_ok=True)
+    install = "npm ci --ignore-scripts --no-audit --no-fund --no-update-notifier"
+    subprocess.run(install.split(), cwd=folder, check=True)
+
+    def check(texts):
+        typed = []
+        for document in map(json.loads, texts):
+            typed.append(("Dashboard", document))
+            typed += [(f'Panels["{p["type"]}"]', p) for p in document["panels"]]
+        (folder / "check.ts").write_text(
+            (folder / "schema.ts").read_text()
+            + "".join(
+                f"const value{n}: {kind} = {json.dumps(value)};\n"
+                for n, (kind, value) in enumerate(typed)
+            )
+        )
+        command = [*TSC.split(), "check.ts"]
+        result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+        assert bool(result.returncode) == bool(result.stdout), result.stderr
+        return result.stdout
+
+    return check
+
+
+@pytest.mark.extended
+def test_the_json_fits_grafanas_schema(schema_errors):
+    assert schema_errors(file.read_text() for file in FILES) == ""
+
+
+@pytest.mark.extended
+def test_the_schema_check_sees_mistakes_at_every_depth(schema_errors):
+    words = "graphTooltip includeAll timeFrom noValue lineWidth showHeader bottom".split()
+    text = FILES[0].read_text()
+    errors = schema_errors(text.replace(f'"{w}"', f'"{w}X"') for w in words)
+    assert [word for word in words if f"{word}X" not in errors] == []

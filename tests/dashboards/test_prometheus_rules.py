@@ -1,0 +1,197 @@
+"""Each alert under promtool, firing and not. test_fleet.py checks the names."""
+
+import json
+import re
+import subprocess
+
+import pytest
+from sim import paths
+
+RULES = paths.SOURCE / "conf/alerts/prometheus.yml"
+ALERTS = re.findall(r"- alert: (\w+)", RULES.read_text())
+GPU = {"instance": "node1", "intel_gpu": "0000_03_00_0"}
+MINUTES = 60
+
+
+def series(name, *spans, gpu=GPU["intel_gpu"]):
+    """A span is a value and its minutes. None is a gap, which collectd's
+    timestamps keep Prometheus from marking as stale."""
+    kind, item = name.split("/")
+    return {
+        "series": f'collectd_intel_gpu_{kind}{{instance="node1",intel_gpu="{gpu}",type="{item}"}}',
+        "values": " ".join(
+            "_" if value is None else str(value)
+            for value, minutes in spans
+            for _ in range(round(minutes * 4))
+        ),
+    }
+
+
+def steady(name, value, **options):
+    return series(name, (value, MINUTES + 1), **options)
+
+
+def host_load(minutes):
+    return {
+        "series": 'collectd_load_shortterm{instance="node1"}',
+        "values": f"1x{minutes * 4 - 1}",
+    }
+
+
+def vram(*spans):
+    free = [(None if used is None else 100 - used, n) for used, n in spans]
+    return [series("memory/used-vram", *spans), series("memory/free-vram", *free)]
+
+
+DEVICE = "gauge/device-8086_e20b"
+HERE = steady(DEVICE, 1)
+BUSY = steady("percent/busy-compute", 90)
+# Each story gives its series, and the one alert that fires, from and until a minute.
+STORIES = {
+    "a GPU goes and returns": (
+        [series(DEVICE, (1, 10), (None, 30), (1, 21)), host_load(61)],
+        ("IntelGpuGone", 15, 40),
+    ),
+    "one of two GPUs goes": (
+        [series(DEVICE, (1, 10)), steady(DEVICE, 1, gpu="0000_00_02_0")],
+        ("IntelGpuGone", 15, 61),
+    ),
+    "a host boots without its GPU": (
+        [series(DEVICE, (1, 10)), {**host_load(0), "values": "1x39 _x80 1x130"}],
+        ("IntelGpuGone", 33, 61),
+    ),
+    "a GPU is rebound": ([series(DEVICE, (1, 10), (None, 2), (1, 49)), host_load(61)], None),
+    "a host goes down in a bad minute": (
+        [
+            series(DEVICE, (1, 10)),
+            host_load(11),
+            series("gauge/throttle-thermal", (0, 9), (1, 1)),
+            series("gauge/up-pmu", (1, 9), (0, 1)),
+            *vram((10, 9), (99, 1)),
+        ],
+        None,
+    ),
+    "a host reboots": (
+        [
+            series(DEVICE, (1, 10), (None, 21), (1, 30)),
+            {**host_load(0), "values": "1x39 _x80 1x130"},
+            series("count/errors-resets", (3, 10), (None, 2), (0, 49)),
+        ],
+        None,
+    ),
+    "a GPU falls asleep in a bad minute": (
+        [
+            HERE,
+            series("gauge/throttle-thermal", (0, 9), (1, 1)),
+            series("gauge/pcie-speed", (16, 9), (2.5, 1)),
+            series("percent/busy-compute", (90, 10), (0, 51)),
+            *vram((10, 9), (99, 1)),
+        ],
+        None,
+    ),
+    "a GPU is wedged": (
+        [HERE, series("gauge/fault-wedged", (0, 10), (1, 10), (0, 41))],
+        ("IntelGpuWedged", 10, 20),
+    ),
+    "a GPU is in survivability mode": (
+        [steady("gauge/fault-survivability", 1)],
+        ("IntelGpuWedged", 0, 61),
+    ),
+    "a GPU is reset": (
+        [HERE, series("count/errors-resets", (0, 10), (1, 51))],
+        ("IntelGpuReset", 10, 25),
+    ),
+    "memory errors": (
+        [HERE, series("count/errors-ras_uncorrectable", (2, 10), (3, 51))],
+        ("IntelGpuUncorrectableErrors", 10, 25),
+    ),
+    "corrected errors": (
+        [HERE, series("count/errors-pcie_correctable", (2, 10), (30, 51))],
+        None,
+    ),
+    "lasting heat": (
+        [HERE, series("gauge/throttle-thermal", (1, 30), (0, 31))],
+        ("IntelGpuThrottled", 10, 31),
+    ),
+    "lasting heat that flickers": (
+        [HERE, series("gauge/throttle-prochot", *[(1, 0.75), (0, 0.25)] * 61)],
+        ("IntelGpuThrottled", 10, 61),
+    ),
+    "short throttles": (
+        [HERE, series("gauge/throttle-thermal", *[(1, 5), (0, 5)] * 6)],
+        None,
+    ),
+    "the power limit": (
+        [HERE, steady("gauge/throttle-pl1", 1), steady("gauge/throttle-any", 1)],
+        None,
+    ),
+    "VRAM fills": (
+        [HERE, *vram((94, 10), (96, 20), (50, 31))],
+        ("IntelGpuVramNearlyFull", 15, 30),
+    ),
+    "VRAM is full for a moment": ([HERE, *vram((50, 10), (99, 3), (50, 48))], None),
+    "a link loses lanes": (
+        [HERE, BUSY, series("gauge/pcie-width", (16, 10), (4, 51))],
+        ("IntelGpuLinkDegraded", 22, 61),
+    ),
+    "a link loses speed": (
+        [HERE, BUSY, series("gauge/pcie-speed", (16, 10), (8, 51))],
+        ("IntelGpuLinkDegraded", 22, 61),
+    ),
+    "a link was never right": (
+        [HERE, steady("gauge/fault-link", 1)],
+        ("IntelGpuLinkDegraded", 10, 61),
+    ),
+    "an idle link slows down": (
+        [
+            HERE,
+            series("percent/busy-compute", (90, 10), (0, 51)),
+            series("gauge/pcie-speed", (16, 10), (2.5, 51)),
+        ],
+        None,
+    ),
+    "a narrow slot": (
+        [HERE, BUSY, steady("gauge/pcie-width", 4), steady("gauge/pcie-max_width", 16)],
+        None,
+    ),
+    "a source stays down": (
+        [HERE, series("gauge/up-counters", (0, 30), (1, 31))],
+        ("IntelGpuSourceDown", 10, 30),
+    ),
+    "a source is retried": (
+        [HERE, series("gauge/up-counters", (1, 10), (0, 8), (1, 43))],
+        None,
+    ),
+}
+
+
+def expectation(minute, firing):
+    name, start, end = firing or ("", 0, 0)
+    labels = ",".join(f'{k}="{v}"' for k, v in {"alertname": name, **GPU}.items())
+    samples = [{"labels": f"{{{labels}}}", "value": 1}]
+    return {
+        "expr": 'count by (alertname, instance, intel_gpu) (ALERTS{alertstate="firing"})',
+        "eval_time": f"{minute}m",
+        "exp_samples": samples if start <= minute < end else [],
+    }
+
+
+@pytest.mark.parametrize("story", STORIES)
+def test_at_every_minute_only_the_right_alert_fires(story, tmp_path):
+    inputs, firing = STORIES[story]
+    test = {
+        "interval": "15s",
+        "input_series": inputs,
+        "promql_expr_test": [expectation(m, firing) for m in range(MINUTES + 1)],
+    }
+    file = tmp_path / "test.yml"
+    file.write_text(json.dumps({"rule_files": [str(RULES)], "tests": [test]}))
+    command = ["promtool", "test", "rules", file]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+def test_every_alert_has_a_story_and_a_line_in_the_manual():
+    assert {firing[0] for _, firing in STORIES.values() if firing} == set(ALERTS)
+    manual = (paths.SOURCE / "docs/dashboards.md").read_text()
+    assert set(re.findall(r"`(IntelGpu\w+)`", manual)) == set(ALERTS)
