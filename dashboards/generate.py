@@ -54,7 +54,7 @@ def data_source(dialect: Dialect) -> Json:
 
 def appearance(panel: Panel, board: Board) -> Json:
     field: Json = {"unit": panel.unit, "noValue": panel.empty}
-    config = {"defaults": field, "overrides": []}
+    config: Json = {"defaults": field, "overrides": []}
     if panel.kind == "stat":
         return {"fieldConfig": config, "options": STAT_OPTIONS}
     if panel.kind == "table":
@@ -92,7 +92,7 @@ def laid_out(board: Board, dialect: Dialect) -> Iterator[Json]:
     y = 0
     for heading, lines in board.sections.items():
         place = {"x": 0, "y": y, "w": GRID_WIDTH, "h": 1}
-        row = {"title": heading, "type": "row", "collapsed": False, "panels": []}
+        row: Json = {"title": heading, "type": "row", "collapsed": False, "panels": []}
         yield {**row, "gridPos": place}
         y += 1
         for line in lines:
@@ -105,10 +105,14 @@ def laid_out(board: Board, dialect: Dialect) -> Iterator[Json]:
 
 
 def variables(board: Board, dialect: Dialect) -> Iterator[Json]:
-    source = {"name": "source", "label": "Data source", "query": dialect.name.lower()}
+    source: Json = {
+        "name": "source",
+        "label": "Data source",
+        "query": dialect.name.lower(),
+    }
     yield {"type": "datasource", **source}
     yield from dialect.more_variables
-    listed = {
+    listed: Json = {
         "type": "query",
         "datasource": data_source(dialect),
         "refresh": 2,  # when the time range changes

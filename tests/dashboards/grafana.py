@@ -68,7 +68,11 @@ class PrometheusSource(DataSource):
             reply = get_json(f"{url}_range", query=target["expr"], **span)
         return [
             (
-                re.sub("{{(.+?)}}", lambda m: row["metric"][m[1]], target["legendFormat"]),
+                re.sub(
+                    "{{(.+?)}}",
+                    lambda m: str(row["metric"][m[1]]),
+                    target["legendFormat"],
+                ),
                 [float(value) for _, value in row.get("values") or [row["value"]]],
             )
             for row in reply["data"]["result"]
@@ -91,7 +95,9 @@ class InfluxDbSource(DataSource):
     def rows(self, target: Json) -> Rows:
         return [
             (
-                re.sub(r"\$tag_(\w+)", lambda m: row["tags"][m[1]], target["alias"]),
+                re.sub(
+                    r"\$tag_(\w+)", lambda m: str(row["tags"][m[1]]), target["alias"]
+                ),
                 [value for _, value in row["values"] if value is not None],
             )
             for row in self._ask(target["query"])
@@ -163,7 +169,9 @@ class Dashboard:
         return dict(shown)
 
     def _fill(self, text: str) -> str:
-        return re.sub(r"\$(?!tag_)(\w+)|\$\{(\w+)\}", lambda m: self._value(m[1] or m[2]), text)
+        return re.sub(
+            r"\$(?!tag_)(\w+)|\$\{(\w+)\}", lambda m: self._value(m[1] or m[2]), text
+        )
 
     def _value(self, name: str) -> str:
         if name in self.source.macros:

@@ -1,4 +1,4 @@
-"""Each alert under promtool, firing and not. test_fleet.py checks the names."""
+"""Each alert under promtool, firing and not. test_dashboard_queries.py has real data."""
 
 import json
 import re
@@ -60,7 +60,10 @@ STORIES = {
         [series(DEVICE, (1, 10)), {**host_load(0), "values": "1x39 _x80 1x130"}],
         ("IntelGpuGone", 33, 61),
     ),
-    "a GPU is rebound": ([series(DEVICE, (1, 10), (None, 2), (1, 49)), host_load(61)], None),
+    "a GPU is rebound": (
+        [series(DEVICE, (1, 10), (None, 2), (1, 49)), host_load(61)],
+        None,
+    ),
     "a host goes down in a bad minute": (
         [
             series(DEVICE, (1, 10)),

@@ -1,4 +1,4 @@
-// Grafana's published types, as they apply to JSON. test_files.py adds a typed
+// Grafana's published types, as they apply to JSON. The test adds a typed
 // constant for each dashboard and each panel.
 import type * as grafana from "@grafana/schema";
 import type * as stat from "@grafana/schema/dist/esm/raw/composable/stat/panelcfg/x/StatPanelCfg_types.gen";

@@ -76,7 +76,9 @@ def test_the_json_fits_grafanas_schema(schema_errors):
 
 @pytest.mark.extended
 def test_the_schema_check_sees_mistakes_at_every_depth(schema_errors):
-    words = "graphTooltip includeAll timeFrom noValue lineWidth showHeader bottom".split()
+    words = (
+        "graphTooltip includeAll timeFrom noValue lineWidth showHeader bottom".split()
+    )
     text = FILES[0].read_text()
     errors = schema_errors(text.replace(f'"{w}"', f'"{w}X"') for w in words)
     assert [word for word in words if f"{word}X" not in errors] == []
