@@ -37,7 +37,7 @@ test-programs: $(check_PROGRAMS) $(check_LTLIBRARIES)
 .PHONY: test-programs
 
 # These folders are shipped whole, less what building and testing leave there.
-EXTRA_DIST += bench conf docs scripts tests
+EXTRA_DIST += bench conf dashboards docs scripts tests
 dist-hook:
 	chmod -R u+w $(distdir)
 	find $(distdir) \( -name __pycache__ -o -name .deps -o -name .libs \

@@ -34,7 +34,7 @@ LoadPlugin rrdtool
         ).stdout
         history: History = {name.removesuffix(".rrd"): [] for name in names}
         columns = iter(history.values())
-        values = next(columns, [])
+        values: list[float] = next(columns, [])
         for line in output.splitlines():
             if line.startswith(("OK", "ERROR")):  # an error: the file is being made
                 values = next(columns, [])
