@@ -14,7 +14,7 @@ check_PROGRAMS =
 check_LTLIBRARIES =
 TESTS =
 CLEANFILES =
-EXTRA_DIST = LICENSE
+EXTRA_DIST = LICENSE pyproject.toml .clang-format .clang-tidy
 
 # The core that the plugin, the sampler and the command share.
 noinst_LTLIBRARIES = libigpu.la
@@ -27,6 +27,9 @@ include src/sources/local.mk
 include src/collectd/local.mk
 include src/sampler/local.mk
 include src/cli/local.mk
+include src/setup/local.mk
+include conf/local.mk
+include docs/local.mk
 include tests/unit/local.mk
 include tests/harness/local.mk
 include tests/sim/local.mk
@@ -37,12 +40,18 @@ test-programs: $(check_PROGRAMS) $(check_LTLIBRARIES)
 .PHONY: test-programs
 
 # These folders are shipped whole, less what building and testing leave there.
-EXTRA_DIST += bench conf dashboards docs scripts tests
+EXTRA_DIST += .ci bench conf dashboards debian docs rpm scripts tests
 dist-hook:
 	chmod -R u+w $(distdir)
 	find $(distdir) \( -name __pycache__ -o -name .deps -o -name .libs \
 		-o -name .dirstamp -o -name '*.o' -o -name '*.lo' -o -name '*.la' \
 		-o -name '*.log' -o -name '*.trs' \) -prune -exec rm -rf {} +
+	cd $(distdir) && rm -f $(check_PROGRAMS)
+
+uninstall-hook:
+	for folder in "$(DESTDIR)$(pkgdatadir)" "$(DESTDIR)$(pkglibexecdir)"; do \
+		test ! -d "$$folder" || find "$$folder" -type d -empty -delete; \
+	done
 
 # What scripts/lint gives to clang-tidy.
 lint-flags:

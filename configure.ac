@@ -9,6 +9,8 @@ AC_DEFINE([IGPU_VERSION], ["AC_PACKAGE_VERSION"], [The version of this package.]
 
 AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall])
 AM_SILENT_RULES([yes])
+AS_IF([test -z "$CC$host_alias" && ! (gcc --version || cc --version) >/dev/null 2>&1],
+  [IGPU_MISSING([A C compiler], [gcc], [gcc])])
 AC_PROG_CC
 AM_PROG_AR
 LT_INIT([disable-static pic-only])
@@ -22,18 +24,16 @@ AS_IF([test -z "$PKG_CONFIG"],
 IGPU_COMPILER_FLAGS
 IGPU_COLLECTD
 
-PKG_CHECK_MODULES([LIBDRM], [libdrm], [],
+IGPU_LIBRARY([LIBDRM], [libdrm], [xf86drm.h], [drmIoctl],
   [IGPU_MISSING([libdrm], [libdrm-dev], [libdrm-devel])])
-IGPU_AS_SYSTEM_HEADERS([LIBDRM_CFLAGS])
 
 AC_ARG_WITH([level-zero],
   [AS_HELP_STRING([--without-level-zero], [build without hardware counters])],
   [], [with_level_zero=yes])
 AS_IF([test "x$with_level_zero" != xno], [
-  PKG_CHECK_MODULES([LEVEL_ZERO], [libze_loader], [],
+  IGPU_LIBRARY([LEVEL_ZERO], [libze_loader], [level_zero/zet_api.h], [zetMetricGet],
     [IGPU_MISSING([The Level Zero loader], [libze-dev], [oneapi-level-zero-devel],
       [ To do without hardware counters, pass --without-level-zero.])])
-  IGPU_AS_SYSTEM_HEADERS([LEVEL_ZERO_CFLAGS])
   AC_DEFINE([IGPU_HAVE_LEVEL_ZERO], [1], [Define if the sampler is built.])
 ])
 AM_CONDITIONAL([HAVE_LEVEL_ZERO], [test "x$with_level_zero" != xno])
@@ -41,6 +41,11 @@ AM_CONDITIONAL([HAVE_LEVEL_ZERO], [test "x$with_level_zero" != xno])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes],
   [have_cmocka="no (install libcmocka-dev)"])
 AM_CONDITIONAL([CMOCKA], [test "x$have_cmocka" = xyes])
+
+AC_CHECK_PROGS([LOWDOWN], [lowdown])
+AS_IF([test -n "$LOWDOWN" || test -f "$srcdir/docs/collectd-intel_gpu.5"],
+  [have_manual=yes], [have_manual="no (install lowdown)"])
+AM_CONDITIONAL([HAVE_MANUAL], [test "x$have_manual" = xyes])
 
 AC_ARG_WITH([plugindir],
   [AS_HELP_STRING([--with-plugindir=DIR],
@@ -58,4 +63,5 @@ AC_MSG_NOTICE([$PACKAGE_STRING
   plugin directory:   $plugindir
   collectd headers:   $with_collectd
   hardware counters:  $with_level_zero
+  section 5 manual:   $have_manual
   unit tests:         $have_cmocka])

@@ -2,9 +2,17 @@ dnl IGPU_MISSING(WHAT, DEBIAN-PACKAGE, FEDORA-PACKAGE, [MORE])
 AC_DEFUN([IGPU_MISSING],
   [AC_MSG_ERROR([$1 was not found. Install $2 (Debian, Ubuntu) or $3 (Fedora, RHEL).$4])])
 
-dnl IGPU_AS_SYSTEM_HEADERS(VARIABLE): other projects' headers need not pass our warnings.
-AC_DEFUN([IGPU_AS_SYSTEM_HEADERS],
-  [$1=`echo " $$1" | sed 's/ -I/ -isystem /g'`])
+dnl IGPU_LIBRARY(VARIABLE, MODULE, HEADER, FUNCTION, IF-MISSING): sets VARIABLE_CFLAGS
+dnl and VARIABLE_LIBS. Its headers become system headers, exempt from our warnings.
+AC_DEFUN([IGPU_LIBRARY], [
+  PKG_CHECK_MODULES([$1], [$2], [], [$5])
+  $1_CFLAGS=`echo " $$1_CFLAGS" | sed 's/ -I/ -isystem /g'`
+  igpu_saved=$CPPFLAGS igpu_saved_libs=$LIBS
+  CPPFLAGS="$CPPFLAGS $$1_CFLAGS" LIBS="$$1_LIBS $LIBS"
+  AC_LINK_IFELSE([AC_LANG_PROGRAM([[#include <$3>]],
+      [[__typeof__($4) *volatile function = $4; return !function;]])], [], [$5])
+  CPPFLAGS=$igpu_saved LIBS=$igpu_saved_libs
+])
 
 dnl IGPU_TRY_FLAGS(VARIABLE, FLAGS): appends each flag that compiles and links silently.
 AC_DEFUN([IGPU_TRY_FLAGS], [

@@ -1,0 +1,29 @@
+# Examples: none of them is in effect where it is installed.
+nobase_pkgdata_DATA = \
+	conf/intel_gpu.conf \
+	conf/alerts/prometheus.yml \
+	conf/alerts/thresholds.conf \
+	conf/machines/inference-fleet.conf \
+	conf/machines/media-server.conf \
+	conf/machines/profiling-box.conf \
+	conf/machines/slurm-cluster.conf \
+	conf/system/capabilities.conf \
+	conf/system/sysctl.conf \
+	conf/system/sysctl.rules \
+	conf/writers/central.conf \
+	conf/writers/forward.conf \
+	conf/writers/graphite.conf \
+	conf/writers/influxdb.conf \
+	conf/writers/prometheus.conf \
+	conf/writers/rrd.conf
+
+dashboardsdir = $(pkgdatadir)/dashboards
+dashboards_DATA = \
+	dashboards/grafana/fleet-graphite.json \
+	dashboards/grafana/fleet-influxdb.json \
+	dashboards/grafana/fleet-prometheus.json \
+	dashboards/grafana/gpu-graphite.json \
+	dashboards/grafana/gpu-influxdb.json \
+	dashboards/grafana/gpu-prometheus.json
+
+pkgdata_SCRIPTS = scripts/rrd-graphs

@@ -1,0 +1,188 @@
+#!/bin/sh
+# Copies the package's examples to where they take effect, and takes them back.
+# A copy starts with a checksum of its other lines. That tells an edited copy
+# from one of another example or version, without any state elsewhere.
+set -euf
+umask 022
+
+me=collectd-intel-gpu-setup
+examples='@pkgdatadir@/conf'
+machines='default media-server inference-fleet slurm-cluster profiling-box'
+writers='rrd graphite influxdb prometheus forward central'
+names="$machines $writers thresholds capabilities sysctl"
+
+usage() {
+  cat <<END
+Usage: $me enable|disable [--now] [--root DIR] NAME...
+       $me list [--root DIR]
+The plugin, one of:  $machines
+Writers:             $writers
+Others:              thresholds capabilities sysctl
+--now applies the change and restarts collectd. See $me(8).
+END
+}
+
+refuse() {
+  echo "$me: $1" >&2
+  exit "${2:-1}"
+}
+
+is_in() {
+  case " $2 " in *" $1 "*) ;; *) return 1 ;; esac
+}
+
+# files_of NAME: lines of "example mode destination".
+files_of() {
+  case $1 in
+  default) echo "intel_gpu.conf 644 $included/intel_gpu.conf" ;;
+  thresholds) echo "alerts/thresholds.conf 644 $included/intel_gpu-$1.conf" ;;
+  forward) echo "writers/$1.conf 600 $included/intel_gpu-$1.conf" ;;
+  capabilities)
+    echo "system/$1.conf 644 /etc/systemd/system/collectd.service.d/intel_gpu.conf"
+    ;;
+  sysctl)
+    echo "system/sysctl.conf 644 /etc/sysctl.d/60-collectd-intel-gpu.conf"
+    echo "system/sysctl.rules 644 /etc/udev/rules.d/60-collectd-intel-gpu.rules"
+    ;;
+  *)
+    if is_in "$1" "$machines"; then
+      echo "machines/$1.conf 644 $included/intel_gpu.conf"
+    else
+      echo "writers/$1.conf 644 $included/intel_gpu-$1.conf"
+    fi
+    ;;
+  esac
+}
+
+# for_each FUNCTION NAME...: calls it with $name, $example, $mode and $file set.
+for_each() {
+  action=$1
+  shift
+  for name; do
+    while read -r example mode file; do
+      example=$examples/$example file=$root$file
+      "$action" </dev/null
+    done <<END
+$(files_of "$name")
+END
+  done
+}
+
+checksum() { sha256sum | cut -c 1-16; }
+exists() { [ -e "$file" ] || [ -L "$file" ]; }
+origin() { [ ! -f "$file" ] || sed -n "1s/^# From $me: \([a-z-]*\) .*/\1/p" "$file"; }
+
+is_unchanged() {
+  [ -f "$file" ] && [ ! -L "$file" ] &&
+    [ "$(head -n 1 "$file")" = "# From $me: $(origin) $(tail -n +2 "$file" | checksum)" ]
+}
+
+check_enable() {
+  [ -r "$example" ] || refuse "$example is missing: install the package again"
+  ! exists || is_unchanged || [ "$(origin)" = "$name" ] ||
+    refuse "$file has your changes, so nothing was done. To set it aside: $me disable $name"
+  case $file in "$root$included"/*)
+    [ -f "$root$config" ] ||
+      refuse "there is no $root$config: install collectd, or copy $example by hand"
+    grep -qiE "^[[:space:]]*<?Include[[:space:]]+\"$included" "$root$config" ||
+      refuse "$root$config does not read $included. Add the line: Include \"$included\""
+    ;;
+  esac
+}
+
+enable_file() {
+  if exists && ! is_unchanged; then
+    echo "Kept $file, with your changes"
+    return
+  fi
+  mkdir -p "${file%/*}"
+  # collectd, systemd and udev all pass over hidden files.
+  draft=$(mktemp "${file%/*}/.intel_gpu.XXXXXX")
+  echo "# From $me: $name $(checksum <"$example")" | cat - "$example" >"$draft"
+  chmod "$mode" "$draft"
+  mv -f "$draft" "$file"
+  echo "Wrote $file"
+}
+
+disable_file() {
+  exists || return 0
+  if is_unchanged; then
+    rm "$file"
+    echo "Removed $file"
+  else
+    # Out of the folder, since Fedora's collectd reads files of any name there.
+    kept=$root/etc/collectd-intel-gpu.disabled/$name.${file##*.}
+    mkdir -p "${kept%/*}"
+    mv --backup=numbered -T "$file" "$kept"
+    echo "Moved $file, with your changes, to $kept"
+  fi
+  [ "$name" != capabilities ] || rmdir --ignore-fail-on-non-empty "${file%/*}"
+  [ "$name" != sysctl ] || [ "${file##*.}" != conf ] ||
+    echo "The kernel keeps its present settings until the next boot"
+}
+
+list_file() {
+  state=-
+  if exists && [ ! -r "$file" ]; then
+    state=unreadable
+  elif exists && [ "$(origin)" = "$name" ]; then
+    state=enabled
+    tail -n +2 "$file" | cmp -s - "$example" || state=outdated
+    is_unchanged || state=changed
+  elif exists && [ -z "$(origin)" ]; then
+    state=foreign
+  fi
+  printf '%-16s %-10s %s\n' "$name" "$state" "$file"
+}
+
+apply() {
+  if $now; then "$@"; else echo "To apply, run: $*"; fi
+}
+
+command='' root='' now=false offline=false chosen='' machine=''
+while [ $# -gt 0 ]; do
+  case $1 in
+  -h | --help) usage && exit ;;
+  --now) now=true ;;
+  --root)
+    [ -d "${2:-}" ] || refuse "--root needs a folder" 2
+    root=${2%/} offline=true
+    shift
+    ;;
+  -* | '' | *' '*) refuse "unknown argument '$1'; see --help" 2 ;;
+  *) if [ -z "$command" ]; then command=$1; else chosen="$chosen $1"; fi ;;
+  esac
+  shift
+done
+case $command:$chosen in
+list: | enable:?* | disable:?*) ;;
+*) usage >&2 && exit 2 ;;
+esac
+! $offline || ! $now || refuse "--now acts on this machine, so it cannot go with --root" 2
+for name in $chosen; do
+  is_in "$name" "$names" || refuse "there is no example '$name'; the names are: $names" 2
+  if [ "$command" = enable ] && is_in "$name" "$machines"; then
+    [ "${machine:=$name}" = "$name" ] ||
+      refuse "$machine and $name both configure the plugin: choose one" 2
+  fi
+done
+
+config=/etc/collectd/collectd.conf included=/etc/collectd/collectd.conf.d
+if [ ! -f "$root$config" ] && [ -f "$root/etc/collectd.conf" ]; then
+  config=/etc/collectd.conf included=/etc/collectd.d
+fi
+
+# shellcheck disable=SC2086 # lists of words
+if [ "$command" = list ]; then
+  for_each list_file $names
+else
+  [ -w "$root/etc" ] || refuse "cannot change $root/etc: run this as root"
+  [ "$command" = disable ] || for_each check_enable $chosen
+  for_each "${command}_file" $chosen
+  ! $offline || exit 0
+  if [ "$command" = enable ] && is_in sysctl "$chosen"; then
+    apply sysctl -e -p /etc/sysctl.d/60-collectd-intel-gpu.conf
+  fi
+  ! is_in capabilities "$chosen" || apply systemctl daemon-reload
+  apply systemctl restart collectd
+fi

@@ -1,0 +1,114 @@
+"""Minimal installations of this machine's distribution, to run commands in."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import shutil
+import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+CACHE = Path(os.environ.get("IGPU_ROOTS", Path.home() / ".cache/collectd-intel-gpu"))
+ENVIRONMENT = {
+    "PATH": "/usr/sbin:/usr/bin:/sbin:/bin",
+    "HOME": "/root",
+    "LC_ALL": "C.UTF-8",
+    "DEBIAN_FRONTEND": "noninteractive",
+}
+# Runs in a mount namespace of its own, so that no mount outlives the command.
+ENTER = """
+root=$1; shift
+mount -t proc proc "$root/proc"
+for path in $SHARED; do
+  mkdir -p "$root$path"
+  mount --bind "$path" "$root$path"
+done
+exec chroot "$root" env -i "$@"
+"""
+
+
+def run(*command: str | Path, cwd: Path | None = None, status: int = 0) -> str:
+    """Returns standard output and error together."""
+    result = subprocess.run(
+        command,
+        cwd=cwd,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+    assert result.returncode == status, f"{command}\n{result.stdout[-6000:]}"
+    return result.stdout
+
+
+def apt_sources() -> list[str]:
+    """This machine's sources for the distribution itself, less third parties."""
+    origin = run("dpkg-vendor", "--query", "Vendor").strip()
+    form = "$(REPO_URI) $(RELEASE) $(COMPONENT)"
+    wanted = ["Identifier: Packages", f"Origin: {origin}"]
+    lines = run("apt-get", "indextargets", "--format", form, *wanted).splitlines()
+    assert lines, "apt has no package lists: run apt-get update"
+    return list(dict.fromkeys(lines))
+
+
+class Root:
+    """`shared` are folders of this machine that appear at the same path inside."""
+
+    def __init__(self, path: Path, *shared: Path) -> None:
+        self.path = path
+        self.shared = shared
+
+    @staticmethod
+    def cached(packages: Sequence[str], *options: str) -> Path:
+        """A root with apt and `packages`, which is made on first use."""
+        sources = apt_sources()
+        lines = [f"{kind} {line}" for kind in ("deb", "deb-src") for line in sources]
+        options = ("--variant=apt", f"--include={','.join(packages)}", *options)
+        key = hashlib.sha256(repr([lines, options]).encode()).hexdigest()[:12]
+        path = CACHE / key
+        if not path.exists():
+            partial = path.with_suffix(".partial")
+            shutil.rmtree(partial, ignore_errors=True)
+            CACHE.mkdir(parents=True, exist_ok=True)
+            suite = sources[0].split()[1]
+            unsafe = "--dpkgopt=force-unsafe-io"
+            run("mmdebstrap", *options, unsafe, suite, partial, *lines)
+            policy = partial / "usr/sbin/policy-rc.d"  # no package starts a daemon
+            policy.write_text("#!/bin/sh\nexit 101\n")
+            policy.chmod(0o755)
+            partial.rename(path)
+        return path
+
+    def __truediv__(self, path: str) -> Path:
+        return self.path / path
+
+    def run(
+        self,
+        script: str,
+        *shared: Path,
+        env: Mapping[str, str] | None = None,
+        status: int = 0,
+    ) -> str:
+        proxies = {k: v for k, v in os.environ.items() if k.endswith("_proxy")}
+        variables = {**ENVIRONMENT, **proxies, **(env or {})}
+        return run(
+            "env",
+            f"SHARED={' '.join(map(str, [*self.shared, *shared]))}",
+            *("unshare", "--mount", "sh", "-ec", ENTER, "enter", self.path),
+            *(f"{name}={value}" for name, value in variables.items()),
+            *("sh", "-ec", script),
+            status=status,
+        )
+
+
+def clean_root() -> Path:
+    """What a user has before the plugin. Copy it before changing it."""
+    return Root.cached(["collectd"])
+
+
+def build_root() -> Path:
+    """Compilers, also for arm64. The tests add what debian/control asks for."""
+    packages = ["build-essential", "git", "crossbuild-essential-arm64"]
+    native = run("dpkg", "--print-architecture").strip()
+    return Root.cached(packages, f"--architectures={native},arm64")

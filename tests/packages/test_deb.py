@@ -1,0 +1,144 @@
+"""The Debian package: built, checked, installed, run, upgraded and removed."""
+
+import re
+import shutil
+
+import pytest
+from pytest import approx
+from roots import run
+from sim import paths
+
+pytestmark = pytest.mark.extended
+
+NAME = "collectd-intel-gpu"
+INCLUDED = "etc/collectd/collectd.conf.d"
+# Values and the log go to the output; the root has no host name to look up.
+SHOW = """Hostname "node1"
+FQDNLookup false
+LoadPlugin logfile
+<Plugin logfile>
+  File "stdout"
+</Plugin>
+LoadPlugin csv
+<Plugin csv>
+  DataDir "stdout"
+</Plugin>
+"""
+
+
+@pytest.fixture(scope="module", params=["clone", "tarball"])
+def deb(request, work, builder):
+    source = request.getfixturevalue(request.param)
+    if request.param == "tarball":
+        shutil.unpack_archive(source, work / "tarball")
+        (source,) = (work / "tarball").iterdir()
+    builder.run(f"cd {source}; dpkg-buildpackage --no-sign")
+    (file,) = source.parent.glob(f"{NAME}_*.deb")
+    return file
+
+
+def next_version(deb, folder):
+    """The same package as a later version, in which an example has changed."""
+    run("dpkg-deb", "-R", deb, folder / "next")
+    run("sed", "-i", "/^Version:/s/$/.1/", folder / "next/DEBIAN/control")
+    run("sed", "-i", "$a# later", folder / f"next/usr/share/{NAME}/conf/intel_gpu.conf")
+    run("dpkg-deb", "-b", folder / "next", folder / "next.deb")
+    shutil.rmtree(folder / "next")
+    return folder / "next.deb"
+
+
+def collectd(system, machine):
+    """One read with the distribution's collectd.conf: the GPU's values, and all."""
+    m = machine("b580")
+    m.gpu.load(video=0.25)
+    m.level_zero[m.gpu].set(XVE_ACTIVE=60)
+    env = {**m.environment, "LD_PRELOAD": str(paths.PRELOAD)}
+    output = system.run("collectd -T 2>&1 || true", m.root, paths.BUILD, env=env)
+    assert "PUTVAL node1/memory/" in output, output
+    values = re.findall(
+        rf"PUTVAL node1/intel_gpu-{m.gpu.instance}/(\S+) .*:(\S+)", output
+    )
+    return {name: float(value) for name, value in values}, output
+
+
+def settings(system):
+    folders = ["collectd", "systemd", "sysctl.d", "udev", "default"]
+    files = [f for name in folders for f in (system / "etc" / name).rglob("*")]
+    return {file: file.read_bytes() for file in files if file.is_file()}
+
+
+def test_lintian_has_nothing_to_say(deb):
+    (changes,) = deb.parent.glob("*.changes")
+    levels = "error,warning,info,pedantic"
+    run("lintian", "--allow-root", "-I", "--pedantic", "--fail-on", levels, changes)
+
+
+def test_the_life_of_the_package(deb, system, machine, work):
+    (system / INCLUDED / "show.conf").write_text(SHOW)
+    before = settings(system)
+    install = "apt-get install -y --no-install-recommends"
+
+    output = system.run(f"{install} {shutil.copy(deb, work / 'debs')}")
+    assert "policy-rc.d" not in output, "it tried to restart something"
+    assert settings(system) == before
+    assert not list(system.path.glob("usr/lib/*/libze*"))
+    assert not collectd(system, machine)[0]
+    files = [system / f[1:] for f in system.run(f"dpkg -L {NAME}").splitlines()]
+    files = [file for file in files if file.is_file()]
+    assert {file.name for file in files} >= {
+        "collectd-intel_gpu.5.gz",
+        "intel-gpu-metrics.1.gz",
+        "intel-gpu-metrics",
+    }
+
+    system.run(f"{NAME}-setup enable default capabilities sysctl")
+    values, output = collectd(system, machine)
+    assert values["percent-busy-video"] == approx(25), output
+    assert values["gauge-up-counters"] == 0
+    assert "libze1" in output
+
+    recommended = run("dpkg-deb", "-f", deb, "Recommends").strip()
+    system.run(f"apt-get satisfy -y '{recommended}'")
+    assert collectd(system, machine)[0]["percent-eu-active"] == approx(60)
+
+    with (system / INCLUDED / "intel_gpu.conf").open("a") as file:
+        file.write("# mine\n")
+    enabled = settings(system)
+    system.run(f"{install} {next_version(deb, work / 'debs')}")
+    assert settings(system) == enabled
+    assert collectd(system, machine)[0]["percent-eu-active"] == approx(60)
+
+    for action in ("remove", "purge"):
+        system.run(f"dpkg --{action} {NAME}")
+        assert settings(system) == before
+        assert not [file for file in files if file.exists()]
+        assert not collectd(system, machine)[0]
+    assert "# mine" in (system / f"etc/{NAME}.disabled/default.conf").read_text()
+
+
+def test_now_applies_the_change_in_order(deb, system, work):
+    system.run(f"apt-get install -y {shutil.copy(deb, work / 'debs')}")
+    for name in ("systemctl", "sysctl"):
+        (system / "usr/sbin" / name).write_text(f'#!/bin/sh\necho ran {name} "$@"\n')
+        (system / "usr/sbin" / name).chmod(0o755)
+    enable = f"{NAME}-setup enable default capabilities sysctl"
+    advised = re.findall("(?m)^To apply, run: (.*)", system.run(enable))
+    assert advised == [
+        f"sysctl -e -p /etc/sysctl.d/60-{NAME}.conf",
+        "systemctl daemon-reload",
+        "systemctl restart collectd",
+    ]
+    assert re.findall("(?m)^ran (.*)", system.run(f"{enable} --now")) == advised
+    as_nobody = "setpriv --reuid=nobody"
+    assert "as root" in system.run(f"{as_nobody} {enable}", status=1)
+
+
+def test_it_cross_builds(clone, builder, work):
+    run("git", "clone", "-q", clone, work / "cross/source")
+    builder.run(
+        f"""cd {work}/cross/source
+        DEB_BUILD_OPTIONS=nocheck dpkg-buildpackage --no-sign -B -a arm64 -P nocheck
+        dpkg-deb -x ../{NAME}_*_arm64.deb ../files"""
+    )
+    for file in ("lib/collectd/intel_gpu.so", "bin/intel-gpu-metrics"):
+        assert "AArch64" in run("readelf", "-h", work / "cross/files/usr" / file)
