@@ -123,7 +123,7 @@ disable_file() {
 
 list_file() {
   state=-
-  if exists && [ ! -r "$file" ]; then
+  if [ -f "$file" ] && [ ! -r "$file" ]; then
     state=unreadable
   elif exists && [ "$(origin)" = "$name" ]; then
     state=enabled

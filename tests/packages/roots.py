@@ -109,6 +109,6 @@ def clean_root() -> Path:
 
 def build_root() -> Path:
     """Compilers, also for arm64. The tests add what debian/control asks for."""
-    packages = ["build-essential", "git", "crossbuild-essential-arm64"]
+    packages = ["build-essential", "mount", "crossbuild-essential-arm64"]
     native = run("dpkg", "--print-architecture").strip()
     return Root.cached(packages, f"--architectures={native},arm64")
