@@ -137,7 +137,7 @@ def test_it_cross_builds(clone, builder, work):
     run("git", "clone", "-q", clone, work / "cross/source")
     builder.run(
         f"""cd {work}/cross/source
-        DEB_BUILD_OPTIONS=nocheck dpkg-buildpackage --no-sign -B -a arm64 -P nocheck
+        DEB_BUILD_OPTIONS=nocheck dpkg-buildpackage --no-sign -B -aarm64 -Pnocheck
         dpkg-deb -x ../{NAME}_*_arm64.deb ../files"""
     )
     for file in ("lib/collectd/intel_gpu.so", "bin/intel-gpu-metrics"):

@@ -17,7 +17,7 @@ def built(work, builder, tarball):
     top = work / "rpm"
     (top / "SOURCES").mkdir(parents=True)
     shutil.copy(tarball, top / "SOURCES")
-    builder.run(f"cd {top}; apt-get source collectd")
+    builder.run(f"cd {top}; apt-get source --tar-only collectd; tar -xf *.orig.tar.*z")
     (source,) = [folder.name for folder in top.glob("collectd-*")]
     run("tar", "-cjf", f"SOURCES/{source}.tar.bz2", f"{source}/src", cwd=top)
     macros = {"_topdir": top, "_dbpath": top / "db", "collectd_version": source[9:]}
