@@ -61,4 +61,8 @@ bool igpu_metric_series(const struct igpu_metric *metric,
 int igpu_metric_find(const struct igpu_metric *metrics, size_t count,
                      const char *names);
 
+/* For igpu_metric_find. The engines of a Max run on the slice's clock. */
+#define IGPU_NAMES_ACTIVE "EuActive|XveActive|XVE_ACTIVE"
+#define IGPU_NAMES_ENGINE_CYCLES "GpuSliceClocksCount|GpuCoreClocks"
+
 #endif

@@ -55,6 +55,8 @@ struct igpu_listener {
               const struct igpu_row *row);
 };
 
+#define IGPU_SAMPLER_STOP_NS (250 * IGPU_NS_PER_MS)
+
 enum igpu_event {
   IGPU_EVENT_OPENED,   /* the stream has opened */
   IGPU_EVENT_ANSWERED, /* every igpu_sampler_ask has its sums */
@@ -89,11 +91,11 @@ int igpu_sampler_fd(const struct igpu_sampler *sampler);
 /* Filled as messages come; lasts as long as the sampler. */
 struct igpu_stream *igpu_sampler_stream(struct igpu_sampler *sampler);
 
-/* Ends the process within a quarter of a second, by force if need be. False if
- * it is stuck in the kernel; a later call does not wait again. */
-bool igpu_sampler_stop(struct igpu_sampler *sampler);
+/* Ends the process, by force if need be. False if it is still there after the
+ * timeout, as one that is stuck in the kernel is. */
+bool igpu_sampler_stop(struct igpu_sampler *sampler, uint64_t timeout_ns);
 
-/* Stops it too. Accepts NULL. */
+/* Stops it too, within a quarter of a second. Accepts NULL. */
 void igpu_sampler_free(struct igpu_sampler *sampler);
 
 /* Starts a sampler and waits until a listing has ended or a stream has opened.

@@ -1,0 +1,117 @@
+#include "sampler/confine.h"
+
+#include "sources/counters/wire.h"
+
+#include <errno.h>
+#include <linux/capability.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#ifndef CAP_PERFMON
+#define CAP_PERFMON 38
+#endif
+#ifndef SYS_close_range
+#define SYS_close_range 436
+#endif
+
+static bool may_observe;
+
+static const struct {
+  int number;
+  const char *words;
+} crashes[] = {
+    {SIGABRT, "SIGABRT\n"}, {SIGBUS, "SIGBUS\n"},   {SIGFPE, "SIGFPE\n"},
+    {SIGILL, "SIGILL\n"},   {SIGSEGV, "SIGSEGV\n"}, {SIGSYS, "SIGSYS\n"},
+};
+
+/* collectd cannot learn an exit status, so the signal becomes last words. */
+static void name_crash(int number) {
+  for (size_t i = 0; i < IGPU_COUNT(crashes); i++)
+    if (crashes[i].number == number &&
+        write(STDERR_FILENO, crashes[i].words, strlen(crashes[i].words)) < 0)
+      break;
+  raise(number);
+}
+
+static void name_crashes(void) {
+  const struct sigaction naming = {.sa_handler = name_crash,
+                                   .sa_flags = (int)SA_RESETHAND};
+  for (size_t i = 0; i < IGPU_COUNT(crashes); i++) {
+    struct sigaction before;
+    if (sigaction(crashes[i].number, NULL, &before) == 0 &&
+        before.sa_handler == SIG_DFL)
+      sigaction(crashes[i].number, &naming, NULL);
+  }
+}
+
+static void close_inherited(void) {
+  const int first = IGPU_WIRE_LEASE_FD + 1;
+  if (syscall(SYS_close_range, first, ~0U, 0) == 0)
+    return;
+  const long limit = sysconf(_SC_OPEN_MAX);
+  for (int fd = first; fd < IGPU_MIN(limit, 1L << 20); fd++)
+    close(fd);
+}
+
+/* Before Linux 5.8, CAP_SYS_ADMIN did the job of CAP_PERFMON. */
+static int drop_capabilities(void) {
+  static const unsigned useful[] = {CAP_PERFMON, CAP_SYS_ADMIN};
+  struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
+  struct __user_cap_data_struct had[_LINUX_CAPABILITY_U32S_3] = {0};
+  struct __user_cap_data_struct kept[_LINUX_CAPABILITY_U32S_3] = {0};
+  if (syscall(SYS_capget, &header, had) < 0)
+    return -1;
+  for (size_t i = 0; i < IGPU_COUNT(useful) && !may_observe; i++) {
+    const unsigned word = useful[i] / 32;
+    kept[word].effective = kept[word].permitted =
+        had[word].permitted & 1U << useful[i] % 32;
+    may_observe = kept[word].permitted != 0;
+  }
+  return (int)syscall(SYS_capset, &header, kept);
+}
+
+static int set_environment(const char *address) {
+  const char *const drivers = getenv("ZE_ENABLE_ALT_DRIVERS");
+  const char *const variables[][2] = {
+      {"ZET_ENABLE_METRICS", "1"},
+      {"ZE_FLAT_DEVICE_HIERARCHY", "COMPOSITE"},
+      {"NEO_CACHE_PERSISTENT", "0"}, /* no cache folder in $HOME */
+      {"NEOReadDebugKeys", "1"},     /* for the next two */
+      {"FilterBdfPath", address},    /* leaves the other GPUs alone */
+      {"EnablePidFdOrSocketsForIpc", "0"}, /* or it lifts Yama's ptrace limit */
+      {"FilterDeviceId", NULL},
+      {"ZE_AFFINITY_MASK", NULL},
+      {"ZES_ENABLE_SYSMAN", NULL},
+  };
+  /* An empty list crashes the loader. */
+  int code = drivers && !*drivers ? unsetenv("ZE_ENABLE_ALT_DRIVERS") : 0;
+  for (size_t i = 0; code == 0 && i < IGPU_COUNT(variables); i++)
+    code = variables[i][1] ? setenv(variables[i][0], variables[i][1], 1)
+                           : unsetenv(variables[i][0]);
+  return code;
+}
+
+int igpu_confine(const char *address, struct igpu_error *error) {
+  close_inherited();
+  name_crashes();
+  /* With debug keys on, the driver reads more from the working directory. */
+  if (chdir("/") < 0 || set_environment(address) < 0 ||
+      prctl(PR_SET_NO_NEW_PRIVS, 1UL, 0UL, 0UL, 0UL) < 0 ||
+      drop_capabilities() < 0 ||
+      prctl(PR_SET_PDEATHSIG, (unsigned long)SIGKILL) < 0)
+    return igpu_fail(error, -errno,
+                     "the sampler cannot give up its privileges: %m; allow "
+                     "prctl, capget and capset in the system call filter");
+
+  struct pollfd parent = {.fd = IGPU_WIRE_FD};
+  if (poll(&parent, 1, 0) > 0)
+    return igpu_fail(error, -EPIPE, "the sampler's parent has gone");
+  return 0;
+}
+
+bool igpu_confine_may_observe(void) { return may_observe; }

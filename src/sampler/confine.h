@@ -1,0 +1,14 @@
+/* Makes the process fit to load Intel's driver into. */
+#ifndef IGPU_SAMPLER_CONFINE_H
+#define IGPU_SAMPLER_CONFINE_H
+
+#include "core/error.h"
+
+/* Gives up inherited descriptors and needless privileges, ties the process's
+ * life to its parent's, and shows the driver only the GPU at `address`. */
+int igpu_confine(const char *address, struct igpu_error *error);
+
+/* Whether a capability that overrides the paranoid sysctls was kept. */
+bool igpu_confine_may_observe(void);
+
+#endif

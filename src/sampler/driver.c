@@ -1,0 +1,181 @@
+#include "sampler/driver.h"
+
+#include "device/files.h"
+#include "sampler/confine.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { MOST_DRIVERS = 16, MOST_DEVICES = IGPU_MAX_GPUS * IGPU_MAX_TILES };
+
+int igpu_ze_failed(struct igpu_error *error, const char *call,
+                   ze_result_t result) {
+  return igpu_fail(error, -EIO,
+                   "%s failed with %#x; if that recurs, see the kernel log and "
+                   "update Intel's driver",
+                   call, (unsigned)result);
+}
+
+int igpu_ze_lacks_libraries(struct igpu_error *error) {
+  return igpu_fail(error, -ELIBACC,
+                   "Intel's driver offers no hardware counters without both "
+                   "libigdmd.so.1 and libigdml.so.1; install "
+                   "intel-metrics-discovery and intel-metrics-library");
+}
+
+int igpu_ze_refused(const struct igpu_wire_start *start, ze_result_t result,
+                    int cause, struct igpu_error *error) {
+  const bool is_xe = start->driver == IGPU_DRIVER_XE;
+  const char *driver = is_xe ? "xe" : "i915";
+  const char *sysctl = is_xe ? "observation_paranoid" : "perf_stream_paranoid";
+  uint64_t paranoid = 0;
+  igpu_file_u64(&paranoid, "/proc/sys/dev/%s/%s", driver, sysctl);
+  if ((paranoid && !igpu_confine_may_observe()) || cause == EACCES ||
+      cause == EPERM)
+    return igpu_fail(error, -EACCES,
+                     "not permitted to open the counters; grant CAP_PERFMON "
+                     "(in a container, the host's), or set the sysctl dev.%s.%s "
+                     "to 0",
+                     driver, sysctl);
+  if (cause == ENODEV || cause == EINVAL || cause == EIO || cause == ENOMEM) {
+    return igpu_fail(error, -cause,
+                     "the kernel refuses the counters: %m; a virtual function "
+                     "or a wedged GPU has none, so see the kernel log");
+  }
+  if (result != ZE_RESULT_ERROR_UNKNOWN)
+    return igpu_ze_failed(error, "opening the counters", result);
+  return igpu_fail(error, -EBUSY,
+                   "another program %s the counters, which only one can have; "
+                   "end it (a profiler such as VTune or unitrace, or a second "
+                   "monitor)",
+                   cause == EBUSY ? "holds" : "probably holds");
+}
+
+static int explain_absence(const struct igpu_wire_start *start,
+                           ze_result_t result, struct igpu_error *error) {
+  if (result == ZE_RESULT_ERROR_DEPENDENCY_UNAVAILABLE)
+    return igpu_ze_lacks_libraries(error);
+  const char *node = start->render_path;
+  const int fd = open(node, O_RDWR | O_CLOEXEC);
+  const int cause = fd < 0 ? errno : 0;
+  if (fd >= 0)
+    close(fd);
+  if (cause == EACCES || cause == EPERM ||
+      result == ZE_RESULT_ERROR_INSUFFICIENT_PERMISSIONS)
+    return igpu_fail(error, -EACCES,
+                     "not permitted to open %s; add the user to the group "
+                     "render, and allow the device in the unit or container",
+                     node);
+  if (cause == ENOENT)
+    return igpu_fail(error, -ENODEV,
+                     "the GPU's render node %s is missing; in a container, "
+                     "pass /dev/dri in",
+                     node);
+  return igpu_fail(error, -ELIBACC,
+                   "no Level Zero driver knows this GPU (zeInit gave %#x); "
+                   "install libze_intel_gpu.so.1 (package libze-intel-gpu1) in "
+                   "a release that supports it",
+                   (unsigned)result);
+}
+
+static bool is_at(ze_device_handle_t device, const char *address,
+                  ze_device_properties_t *properties) {
+  ze_pci_ext_properties_t pci = {.stype = ZE_STRUCTURE_TYPE_PCI_EXT_PROPERTIES};
+  *properties =
+      (ze_device_properties_t){.stype = ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES};
+  if (zeDeviceGetProperties(device, properties) != ZE_RESULT_SUCCESS ||
+      properties->type != ZE_DEVICE_TYPE_GPU ||
+      zeDevicePciGetPropertiesExt(device, &pci) != ZE_RESULT_SUCCESS)
+    return false;
+  char text[IGPU_ADDRESS_SIZE];
+  igpu_pci_address_format(
+      &(struct igpu_pci_address){pci.address.domain, (uint8_t)pci.address.bus,
+                                 (uint8_t)pci.address.device,
+                                 (uint8_t)pci.address.function},
+      text);
+  return strcmp(text, address) == 0;
+}
+
+static ze_device_handle_t find_device(ze_driver_handle_t driver,
+                                      const char *address,
+                                      ze_device_properties_t *properties) {
+  ze_device_handle_t devices[MOST_DEVICES] = {0};
+  uint32_t count = MOST_DEVICES;
+  if (zeDeviceGet(driver, &count, devices) != ZE_RESULT_SUCCESS)
+    return NULL;
+  for (uint32_t i = 0; i < count && i < MOST_DEVICES && devices[i]; i++)
+    if (is_at(devices[i], address, properties))
+      return devices[i];
+  return NULL;
+}
+
+static int find_tiles(struct igpu_ze *ze, ze_device_handle_t device,
+                      struct igpu_error *error) {
+  uint32_t count = 0;
+  ze_result_t result = zeDeviceGetSubDevices(device, &count, NULL);
+  if (count > IGPU_MAX_TILES)
+    return igpu_fail(error, -E2BIG,
+                     "the GPU has %u tiles, and this version handles %d", count,
+                     IGPU_MAX_TILES);
+  ze->tiles[0] = device;
+  if (result == ZE_RESULT_SUCCESS && count > 1)
+    result = zeDeviceGetSubDevices(device, &count, ze->tiles);
+  ze->device.tile_count = IGPU_MAX(count, 1U);
+  return result == ZE_RESULT_SUCCESS
+             ? 0
+             : igpu_ze_failed(error, "zeDeviceGetSubDevices", result);
+}
+
+static int adopt(struct igpu_ze *ze, ze_driver_handle_t driver,
+                 ze_device_handle_t device, struct igpu_error *error) {
+  ze_driver_properties_t properties = {.stype =
+                                           ZE_STRUCTURE_TYPE_DRIVER_PROPERTIES};
+  if (zeDriverGetProperties(driver, &properties) == ZE_RESULT_SUCCESS)
+    ze->device.driver_version = properties.driverVersion;
+  const ze_context_desc_t description = {.stype =
+                                             ZE_STRUCTURE_TYPE_CONTEXT_DESC};
+  ze_context_handle_t context = NULL;
+  const ze_result_t result = zeContextCreate(driver, &description, &context);
+  if (result != ZE_RESULT_SUCCESS)
+    return igpu_ze_failed(error, "zeContextCreate", result);
+  ze->context = context;
+  return find_tiles(ze, device, error);
+}
+
+int igpu_ze_open(struct igpu_ze *ze, const struct igpu_wire_start *start,
+                 struct igpu_error *error) {
+  /* After a failure here, any further call can crash the loader. */
+  ze_result_t result = zeInit(ZE_INIT_FLAG_GPU_ONLY);
+  if (result != ZE_RESULT_SUCCESS)
+    return explain_absence(start, result, error);
+
+  ze_driver_handle_t drivers[MOST_DRIVERS] = {0};
+  uint32_t count = 0;
+  result = zeDriverGet(&count, NULL);
+  count = IGPU_MIN(count, (uint32_t)MOST_DRIVERS);
+  if (result == ZE_RESULT_SUCCESS && count > 0)
+    result = zeDriverGet(&count, drivers);
+  if (result != ZE_RESULT_SUCCESS)
+    return explain_absence(start, result, error);
+
+  for (size_t i = 0; i < MOST_DRIVERS && drivers[i]; i++) {
+    ze_device_properties_t properties;
+    ze_device_handle_t device =
+        find_device(drivers[i], start->address, &properties);
+    if (!device)
+      continue;
+    snprintf(ze->device.name, sizeof ze->device.name, "%.255s",
+             properties.name);
+    return adopt(ze, drivers[i], device, error);
+  }
+  return explain_absence(start, result, error);
+}
+
+void igpu_ze_close(struct igpu_ze *ze) {
+  if (ze->context)
+    zeContextDestroy(ze->context);
+  ze->context = NULL;
+}

@@ -1,0 +1,34 @@
+/* Finds one GPU in Level Zero. Only calls that loader 1.8.12 has are used. */
+#ifndef IGPU_SAMPLER_DRIVER_H
+#define IGPU_SAMPLER_DRIVER_H
+
+#include "sources/counters/wire.h"
+
+#include <level_zero/zet_api.h>
+
+/* A zeroed struct holds nothing. */
+struct igpu_ze {
+  ze_context_handle_t context;
+  /* The tiles, or the device if it has none: a stream on the root of several
+   * tiles loses data at an overflow and cannot be closed after a failure. */
+  ze_device_handle_t tiles[IGPU_MAX_TILES];
+  struct igpu_wire_device device;
+};
+
+/* Once in a process: the loader and the driver keep their first result. */
+int igpu_ze_open(struct igpu_ze *ze, const struct igpu_wire_start *start,
+                 struct igpu_error *error);
+void igpu_ze_close(struct igpu_ze *ze);
+
+/* For a call that has no known reason to fail. Returns -EIO. */
+int igpu_ze_failed(struct igpu_error *error, const char *call,
+                   ze_result_t result);
+
+int igpu_ze_lacks_libraries(struct igpu_error *error);
+
+/* Why the kernel refused the counters: the driver has one code for all reasons.
+ * `cause` is errno after the call, which nothing promises to be the kernel's. */
+int igpu_ze_refused(const struct igpu_wire_start *start, ze_result_t result,
+                    int cause, struct igpu_error *error);
+
+#endif

@@ -1,0 +1,184 @@
+#include "sampler/serve.h"
+
+#include "sampler/streamer.h"
+#include "sources/counters/lease.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+
+enum {
+  MOST_GROWTH_KIB = 64 * 1024,
+  MOST_PERIODS_PER_DRAIN = 8192, /* about a quarter of the kernel's buffer */
+  LONGEST_DRAIN_MS = 60000,
+};
+
+struct server {
+  const struct igpu_wire_start *start;
+  unsigned tile_count;
+  struct igpu_streamer tiles[IGPU_MAX_TILES];
+  int lease;
+  bool is_open;
+  long first_rss_kib;
+  uint32_t answered;
+
+  size_t row_bytes; /* waiting in `rows` */
+  char rows[IGPU_WIRE_SIZE - sizeof(struct igpu_wire_head)];
+};
+
+int igpu_send(enum igpu_wire_type type, const void *body, size_t size) {
+  return igpu_wire_send(IGPU_WIRE_FD, type, body, size, NULL, 0, 0);
+}
+
+int igpu_receive(enum igpu_wire_type type, void *body, size_t size) {
+  struct igpu_wire_head head = {0};
+  struct iovec parts[] = {{&head, sizeof head}, {body, size}};
+  struct msghdr message = {.msg_iov = parts, .msg_iovlen = IGPU_COUNT(parts)};
+  const ssize_t length = TEMP_FAILURE_RETRY(recvmsg(IGPU_WIRE_FD, &message, 0));
+  if (length <= 0)
+    return length == 0 ? -EPIPE : -errno;
+  return (size_t)length == sizeof head + size &&
+                 head.version == IGPU_WIRE_VERSION && head.type == type
+             ? 0
+             : -EPROTO;
+}
+
+/* A parent that has gone shows at the next wait. */
+static void flush_rows(struct server *server) {
+  if (server->row_bytes > 0)
+    igpu_send(IGPU_WIRE_ROWS, server->rows, server->row_bytes);
+  server->row_bytes = 0;
+}
+
+static void queue_row(void *context, const struct igpu_row *row) {
+  struct server *server = context;
+  const struct igpu_wire_row head = {row->time_ns, row->tile,
+                                     row->follows_loss};
+  const size_t size = server->tiles[0].summer.count * sizeof *row->cells;
+  if (server->row_bytes + sizeof head + size > sizeof server->rows)
+    flush_rows(server);
+  memcpy(server->rows + server->row_bytes, &head, sizeof head);
+  memcpy(server->rows + server->row_bytes + sizeof head, row->cells, size);
+  server->row_bytes += sizeof head + size;
+}
+
+static void send_sums(struct server *server, uint32_t serial) {
+  for (unsigned tile = 0; tile < server->tile_count; tile++) {
+    struct igpu_summer *summer = &server->tiles[tile].summer;
+    const struct igpu_wire_sums head = {.serial = serial,
+                                        .tile = tile,
+                                        .is_lent = !server->is_open,
+                                        .tally = summer->tally};
+    if (igpu_wire_send(IGPU_WIRE_FD, IGPU_WIRE_SUMS, &head, sizeof head,
+                       summer->sums, summer->count * sizeof *summer->sums,
+                       0) == 0)
+      igpu_summer_clear(summer);
+  }
+  server->answered = serial;
+}
+
+static int open_tiles(struct server *server, struct igpu_error *error) {
+  const uint64_t wall_ns = igpu_clock_ns(CLOCK_REALTIME);
+  for (unsigned tile = 0; tile < server->tile_count; tile++) {
+    const int code =
+        igpu_streamer_open(&server->tiles[tile], server->start, error);
+    if (code < 0)
+      return code;
+  }
+  server->is_open = true;
+  const struct igpu_wire_opened opened = {server->tiles[0].summer.period_ns,
+                                          wall_ns};
+  igpu_send(IGPU_WIRE_OPENED, &opened, sizeof opened);
+  return 0;
+}
+
+/* If a stream does not close, the holder waits until this process has ended. */
+static int follow_lease(struct server *server, struct igpu_error *error) {
+  const bool is_held = igpu_lease_is_held(server->lease);
+  if (!server->is_open)
+    return !is_held && igpu_lease_enter(server->lease)
+               ? open_tiles(server, error)
+               : 0;
+  if (!is_held)
+    return 0;
+  for (unsigned tile = 0; tile < server->tile_count; tile++) {
+    const int code = igpu_streamer_close(&server->tiles[tile], error);
+    if (code < 0)
+      return code;
+  }
+  server->is_open = false;
+  igpu_lease_leave(server->lease);
+  return 0;
+}
+
+static int check_memory(struct server *server, struct igpu_error *error) {
+  struct rusage usage;
+  if (getrusage(RUSAGE_SELF, &usage) < 0)
+    return 0;
+  if (server->first_rss_kib == 0)
+    server->first_rss_kib = usage.ru_maxrss;
+  if (usage.ru_maxrss - server->first_rss_kib <= MOST_GROWTH_KIB)
+    return 0;
+  return igpu_fail(error, -ENOMEM,
+                   "Intel's driver has leaked %d MiB, so the sampler is "
+                   "started anew; update the driver",
+                   MOST_GROWTH_KIB / 1024);
+}
+
+static int drain(struct server *server, struct igpu_error *error) {
+  int code = 0;
+  for (unsigned tile = 0; server->is_open && tile < server->tile_count; tile++)
+    if (igpu_streamer_drain(&server->tiles[tile], error) < 0)
+      code = -ENODATA;
+  flush_rows(server);
+  return code < 0 ? code : check_memory(server, error);
+}
+
+static int drain_ms(const struct server *server) {
+  uint64_t ns = server->start->drain_ns;
+  if (server->is_open)
+    ns = IGPU_MIN(ns,
+                  MOST_PERIODS_PER_DRAIN * server->tiles[0].summer.period_ns);
+  const uint64_t ms = IGPU_MAX(ns / IGPU_NS_PER_MS, 1U);
+  return (int)IGPU_MIN(ms, (uint64_t)LONGEST_DRAIN_MS);
+}
+
+static int run(struct server *server, struct igpu_error *error) {
+  int code = follow_lease(server, error);
+  struct igpu_wire_ask ask = {0};
+  while (code == 0 && !ask.is_last) {
+    struct pollfd parent = {.fd = IGPU_WIRE_FD, .events = POLLIN};
+    const bool asked = poll(&parent, 1, drain_ms(server)) > 0;
+    if (asked && igpu_receive(IGPU_WIRE_ASK, &ask, sizeof ask) < 0)
+      return 0;
+    code = drain(server, error);
+    if (code == 0)
+      code = follow_lease(server, error);
+    /* After a failure the sums still count, but are no answer. */
+    if (code < 0 || asked)
+      send_sums(server, code < 0 ? server->answered : ask.serial);
+  }
+  return code;
+}
+
+int igpu_serve(const struct igpu_ze *ze, const struct igpu_choice *choice,
+               const struct igpu_wire_start *start, struct igpu_error *error) {
+  static struct server server;
+  server.start = start;
+  server.tile_count = ze->device.tile_count;
+  server.lease = start->has_lease ? IGPU_WIRE_LEASE_FD : -1;
+  int code = 0;
+  for (unsigned tile = 0; code == 0 && tile < server.tile_count; tile++) {
+    struct igpu_streamer *streamer = &server.tiles[tile];
+    code = igpu_streamer_init(streamer, ze, choice, tile, error);
+    streamer->sink = start->mode == IGPU_MODE_RECORD ? queue_row : NULL;
+    streamer->sink_context = &server;
+  }
+  if (code == 0)
+    code = run(&server, error);
+  for (unsigned tile = 0; tile < server.tile_count; tile++)
+    igpu_streamer_release(&server.tiles[tile]);
+  return code;
+}
