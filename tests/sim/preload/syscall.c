@@ -77,6 +77,11 @@ __attribute__((no_sanitize("address"))) HOOK long syscall(long number, ...) {
     return capget((void *)a[0], (void *)a[1]);
   case SYS_capset:
     return capset((void *)a[0], (void *)a[1]);
+  case SYS_pidfd_send_signal:
+    /* As if the receiver slept uninterruptibly in the kernel. */
+    return getenv("IGPU_SIM_UNKILLABLE") != NULL
+               ? 0
+               : REAL(syscall)(number, a[0], a[1], a[2], a[3]);
   case SYS_statx:
     return statx((int)a[0], (void *)a[1], (int)a[2], (unsigned)a[3],
                  (void *)a[4]);
