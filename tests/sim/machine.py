@@ -16,15 +16,20 @@ from .clock import Clock
 from .descriptors import Descriptors
 from .drm import Drm
 from .gpu import Gpu
+from .health import Health
+from .hwmon import Hwmon
 from .kernel import Kernel
 from .level_zero import LevelZero
 from .page import create_page
 from .pci import VGA, Pci
+from .pcie import Pcie
 from .perf import Perf
 from .queries import Queries
+from .rapl import Rapl
 from .server import Server
 from .tree import Tree
 from .uevents import Uevents
+from .vram import Vram
 
 DRIVERS = {"i915": (i915.bind, i915.unbind), "xe": (xe.bind, xe.unbind)}
 Command = Sequence[str | Path]
@@ -80,6 +85,11 @@ class Machine:
         for gpu in self.gpus:
             self.pci.add_gpu(gpu)
 
+        self.hwmon: Hwmon = Hwmon(self)
+        self.rapl: Rapl = Rapl(self)
+        self.vram: Vram = Vram(self)
+        self.pcie: Pcie = Pcie(self)
+        self.health: Health = Health(self)
         self.level_zero: LevelZero = LevelZero(self)
 
         for gpu in self.gpus:

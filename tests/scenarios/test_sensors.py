@@ -1,0 +1,337 @@
+"""Power, energy, temperatures, fans, voltage and VRAM."""
+
+import errno
+import re
+
+import pytest
+from harness import Collectd
+from pytest import approx
+from sim.rapl import RANGE_UJ
+
+GIB = 2**30
+
+
+def busy(m):
+    m.gpu.load(compute=0.5)
+    return m
+
+
+def course(d, name, count):
+    """A series over the next reads, to a tenth, with None for a gap."""
+    values = [r.series(d.machine.gpu).get(name) for r in d.steps(count)]
+    return [value and round(value, 1) for value in values]
+
+
+def test_an_xe_card(machine):
+    m = busy(machine("b580"))
+    with Collectd(m) as d:
+        s = d.step(3).series(m.gpu)
+        assert s.under("power/") == approx(
+            {"card": 52, "package": 40, "limit-card": 190}
+        )
+        assert s.under("temperature/") == {"package": 52, "vram": 53, "vram_ch_4": 60}
+        assert s.under("fanspeed/") == {"1": 1000, "2": 1100}
+        assert s["gauge/up-hwmon"] == 1
+        assert d.step().series(m.gpu)["energy/card"] - s["energy/card"] == approx(520)
+
+
+def test_rapl_goes_to_the_integrated_gpu_and_hwmon_to_the_card(machine):
+    m = busy(machine("a770"))
+    with Collectd(m) as d:
+        r = d.step(3)
+        assert r.series(m.gpus[0]).under("power/") == approx({"gpu": 3})
+        s = r.series(m.gpu)
+        assert s.under("power/") == approx({"package": 40, "limit-package": 190})
+        assert (s["temperature/package"], s["voltage/package"]) == (51, 0.65)
+
+
+def test_a_card_at_the_integrated_address_gets_no_rapl(machine):
+    card = {"model": "a770", "address": "0000:00:02.0", "switch": []}
+    m = busy(machine(gpus=[card], rapl={"pmu": True, "powercap": True}))
+    with Collectd(m) as d:
+        assert set(d.step(2).series(m.gpu).under("energy/")) == {"package"}
+
+
+def test_powercap_stands_in_for_perf_and_wraps(machine):
+    m = machine("n100", kernel={"seccomp": True})
+    m.rapl.joules["gpu"] = RANGE_UJ / 1e6 - 45
+    with Collectd(m) as d:
+        assert course(d, "power/gpu", 3) == [3, 3, 3]
+
+
+def test_rapl_without_privilege_names_the_remedy_and_starts_later(machine):
+    m = machine("n100")
+    m.kernel.run_as(1000)
+    with Collectd(m) as d:
+        assert course(d, "power/gpu", 2) == [None, None]
+        assert len(d.logged("hwmon", "CAP_")) == 1
+        m.kernel.run_as(1000, "sys_admin")
+        assert course(d, "power/gpu", 8)[-1] == 3
+
+
+def test_rapl_that_never_moves_is_not_zero_watts(machine):
+    m = machine("lunar-lake")
+    m.rapl.watts["gpu"] = 0
+    with Collectd(m) as d:
+        assert course(d, "power/gpu", 3) == [None] * 3
+
+
+def test_rapl_frozen_by_cpu_removal_is_reopened(machine):
+    m = machine("meteor-lake")
+    with Collectd(m) as d:
+        d.step()
+        m.kernel.take_cpu_offline(2)
+        watts = course(d, "power/gpu", 5)
+        assert set(watts) <= {None, 3} and watts[-1] == 3
+
+
+def test_each_tile_has_its_energy_and_vram(machine):
+    m = busy(machine("max"))
+    for name, watts in {"": 500, "gt0": 210, "gt1": 190}.items():
+        m.hwmon[m.gpu].energy[name].watts = watts
+    m.vram[m.gpu][0].used, m.vram[m.gpu][1].used = GIB, 5 * GIB
+    with Collectd(m) as d:
+        r = d.step(3)
+        parts = [r.series(m.gpu), r.series(m.gpu, tile=0), r.series(m.gpu, tile=1)]
+        assert [s["power/package"] for s in parts] == approx([500, 210, 190])
+        assert [s["memory/used-vram"] / GIB for s in parts] == [6, 1, 5]
+        assert [s["memory/free-vram"] / GIB for s in parts] == [122, 63, 59]
+
+
+@pytest.mark.parametrize("fault", ["goes on", "returns", "reads 0"])
+def test_f1_energy_falls(machine, fault):
+    m = busy(machine(gpus=[{"model": "b580", "address": "0001:91:00.0"}]))
+    energy = m.hwmon[m.gpu].energy["card"]
+    energy.shift(22_543_283)
+    with Collectd(m, interval=5) as d:
+        before = d.step(3)["intel_gpu-0001_91_00_0/energy-card"]
+        fall = energy.sum_units / 2**14 + 60
+        if fault == "reads 0":
+            energy.zero_reads = 1
+        else:
+            energy.shift(-fall)
+        assert course(d, "power/card", 1) == [None]
+        if fault == "returns":
+            energy.shift(fall)
+        lost = fault == "goes on"
+        assert course(d, "power/card", 2) == [52 if lost else None, 52]
+        gained = d.last.series(m.gpu)["energy/card"] - before
+        assert gained == approx(260 * (3 - lost))
+
+
+@pytest.mark.parametrize("watts", [3868, 2_000_000])
+def test_f2_energy_leaps(machine, watts):
+    m = busy(machine("b580"))
+    sensors = m.hwmon[m.gpu]
+    sensors.unregister()
+    sensors.limits_w = {"power1_crit": 328}
+    sensors.register()
+    sensors.energy["card"].shift(710.52e6)
+    m.clock.on_span.append(lambda ns: sensors.energy["card"].shift(watts * ns / 1e9))
+    with Collectd(m) as d:
+        assert course(d, "power/card", 6) == [None] * 6
+        s = d.last.series(m.gpu)
+        assert "energy/card" not in s
+        assert (s["temperature/package"], s["fanspeed/1"]) == (52, 1000)
+        assert len(d.logged("energy: ")) == 1
+
+
+@pytest.mark.parametrize("zero_reads", [10**6, 0], ids=["at 0", "elsewhere"])
+def test_f3_dead_energy_channel(machine, zero_reads):
+    m = busy(machine("b580"))
+    m.hwmon[m.gpu].energy["card"].zero_reads = zero_reads
+    m.hwmon[m.gpu].energy["card"].watts = 0
+    with Collectd(m) as d:
+        assert course(d, "power/card", 4) == [None] * 4
+        assert d.last.series(m.gpu)["power/package"] == approx(40)
+
+
+@pytest.mark.parametrize(
+    "limits, limit",
+    [
+        ({"power1_cap": 200}, 200),
+        ({}, None),
+        ({"power1_max": 150, "power1_cap": 200}, 150),
+        ({"power1_max": 0, "power1_cap": 200}, 200),
+    ],
+)
+def test_f4_power_limit(machine, limits, limit):
+    m = busy(machine("b580"))
+    sensors = m.hwmon[m.gpu]
+    sensors.unregister()
+    sensors.limits_w = {**limits, "power1_crit": 400}
+    sensors.register()
+    with Collectd(m) as d:
+        assert d.step(4).series(m.gpu).get("power/limit-card") == limit
+        assert len(sensors.kernel_log) <= 1
+
+
+def test_f13_renumbered_cards(machine):
+    m = machine(gpus=["a770", "a770"])
+    cards = [m.hwmon[gpu] for gpu in m.gpus]
+    cards[0].energy[""].watts = 100
+    with Collectd(m) as d:
+        readings = d.steps(2)
+        for gpu in m.gpus:
+            m.unbind(gpu)
+        for gpu in reversed(m.gpus):
+            m.bind(gpu)
+        readings += d.steps(3)
+        for gpu, watts in zip(m.gpus, (100, 40)):
+            series = [
+                r.series(gpu) for r in readings if "energy/package" in r.series(gpu)
+            ]
+            assert [s["power/package"] for s in series] == approx([watts] * 4)
+            totals = [s["energy/package"] / watts for s in series]
+            assert totals == approx([10, 20, 30, 40])
+
+
+def test_hwmon_that_comes_late_or_moves(machine):
+    m = machine(gpus=["a770"])
+    m.hwmon[m.gpu].unregister()
+    with Collectd(m) as d:
+        assert "gauge/up-hwmon" not in d.step().series(m.gpu)
+        m.hwmon[m.gpu].register()
+        assert course(d, "power/package", 5)[-1] == 40
+        m.hwmon[m.gpu].unregister()
+        m.hwmon[m.gpu].register(first=9)
+        assert course(d, "power/package", 2) == [None, 40]
+        assert not d.logged("warning", "hwmon")
+
+
+def test_an_interval_longer_than_the_wrap(machine):
+    m = busy(machine("b580"))
+    m.hwmon[m.gpu].energy["card"].watts = 190
+    with Collectd(m, interval=1500) as d:
+        assert course(d, "power/card", 4) == [None] * 4
+        assert len(d.logged("set an Interval below")) == 1
+
+
+def test_no_difference_is_taken_across_d3cold(machine):
+    """The register is so near its wrap that its reset passes for a true load."""
+    m = busy(machine(gpus=[{"model": "a770", "power_control": "auto"}]))
+    m.hwmon[m.gpu].d3cold = True
+    m.hwmon[m.gpu].energy[""].register_j = 2**18 - 9000
+    with Collectd(m, interval=60) as d:
+        assert course(d, "power/package", 2)[-1] == 40
+        m.gpu.idle()
+        m.clock.after(30, lambda: busy(m))
+        assert course(d, "power/package", 2) == [None, 40]
+
+
+def test_one_failing_sensor_costs_only_itself(machine):
+    m = machine(gpus=["a770"])
+    with Collectd(m) as d:
+        d.step()
+        m.activity.fail("read", "*/temp1_input", errno.EIO, times=1)
+        s = d.step().series(m.gpu)
+        assert "temperature/package" not in s
+        assert (s["power/package"], s["gauge/up-hwmon"]) == approx((40, 0))
+        assert d.step().series(m.gpu)["temperature/package"] == 51
+
+
+@pytest.mark.parametrize("model", ["a770", "b580"])
+def test_f14_a_sleeping_card_is_left_alone(machine, model):
+    m = machine(gpus=[{"model": model, "power_control": "auto"}])
+    with Collectd(m) as d:
+        s = d.step(4).series(m.gpu)
+        assert not s.under("power/") and not s.under("memory/")
+        assert s["count/errors-pcie_fatal"] == s["gauge/fault-wedged"] == 0
+        busy(m)
+        assert course(d, "power/package", 4)[-1] == 40
+        m.gpu.idle()
+        d.step(5)
+        assert m.gpu.pm.suspended and m.gpu.pm.wakeups == []
+        assert not d.logged("warning", "hwmon") and not d.logged("warning", "memory")
+
+
+@pytest.mark.parametrize("model, version", [("a770", "7.2"), ("b580", "6.16")])
+def test_vram_is_never_zero_for_lack_of_privilege(machine, model, version):
+    m = busy(machine(gpus=[model], kernel={"version": version}))
+    m.vram[m.gpu][0].used = 3 * GIB
+    with Collectd(m) as d:
+        assert course(d, "memory/used-vram", 3)[1:] == [3 * GIB] * 2
+        m.kernel.run_as(1000)
+        s = d.step(2).series(m.gpu)
+        assert not s.under("memory/") and s["gauge/up-memory"] == 0
+        assert len(d.logged("memory", "grant CAP_PERFMON")) == 1
+
+
+def test_vram_holds_no_node_and_never_opens_the_card(machine):
+    m = busy(machine("b580"))
+    with Collectd(m) as d:
+        assert d.step(2).series(m.gpu)["memory/used-vram"] == m.vram[m.gpu][0].used
+        m.set_ccs_mode(m.gpu, 1)
+        assert m.drm.card_opens == []
+
+
+@pytest.mark.parametrize("code", [errno.EAGAIN, errno.EINTR])
+def test_an_ioctl_that_always_says_again_is_given_up(machine, code):
+    m = machine(gpus=["a770"])
+    with Collectd(m) as d:
+        fault = m.activity.fail("ioctl", "*/0xc0106479", code)
+        assert course(d, "memory/used-vram", 1) == [None]
+        assert fault.hits < 10
+        fault.end()
+        assert course(d, "memory/used-vram", 1) == [m.vram[m.gpu][0].used]
+
+
+def test_an_error_in_the_length_of_an_i915_reply_is_an_error(machine):
+    m = machine(gpus=["a770"])
+    with Collectd(m) as d:
+        del m.queries.i915[4]
+        assert course(d, "memory/free-vram", 1) == [None]
+        assert d.logged("memory", "Invalid argument")
+
+
+B580_VRAM_CHANNELS = [52, 54, 52, 54, 52, 54, 54, 54, 54, 56, 54, 54]
+CAPTURES = {
+    "sysfs/arc-a380-i915": {
+        "temperature/package": 55,
+        "voltage/package": 0.603,
+        "fanspeed/1": 0,
+        "power/limit-package": 55,
+    },
+    "sysfs/arc-a380-xe": {
+        "temperature/package": 56,
+        "temperature/vram": 54,
+        "voltage/package": 0.605,
+        "fanspeed/1": 945,
+        "fanspeed/2": 0,
+        "power/limit-package": 55,
+    },
+    "sysfs/arc-b580-xe": {
+        "temperature/package": 54,
+        "temperature/vram": 56,
+        "temperature/mctrl": 55,
+        "temperature/pcie": 58,
+        **{f"temperature/vram_ch_{n}": c for n, c in enumerate(B580_VRAM_CHANNELS)},
+        "fanspeed/1": 1116,
+        "fanspeed/2": 1235,
+        "fanspeed/3": 0,
+        "power/limit-card": 190,
+    },
+    "sysfs/cometlake-i915": {},
+    "hwmon/arc-pro-b60-limits": {"power/limit-card": 200},
+    "hwmon/arc-pro-b70": {"power/limit-card": 275},
+}
+
+
+@pytest.mark.parametrize("capture", CAPTURES)
+def test_captures(machine, shared, capture):
+    """Each is one sample, so it gives no power. Its link is not the slot's."""
+    model = "a770" if "i915" in capture else "b580"
+    card = {"model": model, "address": "0000:00:09.0", "switch": [], "hwmon": False}
+    m = busy(machine(gpus=[card]))
+    m.tree.file(f"{m.gpu.pci_path}/hwmon/hwmon1/name", m.gpu.driver)
+    for line in (shared / "captures" / f"{capture}.txt").read_text().splitlines():
+        path, _, value = line.partition(":")
+        name = path.rpartition("/")[2]
+        if "hwmon" in capture + path:
+            m.tree.file(f"{m.gpu.pci_path}/hwmon/hwmon1/{name}", value)
+        elif "_link_" in name:
+            m.tree.file(f"{m.gpu.pci_path}/{name}", value)
+    with Collectd(m) as d:
+        ours = re.compile("power|energy|temperature|voltage|fanspeed|gauge/pcie")
+        s = d.step(3).series(m.gpu)
+        assert {k: v for k, v in s.items() if ours.match(k)} == CAPTURES[capture]

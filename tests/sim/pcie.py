@@ -1,0 +1,78 @@
+"""PCIe link and AER files. `machine.pcie[gpu]` is the link to a GPU's slot.
+
+`link = [GT/s, lanes]` in a GPU's table is what the card can do, and `slot` the same
+for its slot.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from functools import partial
+from typing import TYPE_CHECKING
+
+from .gpu import Gpu
+
+if TYPE_CHECKING:
+    from .machine import Machine
+
+SWITCH_SIDE = (2.5, 1)
+AER = {
+    "correctable": ("BadTLP", "TOTAL_ERR_COR"),
+    "nonfatal": ("CmpltTO", "TOTAL_ERR_NONFATAL"),
+    "fatal": ("DLP", "TOTAL_ERR_FATAL"),
+}
+
+
+def _speed(gts: float) -> str:
+    return f"{gts:.1f} GT/s PCIe" if gts else "Unknown"
+
+
+class Link:
+    """Tests set `speed` and `width`, and `errors[folder, kind]`."""
+
+    def __init__(self, gpu: Gpu) -> None:
+        self._gpu = gpu
+        self._card = tuple(gpu.spec.get("link", (0, 0)))
+        self._slot = tuple(gpu.spec.get("slot", (32, 16)))
+        self.speed: float = min(self._card[0], self._slot[0])
+        self.width: int = min(self._card[1], self._slot[1])
+        self.errors: Counter[tuple[str, str]] = Counter()
+        self.add_files()
+
+    def add_files(self) -> None:
+        gpu = self._gpu
+        # A guest sees the GPU of a card with a switch, but not the switch.
+        behind_switch = "switch" in gpu.spec
+        own = SWITCH_SIDE if behind_switch else self._card
+        self._add(gpu.pci_path, own, real=not behind_switch)
+        if gpu.spec.get("switch"):
+            self._add(gpu.bridges[0], SWITCH_SIDE, real=False)
+            self._add(gpu.bridges[1], self._card, real=True)
+        if gpu.bridges:
+            self._add(gpu.bridges[-1], self._slot, real=True)
+
+    def _add(self, folder: str, most: tuple[float, ...], real: bool) -> None:
+        gpu, tree = self._gpu, self._gpu.machine.tree
+        tree.file(f"{folder}/max_link_speed", _speed(most[0]))
+        tree.files(
+            folder,
+            {
+                "max_link_width": int(most[1]) or 255,
+                "current_link_speed": lambda: _speed(self.speed if real else most[0]),
+                "current_link_width": lambda: self.width if real else int(most[1]),
+            },
+            wakes=gpu.pm if gpu.machine.kernel.at_least(6, 18) else None,
+        )
+        for kind in AER if gpu.bridges and gpu.spec.get("aer", True) else []:
+            tree.file(f"{folder}/aer_dev_{kind}", partial(self._aer, folder, kind))
+
+    def _aer(self, folder: str, kind: str) -> str:
+        count = self.errors[folder, kind]
+        return "\n".join(["Undefined 0", *(f"{name} {count}" for name in AER[kind])])
+
+
+class Pcie(dict[Gpu, Link]):
+    def __init__(self, machine: Machine) -> None:
+        self.update((gpu, Link(gpu)) for gpu in machine.gpus)
+        # A GPU that was unplugged has lost its files.
+        machine.on_bind.append(lambda gpu: self[gpu].add_files())
