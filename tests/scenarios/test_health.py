@@ -124,7 +124,7 @@ def test_only_the_kernel_is_believed_even_after_an_overflow(machine):
 
 
 def test_a_refused_socket_is_logged_once_and_tried_again(machine):
-    m = machine("n100")
+    m = machine("n100", kernel={"version": "7.2"})
     fault = m.activity.fail("socket", "uevent", errno.EAFNOSUPPORT)
     with Collectd(m) as d:
         d.step(2)

@@ -284,7 +284,7 @@ def test_an_error_in_the_length_of_an_i915_reply_is_an_error(machine):
         assert d.logged("memory", "Invalid argument")
 
 
-B580_VRAM_CHANNELS = [52, 54, 52, 54, 52, 54, 54, 54, 54, 56, 54, 54]
+B580_VRAM_CHANNELS = [52, 54, 54, 54, 52, 52, 54, 54, 54, 56, 54, 54]
 CAPTURES = {
     "sysfs/arc-a380-i915": {
         "temperature/package": 55,
@@ -312,9 +312,27 @@ CAPTURES = {
         "power/limit-card": 190,
     },
     "sysfs/cometlake-i915": {},
+    "hwmon/arc-b570-sensors": {
+        "temperature/package": 54,
+        "temperature/vram": 56,
+        "fanspeed/1": 74,
+        "fanspeed/2": 0,
+        "fanspeed/3": 0,
+    },
     "hwmon/arc-pro-b60-limits": {"power/limit-card": 200},
     "hwmon/arc-pro-b70": {"power/limit-card": 275},
 }
+
+
+def files_behind(sensors_output):
+    """The hwmon files from which the program `sensors` printed this."""
+    for fan, rpm in re.findall(r"(fan\d): +(\d+) RPM", sensors_output):
+        yield f"{fan}_input:{rpm}"
+    for n, found in enumerate(re.findall(r"(\w+): +\+(\d+)\.0°C", sensors_output), 2):
+        yield f"temp{n}_label:{found[0]}"
+        yield f"temp{n}_input:{found[1]}000"
+    for watts in re.findall(r"crit = (\d+)\.00 W", sensors_output):
+        yield f"power1_crit:{watts}000000"
 
 
 @pytest.mark.parametrize("capture", CAPTURES)
@@ -324,7 +342,8 @@ def test_captures(machine, shared, capture):
     card = {"model": model, "address": "0000:00:09.0", "switch": [], "hwmon": False}
     m = busy(machine(gpus=[card]))
     m.tree.file(f"{m.gpu.pci_path}/hwmon/hwmon1/name", m.gpu.driver)
-    for line in (shared / "captures" / f"{capture}.txt").read_text().splitlines():
+    text = (shared / "captures" / f"{capture}.txt").read_text("utf-8")
+    for line in files_behind(text) if "sensors" in capture else text.splitlines():
         path, _, value = line.partition(":")
         name = path.rpartition("/")[2]
         if "hwmon" in capture + path:
