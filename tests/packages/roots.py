@@ -38,7 +38,7 @@ def run(*command: str | Path, cwd: Path | None = None, status: int = 0) -> str:
         stderr=subprocess.STDOUT,
         text=True,
     )
-    assert result.returncode == status, f"{command}\n{result.stdout[-6000:]}"
+    assert result.returncode == status, f"{command}\n{result.stdout[-3000:]}"
     return result.stdout
 
 

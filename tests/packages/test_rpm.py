@@ -17,10 +17,14 @@ def built(work, builder, tarball):
     top = work / "rpm"
     (top / "SOURCES").mkdir(parents=True)
     shutil.copy(tarball, top / "SOURCES")
-    builder.run(f"cd {top}; apt-get source --tar-only collectd; tar -xf *.orig.tar.*z")
-    (source,) = [folder.name for folder in top.glob("collectd-*")]
-    run("tar", "-cjf", f"SOURCES/{source}.tar.bz2", f"{source}/src", cwd=top)
-    macros = {"_topdir": top, "_dbpath": top / "db", "collectd_version": source[9:]}
+    builder.run(f"cd {top}; apt-get source --tar-only collectd")
+    (original,) = top.glob("collectd_*.orig.tar.*z")
+    version = re.search("_(.*).orig", original.name)[1]
+    source = f"collectd-{version}"
+    (top / source).mkdir()
+    run("tar", "-xf", original, "--strip-components=1", cwd=top / source)
+    run("tar", "-cjf", f"SOURCES/{source}.tar.bz2", source, cwd=top)
+    macros = {"_topdir": top, "_dbpath": top / "db", "collectd_version": version}
     defines = [f"--define={name} {value}" for name, value in macros.items()]
     # The build dependencies are Debian packages, which rpm does not see.
     log = run("rpmbuild", "--nodeps", *defines, "-tb", top / "SOURCES" / tarball.name)
