@@ -69,6 +69,8 @@ static void serve(struct igpu_worker *worker, const struct request *request) {
     gpu->activity = (struct igpu_activity){0};
     igpu_config_for_gpu(gpu->config, &gpu->device, &gpu->settings);
   }
+  if (igpu_selectors_match_device(&gpu->config->streamed, &gpu->device))
+    gpu->activity.sampler_runs = true;
   for (size_t i = 0; request->present && i < worker->slot_count; i++) {
     enter(worker, i, i);
     igpu_slot_read(&worker->slots[i], gpu);
