@@ -104,7 +104,7 @@ class Root:
 
 def clean_root() -> Path:
     """What a user has before the plugin. Copy it before changing it."""
-    return Root.cached(["collectd"])
+    return Root.cached(["collectd", "libmnl0"])
 
 
 def build_root() -> Path:

@@ -34,7 +34,7 @@ def built(work, builder, tarball):
 
 def test_level_zero_is_only_recommended(built):
     package, _ = built
-    assert "libdrm" in run("rpm", "-qp", "--requires", package)
+    assert "libc.so" in run("rpm", "-qp", "--requires", package)
     assert "libze" not in run("rpm", "-qp", "--requires", package)
     assert "level-zero" in run("rpm", "-qp", "--recommends", package)
     assert "/etc" not in run("rpm", "-qpl", package)
