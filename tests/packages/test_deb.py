@@ -15,13 +15,15 @@ INCLUDED = "etc/collectd/collectd.conf.d"
 # Values and the log go to the output; the root has no host name to look up.
 SHOW = """Hostname "node1"
 FQDNLookup false
+Interval 1
+LoadPlugin uptime
 LoadPlugin logfile
 <Plugin logfile>
-  File "stdout"
+  File "stderr"
 </Plugin>
 LoadPlugin csv
 <Plugin csv>
-  DataDir "stdout"
+  DataDir "stderr"
 </Plugin>
 """
 
@@ -47,18 +49,23 @@ def next_version(deb, folder):
     return folder / "next.deb"
 
 
-def collectd(system, machine):
-    """One read with the distribution's collectd.conf: the GPU's values, and all."""
-    m = machine("b580")
+def collectd(system, machine, until="uptime"):
+    """The distribution's daemon and collectd.conf: the GPU's values, and the log."""
+    m = machine("b580", real_time=True)
     m.gpu.load(video=0.25)
     m.level_zero[m.gpu].set(XVE_ACTIVE=60)
-    env = {**m.environment, "LD_PRELOAD": str(paths.PRELOAD)}
-    output = system.run("collectd -T 2>&1 || true", m.root, paths.BUILD, env=env)
-    assert "PUTVAL node1/memory/" in output, output
-    values = re.findall(
-        rf"PUTVAL node1/intel_gpu-{m.gpu.instance}/(\S+) .*:(\S+)", output
+    output = system.run(
+        f"""LD_PRELOAD={paths.PRELOAD} timeout 60 collectd -f >/tmp/output 2>&1 &
+        while sleep 0.2; kill -0 $! && [ $(grep -c {until} /tmp/output) -lt 4 ]; do :; done
+        kill $! || true; wait $! || true; cat /tmp/output""",
+        m.root,
+        paths.BUILD,
+        env=m.environment,
     )
-    return {name: float(value) for name, value in values}, output
+    log = re.sub("PUTVAL .*\n", "", output)
+    assert "PUTVAL node1/memory/" in output and "Exiting normally" in log, log
+    values = re.findall(rf"PUTVAL node1/intel_gpu-\w+/(\S+) .*:(\S+)", output)
+    return {name: float(value) for name, value in values}, log
 
 
 def settings(system):
@@ -74,7 +81,7 @@ def test_lintian_has_nothing_to_say(deb):
 
 
 def test_the_life_of_the_package(deb, system, machine, work):
-    (system / INCLUDED / "show.conf").write_text(SHOW)
+    (system / INCLUDED / "0-show.conf").write_text(SHOW)
     before = settings(system)
     install = "apt-get install -y --no-install-recommends"
 
@@ -92,21 +99,23 @@ def test_the_life_of_the_package(deb, system, machine, work):
     }
 
     system.run(f"{NAME}-setup enable default capabilities sysctl")
-    values, output = collectd(system, machine)
-    assert values["percent-busy-video"] == approx(25), output
+    values, log = collectd(system, machine, until="busy-video")
+    assert values["percent-busy-video"] == approx(25, abs=0.5), log
     assert values["gauge-up-counters"] == 0
-    assert "libze1" in output
+    assert "libze1" in log
 
     recommended = run("dpkg-deb", "-f", deb, "Recommends").strip()
     system.run(f"apt-get satisfy -y '{recommended}'")
-    assert collectd(system, machine)[0]["percent-eu-active"] == approx(60)
+    values, log = collectd(system, machine, until="eu-active")
+    assert values["percent-eu-active"] == approx(60), log
 
     with (system / INCLUDED / "intel_gpu.conf").open("a") as file:
         file.write("# mine\n")
     enabled = settings(system)
     system.run(f"{install} {next_version(deb, work / 'debs')}")
     assert settings(system) == enabled
-    assert collectd(system, machine)[0]["percent-eu-active"] == approx(60)
+    values, log = collectd(system, machine, until="eu-active")
+    assert values["percent-eu-active"] == approx(60), log
 
     for action in ("remove", "purge"):
         system.run(f"dpkg --{action} {NAME}")
