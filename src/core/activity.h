@@ -25,7 +25,8 @@ struct igpu_activity {
   /* Whether this read may do what resumes a GPU or restarts its autosuspend
    * timer. Settled before any source but those of load is read. */
   bool may_wake;
-  uint64_t touched_ns; /* when the last such read ended; 0 for never */
+  uint64_t touched_ns;     /* when the last such read ended; 0 for never */
+  uint64_t autosuspend_ns; /* how long a touch keeps it up; 0 if it stays up */
 
   enum igpu_load load; /* since the read before */
   uint64_t busy_ns;    /* when work was last seen; 0 for never */
@@ -33,6 +34,7 @@ struct igpu_activity {
 
   enum igpu_pmu_state pmu;
   bool pmu_holds; /* open events keep the GPU up and every GT out of C6 */
+  bool was_held;  /* by those or by a sampler, since the read before */
 
   /* Engines of each class on the whole device; 0 for none or not known. */
   unsigned engine_counts[IGPU_CLASS_COUNT];

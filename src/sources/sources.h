@@ -5,7 +5,9 @@
 #include "core/source.h"
 
 extern const struct igpu_source igpu_sleep_source;
+extern const struct igpu_source igpu_idle_source;
 extern const struct igpu_source igpu_pmu_source;
+extern const struct igpu_source igpu_wake_source;
 extern const struct igpu_source igpu_gt_source;
 extern const struct igpu_source igpu_hwmon_source;
 extern const struct igpu_source igpu_rapl_source;
