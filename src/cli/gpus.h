@@ -1,0 +1,36 @@
+/* The GPUs that the user means, and their names. */
+#ifndef IGPU_CLI_GPUS_H
+#define IGPU_CLI_GPUS_H
+
+#include "cli/json.h"
+#include "cli/options.h"
+
+struct igpu_chosen {
+  unsigned index; /* among all of the machine's, in order of address */
+  struct igpu_device device;
+  char name[IGPU_FIELD_SIZE]; /* from pci.ids or udev, else "Intel GPU" */
+};
+
+struct igpu_gpus {
+  size_t count;
+  struct igpu_chosen items[IGPU_MAX_GPUS];
+};
+
+/* Wakes none. All GPUs if `wanted` is empty. -ENODEV if there is none, -ENOENT
+ * if one of the words matches none. */
+int igpu_gpus_choose(struct igpu_gpus *gpus, const struct igpu_words *wanted,
+                     struct igpu_error *error);
+
+/* Asks Level Zero, which wakes every GPU, for a name that the lists lack. */
+void igpu_chosen_ask_name(struct igpu_chosen *gpu);
+
+/* The same, from a sampler that is there anyway. */
+void igpu_chosen_take_name(struct igpu_chosen *gpu, const char *name);
+
+void igpu_chosen_describe(const struct igpu_chosen *gpu, char *text,
+                          size_t size);
+
+/* Writes the members that say which GPU an object is about. */
+void igpu_chosen_json(const struct igpu_chosen *gpu, struct igpu_json *json);
+
+#endif

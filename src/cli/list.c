@@ -1,0 +1,204 @@
+/* list: the GPUs, a GPU's metric groups, or a group's metrics. */
+#include "cli/command.h"
+#include "cli/engines.h"
+#include "cli/gpus.h"
+#include "cli/loan.h"
+#include "cli/terminal.h"
+#include "sources/counters/portable.h"
+
+#include <string.h>
+#include <unistd.h>
+
+struct listing {
+  struct igpu_json *json; /* NULL for text */
+  struct igpu_terminal terminal;
+  const struct igpu_chosen *gpu;
+};
+
+static void list_gpu(const struct listing *listing) {
+  const struct igpu_device *device = &listing->gpu->device;
+  unsigned counts[IGPU_CLASS_COUNT] = {0};
+  struct igpu_error error;
+  const bool known = igpu_engines_count(device, counts, &error) == 0;
+  if (listing->json) {
+    igpu_json_string(listing->json, "render_node",
+                     *device->render_path ? device->render_path : NULL);
+    igpu_json_open(listing->json, "engines", '{');
+    for (size_t i = 0; known && i < IGPU_CLASS_COUNT; i++)
+      if (counts[i] > 0)
+        igpu_json_number(listing->json, igpu_class_names[i], counts[i]);
+    igpu_json_close(listing->json, '}');
+    return;
+  }
+  printf("  node     %s\n  tiles    %u\n  engines  ",
+         *device->render_path ? device->render_path : "none",
+         device->tile_count);
+  struct igpu_error text = {""};
+  for (size_t i = 0; known && i < IGPU_CLASS_COUNT; i++)
+    if (counts[i] > 0)
+      igpu_error_append(&text, "%s%u %s", *text.text ? ", " : "", counts[i],
+                        igpu_class_names[i]);
+  if (!*text.text)
+    igpu_error_append(&text, "not known%s%s", known ? "" : ": ",
+                      known ? "" : error.text);
+  igpu_wrap(&listing->terminal, stdout, 11, text.text);
+}
+
+static void on_group(void *context, const struct igpu_group *group) {
+  const struct listing *listing = context;
+  if (!listing->json) {
+    const int used =
+        printf("  %-26s %3u metrics  ", group->name, group->metric_count);
+    igpu_wrap(&listing->terminal, stdout, used, group->description);
+    return;
+  }
+  igpu_json_open(listing->json, NULL, '{');
+  igpu_json_string(listing->json, "name", group->name);
+  igpu_json_string(listing->json, "description", group->description);
+  igpu_json_number(listing->json, "metric_count", group->metric_count);
+  igpu_json_close(listing->json, '}');
+}
+
+static void list_series(const struct listing *listing, const char *key,
+                        enum igpu_series series, const char *item) {
+  struct igpu_value value = {.series = series};
+  snprintf(value.item, sizeof value.item, "%s", item);
+  struct igpu_identifier id;
+  igpu_series_identify(listing->gpu->device.instance, &value, &id);
+  char name[2 * IGPU_FIELD_SIZE];
+  snprintf(name, sizeof name, "%s-%s", id.type, id.type_instance);
+  if (listing->json)
+    igpu_json_string(listing->json, key, name);
+  else
+    printf("      %-*s%s\n", key ? 7 : 0, key ? key : "", name);
+}
+
+static void on_metric(void *context, const struct igpu_metric *metric,
+                      const char *description) {
+  static const char *const statistics[] = {"mean", "peak", "total"};
+  const struct listing *listing = context;
+  struct igpu_json *json = listing->json;
+  if (json) {
+    igpu_json_open(json, NULL, '{');
+    igpu_json_string(json, "name", metric->name);
+    igpu_json_string(json, "unit", metric->unit);
+    igpu_json_string(json, "description", description);
+    igpu_json_open(json, "series", '{');
+  } else {
+    printf("  %s%s%s  (%s)\n      ", igpu_style(&listing->terminal, IGPU_BOLD),
+           metric->name, igpu_style(&listing->terminal, IGPU_PLAIN),
+           *metric->unit ? metric->unit : "no unit");
+    igpu_wrap(&listing->terminal, stdout, 6, description);
+  }
+  enum igpu_series series;
+  for (enum igpu_statistic s = 0; s < IGPU_STATISTIC_COUNT; s++)
+    if (igpu_metric_series(metric, s, &series))
+      list_series(listing, statistics[s], series, metric->name);
+  if (json) {
+    igpu_json_close(json, '}');
+    igpu_json_close(json, '}');
+  } else if (!igpu_kind_rules[metric->kind].has_series) {
+    puts("      no series; in recordings only");
+  }
+}
+
+static void list_portable(const struct listing *listing,
+                          const struct igpu_stream *stream) {
+  struct igpu_portable portable[IGPU_MAX_PORTABLE];
+  const size_t count =
+      igpu_portable_bind(stream->metrics, stream->metric_count,
+                         &listing->gpu->device, NULL, portable);
+  if (listing->json) {
+    igpu_json_string(listing->json, "group", stream->group);
+    igpu_json_open(listing->json, "portable", '[');
+  } else {
+    printf("\n  %s has %zu metrics, and gives %zu portable series\n",
+           stream->group, stream->metric_count, count);
+  }
+  for (size_t i = 0; i < count; i++)
+    list_series(listing, NULL, portable[i].series, portable[i].item);
+  if (listing->json)
+    igpu_json_close(listing->json, ']');
+}
+
+/* Lists all groups, or the metrics of the first of `groups` that is offered. */
+static int list_counters(struct listing *listing,
+                         const struct igpu_groups *groups) {
+  const struct igpu_request request = {.mode = IGPU_MODE_LIST,
+                                       .device = &listing->gpu->device,
+                                       .groups = groups};
+  const struct igpu_listener listener = {.context = listing,
+                                         .group = groups ? NULL : on_group,
+                                         .metric = on_metric};
+  struct igpu_sampler *sampler = NULL;
+  struct igpu_error error;
+  if (listing->json)
+    igpu_json_open(listing->json, groups ? "metrics" : "groups", '[');
+  const int code = igpu_sampler_run(&request, &listener, IGPU_SAMPLER_WAIT_NS,
+                                    &sampler, &error);
+  if (listing->json)
+    igpu_json_close(listing->json, ']');
+  if (code < 0 && listing->json)
+    igpu_json_string(listing->json, "error", error.text);
+  if (code < 0)
+    return igpu_say("%s: %s", request.device->address, error.text);
+  if (groups)
+    list_portable(listing, igpu_sampler_stream(sampler));
+  igpu_sampler_free(sampler);
+  return IGPU_EXIT_OK;
+}
+
+static int run(const struct igpu_options *options) {
+  struct igpu_gpus gpus;
+  struct igpu_error error;
+  if (igpu_gpus_choose(&gpus, &options->devices, &error) < 0)
+    return igpu_say("%s", error.text);
+  struct igpu_json json = {.out = stdout};
+  struct listing listing = {options->json ? &json : NULL,
+                            .terminal = igpu_terminal(STDOUT_FILENO)};
+  int status = IGPU_EXIT_OK;
+  if (listing.json)
+    igpu_json_open(&json, NULL, '[');
+  for (size_t i = 0; i < gpus.count; i++) {
+    listing.gpu = &gpus.items[i];
+    igpu_chosen_ask_name(&gpus.items[i]);
+    if (listing.json) {
+      igpu_json_open(&json, NULL, '{');
+      igpu_chosen_json(listing.gpu, &json);
+    } else {
+      char heading[256];
+      igpu_chosen_describe(listing.gpu, heading, sizeof heading);
+      printf("%s%s%s%s\n", i ? "\n" : "",
+             igpu_style(&listing.terminal, IGPU_BOLD), heading,
+             igpu_style(&listing.terminal, IGPU_PLAIN));
+    }
+    if (options->all_groups)
+      status |= list_counters(&listing, NULL);
+    if (options->groups.count)
+      status |= list_counters(&listing, &options->groups);
+    if (!options->all_groups && !options->groups.count)
+      list_gpu(&listing);
+    if (listing.json)
+      igpu_json_close(&json, '}');
+  }
+  if (listing.json)
+    igpu_json_close(&json, ']');
+  return status;
+}
+
+const struct igpu_command igpu_list_command = {
+    .name = "list",
+    .summary = "list the GPUs, their metric groups, or a group's metrics",
+    .description =
+        "Lists the GPUs with their tiles and engines. This may wake them, but "
+        "takes\nnothing from collectd.\n\n"
+        "  " IGPU_PROGRAM " list --groups\n"
+        "  " IGPU_PROGRAM " list --device 0 --group ComputeBasic\n",
+    .options =
+        (const struct igpu_option_use[]){
+            {IGPU_OPTION_DEVICE, "only this GPU; may be repeated"},
+            {IGPU_OPTION_GROUPS, "list the metric groups"},
+            {IGPU_OPTION_GROUP, "list this group's metrics and their series"},
+            {IGPU_OPTION_JSON, "print JSON"},
+            {0}},
+    .run = run};

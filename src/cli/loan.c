@@ -1,0 +1,32 @@
+#include "cli/loan.h"
+
+#include "sources/counters/lease.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+const struct igpu_groups igpu_default_groups = {1, {IGPU_DEFAULT_GROUP}};
+
+int igpu_loan_open(struct igpu_loan *loan, const struct igpu_request *request,
+                   const struct igpu_listener *listener,
+                   struct igpu_error *error) {
+  struct igpu_error refusal;
+  const int leased = igpu_lease_take(request->device, IGPU_LEASE_WAIT_NS,
+                                     &loan->lease, &refusal);
+  loan->has_lease = loan->lease >= 0;
+  /* Someone who may not have the lease may still have a stream that is free. */
+  const int code = igpu_sampler_run(request, listener, IGPU_SAMPLER_WAIT_NS,
+                                    &loan->sampler, error);
+  if (code == -EBUSY && leased < 0)
+    igpu_error_append(error, "; if that is collectd: %s", refusal.text);
+  if (code < 0)
+    igpu_loan_close(loan);
+  return code;
+}
+
+void igpu_loan_close(struct igpu_loan *loan) {
+  igpu_sampler_free(loan->sampler);
+  if (loan->has_lease)
+    close(loan->lease);
+  *loan = (struct igpu_loan){0};
+}

@@ -1,0 +1,107 @@
+/* intel-gpu-metrics: finds the command, reads its options and runs it. */
+#include "cli/command.h"
+#include "igpu_config.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+static const struct igpu_command *const commands[] = {
+    &igpu_list_command,   &igpu_watch_command, &igpu_record_command,
+    &igpu_doctor_command, &igpu_pause_command,
+};
+
+int igpu_say(const char *format, ...) {
+  va_list args;
+  va_start(args, format);
+  fflush(stdout);
+  fputs(IGPU_PROGRAM ": ", stderr);
+  vfprintf(stderr, format, args);
+  fputc('\n', stderr);
+  va_end(args);
+  return IGPU_EXIT_FAILED;
+}
+
+static void print_overview(FILE *out) {
+  fputs("Usage: " IGPU_PROGRAM " <command> [OPTION]...\n"
+        "Reads Intel GPUs as collectd's intel_gpu plugin does, without a "
+        "daemon.\n\nCommands:\n",
+        out);
+  for (size_t i = 0; i < IGPU_COUNT(commands); i++)
+    fprintf(out, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
+  fputs("\nSee '" IGPU_PROGRAM " <command> --help' and 'man " IGPU_PROGRAM
+        "'.\n",
+        out);
+}
+
+static int print_help(const struct igpu_command *command) {
+  static const char *const tails[] = {"", " [-- COMMAND [ARGUMENT]...]",
+                                      " -- COMMAND [ARGUMENT]..."};
+  printf("Usage: " IGPU_PROGRAM " %s [OPTION]...%s\n%s\nOptions:\n",
+         command->name, tails[command->child], command->description);
+  igpu_options_print(command->options);
+  return IGPU_EXIT_OK;
+}
+
+static int check_child(const struct igpu_command *command,
+                       const struct igpu_options *options,
+                       struct igpu_error *error) {
+  if (options->child && command->child == IGPU_NO_CHILD)
+    return igpu_fail(error, -EINVAL, "%s runs no command", command->name);
+  if (!options->child && command->child == IGPU_MUST_RUN_CHILD)
+    return igpu_fail(error, -EINVAL, "%s needs a command to run, after --",
+                     command->name);
+  return 0;
+}
+
+static int run(const struct igpu_command *command, int count, char **words) {
+  struct igpu_options options;
+  struct igpu_error error;
+  int status = IGPU_EXIT_USAGE;
+  const int code =
+      igpu_options_parse(&options, command->options, count, words, &error);
+  if (code == 0 && options.help)
+    status = print_help(command);
+  else if (code == 0 && check_child(command, &options, &error) == 0)
+    status = command->run(&options);
+  else
+    igpu_say("%s\nSee '" IGPU_PROGRAM " %s --help'.", error.text,
+             command->name);
+  igpu_options_release(&options);
+  return status;
+}
+
+static int dispatch(int count, char **words) {
+  if (count < 2) {
+    print_overview(stderr);
+    return IGPU_EXIT_USAGE;
+  }
+  const bool help = strcmp(words[1], "--help") == 0 ||
+                    strcmp(words[1], "-h") == 0 ||
+                    strcmp(words[1], "help") == 0;
+  if (help && count == 2) {
+    print_overview(stdout);
+    return IGPU_EXIT_OK;
+  }
+  if (strcmp(words[1], "--version") == 0) {
+    puts(IGPU_PROGRAM " " IGPU_VERSION);
+    return IGPU_EXIT_OK;
+  }
+  const char *name = words[help ? 2 : 1];
+  for (size_t i = 0; i < IGPU_COUNT(commands); i++)
+    if (strcmp(name, commands[i]->name) == 0)
+      return help ? print_help(commands[i])
+                  : run(commands[i], count - 1, words + 1);
+  igpu_say("'%s' is not a command", name);
+  print_overview(stderr);
+  return IGPU_EXIT_USAGE;
+}
+
+int main(int count, char **words) {
+  const int status = dispatch(count, words);
+  if (fflush(stdout) == 0 && !ferror(stdout))
+    return status;
+  igpu_say("cannot write to standard output: %s", strerror(errno));
+  return status == IGPU_EXIT_OK ? IGPU_EXIT_FAILED : status;
+}

@@ -1,0 +1,52 @@
+/* pause: holds the lease of the counters while a command runs. */
+#include "cli/child.h"
+#include "cli/command.h"
+#include "cli/gpus.h"
+#include "cli/loan.h"
+#include "sources/counters/lease.h"
+
+#include <unistd.h>
+
+static int run(const struct igpu_options *options) {
+  struct igpu_gpus gpus;
+  struct igpu_error error;
+  if (igpu_gpus_choose(&gpus, &options->devices, &error) < 0) {
+    igpu_say("%s", error.text);
+    return IGPU_EXIT_OWN_FAILURE;
+  }
+  int leases[IGPU_MAX_GPUS];
+  size_t held = 0;
+  int status = IGPU_EXIT_OK;
+  for (; held < gpus.count && status == IGPU_EXIT_OK; held++) {
+    const struct igpu_device *device = &gpus.items[held].device;
+    if (igpu_lease_take(device, IGPU_LEASE_WAIT_NS, &leases[held], &error) <
+        0) {
+      igpu_say("%s: %s", device->address, error.text);
+      status = IGPU_EXIT_OWN_FAILURE;
+    }
+  }
+  struct igpu_child child;
+  if (status == IGPU_EXIT_OK)
+    status = igpu_child_start(&child, options->child, false);
+  if (status == IGPU_EXIT_OK)
+    status = igpu_child_finish(&child);
+  while (held-- > 0)
+    if (leases[held] >= 0)
+      close(leases[held]);
+  return status;
+}
+
+const struct igpu_command igpu_pause_command = {
+    .name = "pause",
+    .summary = "lend collectd's hardware counters to a profiler",
+    .description =
+        "Has collectd close its counter stream, runs COMMAND and exits with "
+        "its status.\nThe plugin resumes by itself afterwards, and its other "
+        "series never stop.\nOnly root and the members of PauseGroup may do "
+        "this.\n\n"
+        "  " IGPU_PROGRAM " pause -- unitrace --metric-query ./model\n",
+    .child = IGPU_MUST_RUN_CHILD,
+    .options =
+        (const struct igpu_option_use[]){
+            {IGPU_OPTION_DEVICE, "only this GPU; may be repeated"}, {0}},
+    .run = run};

@@ -1,0 +1,125 @@
+"""intel-gpu-metrics record."""
+
+import csv
+import json
+import signal
+import subprocess
+
+import pytest
+from pytest import approx
+
+from sim import paths
+
+LEAD = ["time", "gpu", "pci_id", "group", "tile", "elapsed_ns", "after_loss"]
+
+
+def record(m, *words, **options):
+    return m.run([paths.COMMAND, "record", *words], **options)
+
+
+def start(m, out, *words):
+    """Returns once rows are awaited, which the header or a command shows."""
+    command = [paths.COMMAND, "record", "-o", out, *words]
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    process = m.start(command, **pipes)
+    if "--" in words:
+        assert process.stdout.readline() == "\n"
+    else:
+        m.wait_for(lambda: out.exists() and out.stat().st_size)
+    return process
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_every_report_of_every_tile_is_a_row(machine, tmp_path, stop):
+    m = machine("max")
+    m.clock.patience = 4
+    card = m.level_zero[m.gpu]
+    card.set(context_switches=8)
+    out, started = tmp_path / "run.csv", m.clock.wall_ns / 1e9
+    process = start(m, out)
+    m.level_zero.advance(3)
+    m.wait_for(lambda: out.read_text().count("\n") > 10)
+    process.send_signal(stop)
+    assert process.wait(30) == 0
+    rows = list(csv.DictReader(out.open()))
+    assert list(rows[0])[:7] == LEAD and f"{len(rows)} rows" in process.stderr.read()
+    for number, tile in enumerate(card.tiles):
+        own = [row for row in rows if row["tile"] == str(number)]
+        assert len(own) == tile.delivered - 1
+        assert sum(int(r["GpuCoreClocks"]) for r in own) == tile.total("GpuCoreClocks")
+        for before, row in zip(own, own[1:]):
+            span = int(row["elapsed_ns"]) - int(before["elapsed_ns"])
+            assert span == int(row["GpuTime"])
+        assert float(own[-1]["time"]) == approx(started + 3, abs=0.3)
+
+
+def test_json_rows_and_summary_around_a_command(machine, tmp_path):
+    m = machine("b580")
+    m.clock.patience = 4
+    m.gpu.load(render=1)
+    card = m.level_zero[m.gpu]
+    card.set(GPU_BUSY=100 / 3, GPU_MEMORY_BYTE_READ=2.52e9)
+    out, summary = tmp_path / "run.jsonl", tmp_path / "summary.json"
+    child = ["--", "sh", "-c", "echo; read line; exit 7"]
+    process = start(m, out, "--json", "--summary", summary, *child)
+    m.level_zero.advance(2)
+    process.stdin.close()
+    assert process.wait(30) == 7
+    rows = [json.loads(line) for line in out.open()]
+    assert list(rows[0])[:7] == LEAD
+    assert rows[3]["GPU_BUSY"] == approx(100 / 3, rel=1e-7)
+    totals = json.loads(summary.read_text())
+    read = totals["metrics"]["GPU_MEMORY_BYTE_READ"]
+    assert read["total"] == card.tiles[0].total("GPU_MEMORY_BYTE_READ")
+    assert (read["mean"], read["column_unit"]) == (approx(2.52e9), "bytes")
+    assert totals["rows"] == len(rows) and totals["joules"]["card"] > 0
+
+
+def test_duration_ends_it_and_rows_keep_standard_output(machine):
+    m = machine("b580", real_time=True)
+    child = ["--", "sh", "-c", "echo noise; sleep 0.5"]
+    for words in (["-t", "300ms"], child):
+        result = record(m, "-p", "10", "--read-ms", "20", *words)
+        assert result.returncode == 0
+        rows = list(csv.reader(result.stdout.splitlines()))
+        assert len(rows) > 10 and len({len(row) for row in rows}) == 1
+    assert "noise" in result.stderr
+
+
+def test_a_signal_goes_to_the_command(machine, tmp_path):
+    m = machine("b580")
+    process = start(m, tmp_path / "run.csv", "--", "sh", "-c", "echo; read line")
+    process.terminate()
+    assert process.wait(30) == 128 + signal.SIGTERM
+
+
+def test_a_full_disk_is_an_error_and_leaves_whole_rows(machine, tmp_path):
+    m = machine("b580", real_time=True)
+    result = record(m, "-o", "/dev/full")
+    assert result.returncode == 1 and "No space left" in result.stderr
+    assert record(m, "-o", "/dev/full", "--", "true").returncode == 125
+    out = tmp_path / "run.csv"
+    limited = ["prlimit", "--fsize=5000", paths.COMMAND]
+    result = m.run([*limited, "record", "-p", "10", "-o", out])
+    assert result.returncode == 1 and "File too large" in result.stderr
+    rows = list(csv.reader(out.open()))
+    assert out.read_text().endswith("\n") and len({len(row) for row in rows}) == 1
+
+
+def test_nothing_is_overwritten_or_left_by_a_failure(machine, tmp_path):
+    m = machine("b580")
+    old, new = tmp_path / "old.csv", tmp_path / "new.csv"
+    old.write_text("precious")
+    assert "add --force" in record(m, "-o", old).stderr
+    assert "would mix" in record(m, "-o", new, "--summary", new).stderr
+    assert record(m, "-f", "-o", old, "-g", "Nothing").returncode == 1
+    assert record(m, "-f", "-o", old, "--", "no-such-command").returncode == 127
+    assert record(m, "-o", new, "-g", "Nothing", "--", "true").returncode == 125
+    assert old.read_text() == "precious" and not new.exists()
+    assert record(m, "-f", "-o", old, "--", "true").returncode == 0
+    assert old.read_text().startswith("time,")
+
+
+def test_one_of_several_gpus_must_be_chosen(machine):
+    result = record(machine(gpus=["a770", "b580"]))
+    assert result.returncode == 1 and "--device" in result.stderr
