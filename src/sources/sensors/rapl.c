@@ -3,20 +3,17 @@
  * root may read. Neither wakes the GPU. On some processors it never moves. */
 #include "sources/sources.h"
 
+#include "core/text.h"
 #include "device/files.h"
+#include "sources/pmu/group.h"
+#include "sources/pmu/refusal.h"
 #include "sources/sensors/energy.h"
 #include "sources/sensors/integrated.h"
 
-#include "core/text.h"
-
 #include <errno.h>
-#include <linux/perf_event.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
-#define PMU "/sys/bus/event_source/devices/power"
 #define POWERCAP "/sys/class/powercap"
 #define FIRST_PACKAGE "intel-rapl:0:"
 #define PERF_UNITS_PER_J 4294967296.0 /* the same on every processor */
@@ -24,60 +21,41 @@
 
 struct rapl {
   struct igpu_gpu *gpu;
-  int fd;        /* of the perf event, or -1 */
-  unsigned zone; /* of powercap, otherwise */
+  struct igpu_group group; /* of the perf event, if that opened */
+  unsigned zone;           /* of powercap, otherwise */
   struct igpu_energy_rules rules;
   struct igpu_meter meter;
 };
 
-/* The first number of a file that starts with `prefix`. */
-static int read_pmu_file(const char *file, const char *prefix, unsigned base,
-                         uint64_t *number) {
-  char text[256];
-  const int length = igpu_file_text(text, sizeof text, PMU "/%s", file);
+static int open_event(struct igpu_group *group) {
+  char text[64];
+  uint64_t config = 0;
+  const int length = igpu_file_text(text, sizeof text,
+                                    IGPU_PMU_FOLDER "/power/events/energy-gpu");
   if (length < 0)
     return length;
-  const size_t skip = strlen(prefix);
-  return strncmp(text, prefix, skip) == 0 &&
-                 igpu_text_number(text + skip, (size_t)length - skip, base,
-                                  number)
-             ? 0
-             : -EBADMSG;
-}
-
-static int open_event(void) {
-  uint64_t config = 0, type = 0, cpu = 0;
-  int code = read_pmu_file("events/energy-gpu", "event=", 16, &config);
-  if (code == 0)
-    code = read_pmu_file("type", "", 10, &type);
-  if (code == 0)
-    code = read_pmu_file("cpumask", "", 10, &cpu);
-  if (code < 0)
-    return code;
-  struct perf_event_attr attr = {.type = (uint32_t)type,
-                                 .size = sizeof attr,
-                                 .config = config,
-                                 .read_format = PERF_FORMAT_TOTAL_TIME_ENABLED};
-  const long fd = syscall(SYS_perf_event_open, &attr, -1, (int)cpu, -1,
-                          PERF_FLAG_FD_CLOEXEC);
-  return fd < 0 ? -errno : (int)fd;
+  const char *number = strchrnul(text, '=');
+  if (!*number ||
+      !igpu_text_number(number + 1, strlen(number + 1), 16, &config))
+    return -EBADMSG;
+  const int code = igpu_group_find(group, "power");
+  return code < 0 ? code : igpu_group_add(group, config);
 }
 
 /* An event whose CPU went offline still reads, but its time stands still. */
-static int sample_event(const struct rapl *rapl,
-                        struct igpu_energy_sample *sample,
+static int sample_event(struct rapl *rapl, struct igpu_energy_sample *sample,
                         struct igpu_error *error) {
-  uint64_t words[2] = {0};
-  const ssize_t length = read(rapl->fd, words, sizeof words);
-  if (length < 0)
-    return igpu_fail(error, -errno, "cannot read RAPL's energy-gpu: %m");
-  if (length != sizeof words ||
-      (rapl->meter.started && words[1] <= rapl->meter.last.time_ns))
+  struct igpu_group *group = &rapl->group;
+  const int code = igpu_group_read(group);
+  if (code == -ESTALE || (code == 0 && rapl->meter.started && !group->span_ns))
     return igpu_fail(error, -ESTALE,
                      "RAPL's energy-gpu has stopped, as when its CPU goes "
                      "offline; it will be opened again");
-  sample->energy_uj = (uint64_t)((double)words[0] / PERF_UNITS_PER_J * 1e6);
-  sample->time_ns = words[1];
+  if (code < 0)
+    return igpu_fail(error, code, "cannot read RAPL's energy-gpu: %m");
+  sample->energy_uj =
+      (uint64_t)((double)group->events[0].base / PERF_UNITS_PER_J * 1e6);
+  sample->time_ns = group->enabled_ns;
   return 0;
 }
 
@@ -121,8 +99,8 @@ static int sample_zone(const struct rapl *rapl,
 static int read_rapl(void *state, struct igpu_error *error) {
   struct rapl *rapl = state;
   struct igpu_energy_sample sample = {0};
-  const int code = rapl->fd >= 0 ? sample_event(rapl, &sample, error)
-                                 : sample_zone(rapl, &sample, error);
+  const int code = rapl->group.count ? sample_event(rapl, &sample, error)
+                                     : sample_zone(rapl, &sample, error);
   if (code < 0) {
     igpu_meter_skip(&rapl->meter);
     return code;
@@ -134,18 +112,17 @@ static int read_rapl(void *state, struct igpu_error *error) {
 }
 
 static int open_counter(struct rapl *rapl, struct igpu_error *error) {
-  const int fd = open_event();
-  rapl->fd = IGPU_MAX(fd, -1);
-  const int zone_code = fd >= 0 ? 0 : open_zone(rapl);
+  const int perf_code = open_event(&rapl->group);
+  const int zone_code = perf_code >= 0 ? 0 : open_zone(rapl);
   if (zone_code == 0) {
     rapl->rules.hidden_wrap_j = (double)rapl->rules.range_uj / 1e6;
     return 0;
   }
-  const int code = fd == -ENOENT ? zone_code : fd;
+  const int code = perf_code == -ENOENT ? zone_code : perf_code;
   if (code == -ENOENT)
     return igpu_fail(error, -ENOTSUP, "RAPL has no counter for the GPU");
   igpu_fail(error, code, "cannot open RAPL's counter for the GPU: %m");
-  if (code == -EACCES || code == -EPERM)
+  if (igpu_perf_refused(code))
     igpu_error_append(error, "; allow perf events as for the engines, or "
                              "grant CAP_DAC_READ_SEARCH for " POWERCAP);
   return code;
@@ -153,8 +130,7 @@ static int open_counter(struct rapl *rapl, struct igpu_error *error) {
 
 static void close_rapl(void *state) {
   struct rapl *rapl = state;
-  if (rapl->fd >= 0)
-    close(rapl->fd);
+  igpu_group_close(&rapl->group);
   free(rapl);
 }
 
@@ -163,11 +139,12 @@ static int open_rapl(struct igpu_gpu *gpu, void *shared, void **state,
   (void)shared;
   if (!igpu_is_integrated(&gpu->device))
     return igpu_fail(error, -ENOTSUP, "RAPL covers only an integrated GPU");
-  struct rapl *rapl = malloc(sizeof *rapl);
+  struct rapl *rapl = calloc(1, sizeof *rapl);
   if (!rapl)
     return igpu_out_of_memory(error);
-  *rapl = (struct rapl){.gpu = gpu,
-                        .rules = {.ceiling_w = CEILING_W, .may_rest = true}};
+  rapl->gpu = gpu;
+  rapl->rules =
+      (struct igpu_energy_rules){.ceiling_w = CEILING_W, .may_rest = true};
   const int code = open_counter(rapl, error);
   if (code < 0)
     close_rapl(rapl);
