@@ -80,9 +80,9 @@ static int set_environment(const char *address) {
   const char *const variables[][2] = {
       {"ZET_ENABLE_METRICS", "1"},
       {"ZE_FLAT_DEVICE_HIERARCHY", "COMPOSITE"},
-      {"NEO_CACHE_PERSISTENT", "0"}, /* no cache folder in $HOME */
-      {"NEOReadDebugKeys", "1"},     /* for the next two */
-      {"FilterBdfPath", address},    /* leaves the other GPUs alone */
+      {"NEO_CACHE_PERSISTENT", "0"},       /* no cache folder in $HOME */
+      {"NEOReadDebugKeys", "1"},           /* for the next two */
+      {"FilterBdfPath", address},          /* leaves the other GPUs alone */
       {"EnablePidFdOrSocketsForIpc", "0"}, /* or it lifts Yama's ptrace limit */
       {"FilterDeviceId", NULL},
       {"ZE_AFFINITY_MASK", NULL},

@@ -35,11 +35,12 @@ int igpu_ze_refused(const struct igpu_wire_start *start, ze_result_t result,
   igpu_file_u64(&paranoid, "/proc/sys/dev/%s/%s", driver, sysctl);
   if ((paranoid && !igpu_confine_may_observe()) || cause == EACCES ||
       cause == EPERM)
-    return igpu_fail(error, -EACCES,
-                     "not permitted to open the counters; grant CAP_PERFMON "
-                     "(in a container, the host's), or set the sysctl dev.%s.%s "
-                     "to 0",
-                     driver, sysctl);
+    return igpu_fail(
+        error, -EACCES,
+        "not permitted to open the counters; grant CAP_PERFMON "
+        "(in a container, the host's), or set the sysctl dev.%s.%s "
+        "to 0",
+        driver, sysctl);
   if (cause == ENODEV || cause == EINVAL || cause == EIO || cause == ENOMEM) {
     return igpu_fail(error, -cause,
                      "the kernel refuses the counters: %m; a virtual function "

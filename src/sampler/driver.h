@@ -27,7 +27,8 @@ int igpu_ze_failed(struct igpu_error *error, const char *call,
 int igpu_ze_lacks_libraries(struct igpu_error *error);
 
 /* Why the kernel refused the counters: the driver has one code for all reasons.
- * `cause` is errno after the call, which nothing promises to be the kernel's. */
+ * `cause` is errno after the call, which nothing promises to be the kernel's.
+ */
 int igpu_ze_refused(const struct igpu_wire_start *start, ze_result_t result,
                     int cause, struct igpu_error *error);
 

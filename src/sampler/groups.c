@@ -118,10 +118,10 @@ static struct igpu_metric classify(const zet_metric_properties_t *properties) {
   const bool is_field = strcmp(properties->component, "Report Meta Data") == 0;
   metric.kind =
       is_field ? IGPU_KIND_FIELD : igpu_metric_kind(metric.name, metric.unit);
-  metric.format = properties->resultType == ZET_VALUE_TYPE_FLOAT32 ? IGPU_FLOAT32
-                  : properties->resultType == ZET_VALUE_TYPE_FLOAT64
-                      ? IGPU_FLOAT64
-                      : IGPU_WHOLE;
+  metric.format =
+      properties->resultType == ZET_VALUE_TYPE_FLOAT32   ? IGPU_FLOAT32
+      : properties->resultType == ZET_VALUE_TYPE_FLOAT64 ? IGPU_FLOAT64
+                                                         : IGPU_WHOLE;
   return metric;
 }
 

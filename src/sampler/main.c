@@ -28,8 +28,9 @@ static int use_group(const struct igpu_ze *ze,
                      const struct igpu_wire_start *start,
                      struct igpu_error *error) {
   struct igpu_choice choice = {0};
-  int code = igpu_groups_choose(
-      ze, start, ZET_METRIC_GROUP_SAMPLING_TYPE_FLAG_TIME_BASED, &choice, error);
+  int code = igpu_groups_choose(ze, start,
+                                ZET_METRIC_GROUP_SAMPLING_TYPE_FLAG_TIME_BASED,
+                                &choice, error);
   if (code == 0)
     code = send_choice(&choice);
   if (code == 0 && start->mode != IGPU_MODE_LIST)

@@ -131,11 +131,11 @@ static void pass_on(struct igpu_streamer *streamer, bool summed) {
 
 static bool take_row(struct igpu_streamer *streamer,
                      const zet_typed_value_t *values) {
-  const struct igpu_metric *metrics = streamer->summer.metrics;
+  const struct igpu_lane *lanes = streamer->summer.lanes;
   const size_t count = streamer->summer.count;
   union igpu_cell *cells = streamer->cells;
   for (size_t i = 0; i < count; i++) {
-    if (metrics[i].format == IGPU_WHOLE)
+    if (lanes[i].is_whole)
       cells[i].whole = as_whole(&values[i]);
     else
       cells[i].real = as_real(&values[i]);
@@ -229,8 +229,8 @@ int igpu_streamer_close(struct igpu_streamer *streamer,
                                  ? zetMetricStreamerClose(streamer->handle)
                                  : ZE_RESULT_SUCCESS;
   if (streamer->is_active)
-    zetContextActivateMetricGroups(streamer->ze->context,
-                                   streamer->ze->tiles[streamer->tile], 0, NULL);
+    zetContextActivateMetricGroups(
+        streamer->ze->context, streamer->ze->tiles[streamer->tile], 0, NULL);
   streamer->handle = NULL;
   streamer->is_active = false;
   return result == ZE_RESULT_SUCCESS

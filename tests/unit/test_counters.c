@@ -117,8 +117,9 @@ static void sums_are_the_truth_less_the_declared_loss(void **state) {
       assert_true(fabs(mean - truth->busy_ns / (double)truth->time_ns) < 1e-9);
       assert_true(mean < peak && peak < 51);
     }
-    assert_int_equal(igpu_stream_value(stream, IGPU_ALL_TILES, HITS, IGPU_TOTAL),
-                     truths[0].hits + truths[1].hits);
+    assert_int_equal(
+        igpu_stream_value(stream, IGPU_ALL_TILES, HITS, IGPU_TOTAL),
+        truths[0].hits + truths[1].hits);
     igpu_inbox_release(&inbox);
   }
 }

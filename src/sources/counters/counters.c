@@ -20,7 +20,8 @@
 
 #define FIRST_RETRY_NS (5 * IGPU_NS_PER_S)
 #define LONGEST_RETRY_NS (3600 * IGPU_NS_PER_S)
-#define STEADY_NS (300 * IGPU_NS_PER_S) /* after which failures are forgotten */
+#define STEADY_NS (300 * IGPU_NS_PER_S) /* after which failures are forgotten  \
+                                         */
 #define LONGEST_START_NS (30 * IGPU_NS_PER_S)
 #define LONGEST_ANSWER_NS (10 * IGPU_NS_PER_S)
 #define BUSY_PERCENT 0.5
@@ -65,8 +66,7 @@ static void retire(struct counters *self) {
 }
 
 static void fail(struct counters *self, int code) {
-  /* The worker gives some codes a meaning, and the sampler's are not meant so.
-   */
+  /* To the worker, some of the sampler's codes would mean something else. */
   self->code = code == -ENOENT ? code : -EIO;
   igpu_backoff_failed(&self->backoff, igpu_now_ns(),
                       IGPU_MAX(self->gpu->interval_ns, FIRST_RETRY_NS),
@@ -111,9 +111,10 @@ static void start(struct counters *self) {
           IGPU_MIN(gpu->settings.sample_period_ns, gpu->interval_ns / 2),
       .lease = &lease,
   };
-  const int code = self->lent ? 0
-                              : igpu_sampler_start(&request, NULL,
-                                                   &self->sampler, &self->error);
+  const int code =
+      self->lent
+          ? 0
+          : igpu_sampler_start(&request, NULL, &self->sampler, &self->error);
   if (lease >= 0)
     close(lease);
   if (code < 0)

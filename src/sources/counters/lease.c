@@ -58,7 +58,7 @@ static int open_file(int folder, const struct igpu_device *device, int flags,
 /* Only the folder's owner and root make the file: it must be there for a daemon
  * that starts later to see the lease. -ENOENT if it is not there. */
 static int open_as_holder(const struct igpu_device *device, bool make) {
-  struct stat folder_status = {0}, status;
+  struct stat folder_status = {0}, status = {0};
   const int folder = open_folder(make && geteuid() == 0, &folder_status);
   if (folder < 0)
     return folder == -EROFS ? -ENOENT : folder;
@@ -121,13 +121,21 @@ int igpu_lease_take(const struct igpu_device *device, uint64_t timeout_ns,
   return 0;
 }
 
-int igpu_lease_plugin_streams(const struct igpu_device *device) {
+static int look_at(const struct igpu_device *device, enum byte byte) {
   const int fd = open_as_holder(device, false);
   if (fd < 0)
     return fd == -ENOENT ? 0 : fd;
-  const int streams = is_locked(fd, STREAM);
+  const int locked = is_locked(fd, byte);
   close(fd);
-  return streams;
+  return locked;
+}
+
+int igpu_lease_plugin_streams(const struct igpu_device *device) {
+  return look_at(device, STREAM);
+}
+
+int igpu_lease_is_lent(const struct igpu_device *device) {
+  return look_at(device, HOLDERS);
 }
 
 static int find_group(const char *name, gid_t *id) {

@@ -23,6 +23,9 @@ int igpu_lease_take(const struct igpu_device *device, uint64_t timeout_ns,
 /* 1 if the plugin has the stream open, 0 if not, or a negative errno. */
 int igpu_lease_plugin_streams(const struct igpu_device *device);
 
+/* Likewise, whether anybody holds the lease. */
+int igpu_lease_is_lent(const struct igpu_device *device);
+
 /* The plugin's side. Makes the file and gives it to `group`, or "" for none.
  * After a failure `*fd` is -1, unless only the group is left out. */
 int igpu_lease_offer(const struct igpu_device *device, const char *group,

@@ -19,7 +19,8 @@ static const struct row {
   double factor;
   const char *over, *under;
 } rows[] = {
-#define ROW(series, ...) {IGPU_SERIES_##series, __VA_ARGS__}
+#define ROW(series, ...)                                                       \
+  { IGPU_SERIES_##series, __VA_ARGS__ }
     // clang-format off
   ROW(EU, "active", 1, IGPU_NAMES_ACTIVE, ""),
   ROW(EU, "stall", 1, "EuStall|XveStall|XVE_STALL", ""),

@@ -169,9 +169,9 @@ static bool ends_within(struct igpu_process *process, uint64_t timeout_ns) {
   if (process->gone || poll(&end, 1, whole_ms(timeout_ns)) <= 0)
     return process->gone;
   siginfo_t status;
-  if (!by_pidfd || (waitid(BY_PIDFD, (id_t)process->pidfd, &status,
-                           WEXITED | WNOHANG) < 0 &&
-                    errno == EINVAL))
+  if (!by_pidfd ||
+      (waitid(BY_PIDFD, (id_t)process->pidfd, &status, WEXITED | WNOHANG) < 0 &&
+       errno == EINVAL))
     waitpid(process->pid, NULL, WNOHANG);
   process->gone = true;
   return true;

@@ -63,8 +63,8 @@ static double settle(uint64_t *owed_ns, uint64_t passed_ns, uint64_t covered_ns,
     return 0;
   }
   *owed_ns = missing_ns <= 2 * lag_ns ? missing_ns : lag_ns;
-  return 100 * ((double)covered_ns /
-                (double)(covered_ns + missing_ns - *owed_ns));
+  return 100 *
+         ((double)covered_ns / (double)(covered_ns + missing_ns - *owed_ns));
 }
 
 void igpu_publish_coverage(struct igpu_coverage *coverage,

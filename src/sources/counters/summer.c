@@ -2,10 +2,9 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* A counter that went backwards gives an increase near 2^64. */
-#define ABSURD (UINT64_C(1) << 60)
+#define ABSURD_BITS (UINT64_MAX << 60)
 
 /* Drivers up to 24.39 do not report an overflow, which then shows only as a row
  * of many periods. A few are harmless: no counter wraps in four. */
@@ -14,7 +13,6 @@ enum { MOST_PERIODS = 4 };
 int igpu_summer_init(struct igpu_summer *summer,
                      const struct igpu_metric *metrics, size_t count) {
   *summer = (struct igpu_summer){
-      .metrics = metrics,
       .count = count,
       .time_at = igpu_metric_find(metrics, count, "GpuTime"),
       .active_at = igpu_metric_find(metrics, count, IGPU_NAMES_ACTIVE),
@@ -23,10 +21,18 @@ int igpu_summer_init(struct igpu_summer *summer,
   if (summer->time_at < 0 || metrics[summer->time_at].format != IGPU_WHOLE)
     return -EINVAL;
   summer->sums = calloc(count, sizeof *summer->sums);
-  summer->span = calloc(count, sizeof *summer->span);
-  if (!summer->sums || !summer->span) {
+  summer->lanes = calloc(count, sizeof *summer->lanes);
+  if (!summer->sums || !summer->lanes) {
     igpu_summer_release(summer);
     return -ENOMEM;
+  }
+  for (size_t i = 0; i < count; i++) {
+    const struct igpu_kind_rule *rule = &igpu_kind_rules[metrics[i].kind];
+    const bool is_whole = metrics[i].format == IGPU_WHOLE;
+    summer->lanes[i] = (struct igpu_lane){
+        .absurd_bits = is_whole && rule->has_series ? ABSURD_BITS : 0,
+        .is_whole = is_whole,
+        .is_count = rule->is_count};
   }
   igpu_summer_clear(summer);
   return 0;
@@ -34,28 +40,20 @@ int igpu_summer_init(struct igpu_summer *summer,
 
 void igpu_summer_release(struct igpu_summer *summer) {
   free(summer->sums);
-  free(summer->span);
+  free(summer->lanes);
   *summer = (struct igpu_summer){0};
 }
 
-static void start_span(struct igpu_summer *summer) {
-  memset(summer->span, 0, summer->count * sizeof *summer->span);
+static void drop_span(struct igpu_summer *summer) {
+  for (size_t i = 0; i < summer->count; i++)
+    summer->lanes[i].span = 0;
   summer->span_ns = 0;
-}
-
-static void end_span(struct igpu_summer *summer) {
-  const double per_ns = 1 / (double)summer->span_ns;
-  for (size_t i = 0; i < summer->count; i++) {
-    const double value = summer->span[i] * per_ns;
-    summer->sums[i].peak = IGPU_MAX(value, summer->sums[i].peak);
-  }
-  start_span(summer);
 }
 
 void igpu_summer_open(struct igpu_summer *summer, uint64_t period_ns) {
   summer->period_ns = period_ns;
   summer->gap_follows = false;
-  start_span(summer);
+  drop_span(summer);
 }
 
 void igpu_summer_lose(struct igpu_summer *summer, bool overflowed) {
@@ -65,13 +63,10 @@ void igpu_summer_lose(struct igpu_summer *summer, bool overflowed) {
 
 static bool is_absurd(const struct igpu_summer *summer,
                       const union igpu_cell *cells) {
-  for (size_t i = 0; i < summer->count; i++) {
-    const struct igpu_metric *metric = &summer->metrics[i];
-    if (cells[i].whole >= ABSURD && metric->format == IGPU_WHOLE &&
-        igpu_kind_rules[metric->kind].has_series)
-      return true;
-  }
-  return false;
+  uint64_t bits = 0;
+  for (size_t i = 0; i < summer->count; i++)
+    bits |= cells[i].whole & summer->lanes[i].absurd_bits;
+  return bits != 0;
 }
 
 static bool is_trusted(struct igpu_summer *summer,
@@ -88,33 +83,43 @@ static bool is_trusted(struct igpu_summer *summer,
 
 static double number(const struct igpu_summer *summer,
                      const union igpu_cell *cells, size_t index) {
-  return summer->metrics[index].format == IGPU_WHOLE
-             ? (double)(int64_t)cells[index].whole
-             : cells[index].real;
+  return summer->lanes[index].is_whole ? (double)(int64_t)cells[index].whole
+                                       : cells[index].real;
+}
+
+/* Runs for every report, so sums and peaks are made in one pass. */
+static void add_cells(struct igpu_summer *summer, const union igpu_cell *cells,
+                      uint64_t time_ns) {
+  const uint64_t span_ns = summer->span_ns + time_ns;
+  const bool ends_span = span_ns >= summer->period_ns;
+  const double per_ns = ends_span ? 1 / (double)span_ns : 0;
+  const double weights[] = {(double)time_ns, 1};
+  for (size_t i = 0; i < summer->count; i++) {
+    struct igpu_lane *lane = &summer->lanes[i];
+    struct igpu_sum *sum = &summer->sums[i];
+    const double amount = number(summer, cells, i) * weights[lane->is_count];
+    const double span = lane->span + amount;
+    sum->sum += amount;
+    lane->span = ends_span ? 0 : span;
+    if (ends_span)
+      sum->peak = IGPU_MAX(span * per_ns, sum->peak);
+  }
+  summer->span_ns = ends_span ? 0 : span_ns;
 }
 
 bool igpu_summer_add(struct igpu_summer *summer, const union igpu_cell *cells) {
   if (!is_trusted(summer, cells)) {
-    start_span(summer);
+    drop_span(summer);
     return false;
   }
   const uint64_t time_ns = cells[summer->time_at].whole;
-  const double weights[] = {(double)time_ns, 1};
-  for (size_t i = 0; i < summer->count; i++) {
-    const bool is_count = igpu_kind_rules[summer->metrics[i].kind].is_count;
-    const double amount = number(summer, cells, i) * weights[is_count];
-    summer->sums[i].sum += amount;
-    summer->span[i] += amount;
-  }
+  add_cells(summer, cells, time_ns);
   if (summer->active_at >= 0 && summer->cycles_at >= 0)
     summer->tally.active_cycles +=
         IGPU_MIN(100, number(summer, cells, (size_t)summer->active_at)) *
         number(summer, cells, (size_t)summer->cycles_at) / 100;
   summer->tally.time_ns += time_ns;
   summer->tally.reports++;
-  summer->span_ns += time_ns;
-  if (summer->span_ns >= summer->period_ns)
-    end_span(summer);
   return true;
 }
 

@@ -6,8 +6,15 @@
 
 #include "sources/counters/stream.h"
 
+/* All that a row needs to know of one metric, kept close together. */
+struct igpu_lane {
+  double span;          /* like the sum, since the last span ended */
+  uint64_t absurd_bits; /* that no true value has */
+  bool is_whole, is_count;
+};
+
 struct igpu_summer {
-  const struct igpu_metric *metrics;
+  struct igpu_lane *lanes;
   size_t count;
   int time_at, active_at, cycles_at; /* indexes of metrics, or -1 */
   uint64_t period_ns;
@@ -15,12 +22,11 @@ struct igpu_summer {
   struct igpu_tally tally;
   struct igpu_sum *sums;
 
-  double *span; /* like the sums, since the last span ended */
   uint64_t span_ns;
   bool gap_follows;
 };
 
-/* `metrics` outlive the summer. -EINVAL if they lack a whole-number GpuTime. */
+/* -EINVAL if the metrics lack a whole-number GpuTime. */
 int igpu_summer_init(struct igpu_summer *summer,
                      const struct igpu_metric *metrics, size_t count);
 void igpu_summer_release(struct igpu_summer *summer);
