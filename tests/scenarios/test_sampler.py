@@ -206,7 +206,9 @@ def test_the_sampler_is_confined(machine):
         (session,) = alive(m)
         proc = Path(f"/proc/{session.pid}")
         lines = (proc / "status").read_text().splitlines()
-        status = {key: rest.strip() for key, _, rest in (x.partition(":") for x in lines)}
+        status = {
+            key: rest.strip() for key, _, rest in (x.partition(":") for x in lines)
+        }
         assert status["NoNewPrivs"] == "1"
         standard = (1 << 31) - 1
         assert (int(status["SigIgn"], 16) | int(status["SigBlk"], 16)) & standard == 0

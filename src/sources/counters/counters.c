@@ -20,8 +20,8 @@
 
 #define FIRST_RETRY_NS (5 * IGPU_NS_PER_S)
 #define LONGEST_RETRY_NS (3600 * IGPU_NS_PER_S)
-#define STEADY_NS (300 * IGPU_NS_PER_S) /* after which failures are forgotten  \
-                                         */
+/* After a sampler has lasted this long, earlier failures are forgotten. */
+#define STEADY_NS (300 * IGPU_NS_PER_S)
 #define LONGEST_START_NS (30 * IGPU_NS_PER_S)
 #define LONGEST_ANSWER_NS (10 * IGPU_NS_PER_S)
 #define BUSY_PERCENT 0.5
