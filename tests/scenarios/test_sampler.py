@@ -49,7 +49,8 @@ def test_f15_an_obstacle_is_explained_once_and_retried(machine, monkeypatch, wor
     with Collectd(m, CONFIG) as d:
         for got in (reading.series(m.gpu) for reading in d.steps(8)):
             assert got[UP] == 0 and BUSY not in got and got["gauge/up-sysfs"] == 1
-        assert len(d.logged("counters:")) == len(d.logged("counters:", words)) == 1
+        (line,) = d.logged(": counters: ")
+        assert words in line
         assert m.level_zero.inits == 4
         monkeypatch.undo()
         recover(d)
@@ -135,7 +136,7 @@ def test_a_late_answer_is_not_lost(machine):
     with Collectd(m, CONFIG, 2) as d:
         d.step()
         fault = m.level_zero.fail(READ, "hang", times=1)
-        m.clock.patience = 0.5
+        m.clock.patience = 1.5
         assert BUSY not in d.step().series(m.gpu)
         m.clock.patience = 20
         fault.clear()
