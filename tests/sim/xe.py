@@ -81,6 +81,9 @@ def _add_gt_files(gpu: Gpu, gt: Gt) -> None:
         forced_awake_ns = clock.now_ns
         return gt.requested_mhz
 
+    def compute_count() -> int:
+        return sum(engine.class_id == COMPUTE for engine in gt.engines)
+
     def from_guc(mhz: Callable[[], int]) -> int:
         if gpu.resetting:
             raise fail(errno.EAGAIN)
@@ -107,6 +110,8 @@ def _add_gt_files(gpu: Gpu, gt: Gt) -> None:
         )
     folder = gt_path(gpu, gt)
     tree.files(folder, waking, wakes=gpu.pm)
+    if compute_count() > 1:
+        tree.file(f"{folder}/ccs_mode", compute_count)
     tree.files(
         folder,
         {"freq0/rp0_freq": gt.rp0_mhz, "freq0/rpn_freq": gt.rpn_mhz},

@@ -1,0 +1,107 @@
+"""The plugin neither wakes an idle GPU nor keeps it awake, with every source on."""
+
+import math
+
+import pytest
+from pytest import approx
+
+from harness import Collectd
+
+CONFIG = 'ClientsBy "process"'
+CARDS = {
+    "i915": {"model": "a770", "power_control": "auto"},
+    "xe": {"model": "b580"},
+}
+
+
+def suspend_times(m):
+    times = []
+    m.gpu.pm.on_change.append(
+        lambda: m.gpu.pm.suspended and times.append(m.clock.now_ns / 1e9)
+    )
+    return times
+
+
+@pytest.mark.parametrize("interval", [1, 10, 60])
+@pytest.mark.parametrize("pmu", [True, False])
+@pytest.mark.parametrize("driver", CARDS)
+def test_f14_it_sleeps_before_and_after_work(machine, driver, pmu, interval):
+    m = machine(gpus=[{**CARDS[driver], "pmu": pmu}])
+    pm, suspends = m.gpu.pm, suspend_times(m)
+    with Collectd(m, CONFIG, interval) as d:
+        got = d.step(2).series(m.gpu)
+        assert got["percent/suspended"] == got["percent/idle-graphics"] == 100
+        assert got["percent/busy-render"] == got["percent/held_awake"] == 0
+        assert not pm.holds
+
+        m.advance(interval / 10)
+        m.gpu.load(render=0.5)
+        first, second = (reading.series(m.gpu) for reading in d.steps(2))
+        assert "gauge/throttle-any" in first and "gauge/throttle-any" in second
+        if pmu:
+            assert second["percent/busy-render"] == approx(50)
+        if pmu and driver == "xe":
+            assert "percent/busy-render" not in first
+            assert "percent/idle-graphics" not in second
+            assert second["percent/held_awake"] == 100
+        else:
+            assert second["percent/idle-graphics"] == approx(50)
+            assert second["percent/held_awake"] == 0
+
+        m.advance(interval / 10)
+        m.gpu.idle()
+        ended = m.clock.now_ns / 1e9
+        d.step(5 + math.ceil(pm.delay / interval))
+        assert len(suspends) == 1 and suspends[0] - ended <= 3 * interval + pm.delay
+        assert pm.suspended and not pm.wakeups and not d.logged("error")
+
+
+@pytest.mark.parametrize(
+    "driver, interval, every",
+    [("i915", 1, 14), ("i915", 10, 2), ("i915", 60, 1), ("xe", 1, 2), ("xe", 10, 1)],
+)
+def test_a_gpu_that_a_display_holds_is_read_but_not_kept(
+    machine, driver, interval, every
+):
+    m = machine(gpus=[CARDS[driver]])
+    display = m.gpu.pm.hold("display", counted=False)
+    with Collectd(m, CONFIG, interval) as d:
+        d.step(2)
+        readings = [reading.series(m.gpu) for reading in d.steps(2 * every)]
+        touched = [got for got in readings if "gauge/throttle-any" in got]
+        assert len(touched) == 2
+        for got in touched:
+            assert got["percent/busy-render"] == 0
+            assert got["percent/idle-graphics"] == approx(100)
+        assert sum(got["percent/held_awake"] for got in readings) > 0
+        assert m.gpu.pm.holds == [display]
+
+        m.gpu.load(video=0.3)
+        got = d.step(3 if interval == 1 else 2).series(m.gpu)
+        assert got["percent/busy-video"] == approx(30)
+        m.gpu.idle()
+        display.release()
+        d.step(3 + math.ceil(m.gpu.pm.delay / interval))
+        assert m.gpu.pm.suspended and not m.gpu.pm.wakeups
+
+
+@pytest.mark.parametrize("driver", CARDS)
+def test_without_runtime_pm_everything_is_read_each_interval(machine, driver):
+    m = machine(gpus=[{**CARDS[driver], "power_control": "on"}])
+    with Collectd(m, CONFIG, interval=1) as d:
+        d.step()
+        for reading in d.steps(3):
+            got = reading.series(m.gpu)
+            assert got["gauge/throttle-any"] == got["percent/held_awake"] == 0
+            assert got["percent/busy-render"] == 0
+            assert not any(gt.forcewake for gt in m.gpu.gts)
+
+
+def test_residency_that_wraps_is_right_and_one_that_leaps_is_a_gap(machine):
+    m = machine(gpus=[{"model": "a770", "pmu": False}])
+    m.gpu.gts[0].idle_ns = (2**32 - 1000) * 10**6
+    m.gpu.load(render=0.25)
+    with Collectd(m) as d:
+        assert d.step().series(m.gpu)["percent/idle-graphics"] == approx(75)
+        m.gpu.gts[0].idle_ns += 5000 * 10**9
+        assert "percent/idle-graphics" not in d.step().series(m.gpu)
