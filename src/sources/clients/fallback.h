@@ -1,0 +1,28 @@
+/* The device's load as the sum of its clients, where the PMU gives none or
+ * stands still. */
+#ifndef IGPU_SOURCES_CLIENTS_FALLBACK_H
+#define IGPU_SOURCES_CLIENTS_FALLBACK_H
+
+#include "core/backoff.h"
+#include "core/complaint.h"
+#include "sources/clients/census.h"
+
+/* Zeroed at the start. */
+struct igpu_fallback {
+  struct igpu_backoff doubt; /* when to check an idle PMU again */
+  bool pmu_stands_still;
+  double uncounted_work[IGPU_CLASS_COUNT];
+  struct igpu_complaint complaint;
+};
+
+/* Whether the device's load needs a census in this read. */
+bool igpu_fallback_wanted(struct igpu_fallback *fallback,
+                          const struct igpu_gpu *gpu);
+
+/* `classes` is a mask of the GPU's; `whole` is false if clients may be missing.
+ */
+void igpu_fallback_offer(struct igpu_fallback *fallback, struct igpu_gpu *gpu,
+                         const struct igpu_census_result *census,
+                         unsigned classes, bool whole);
+
+#endif
