@@ -24,6 +24,7 @@ from .page import create_page
 from .pci import VGA, Pci
 from .pcie import Pcie
 from .perf import Perf
+from .processes import Processes
 from .queries import Queries
 from .rapl import Rapl
 from .server import Server
@@ -91,6 +92,7 @@ class Machine:
         self.pcie: Pcie = Pcie(self)
         self.health: Health = Health(self)
         self.level_zero: LevelZero = LevelZero(self)
+        self.processes: Processes = Processes(self)
 
         for gpu in self.gpus:
             if gpu.spec.get("bound", True):
