@@ -202,10 +202,11 @@ def test_ras_counters_are_summed_over_tiles(machine):
 def test_the_captured_i915_counts(machine, shared):
     text = (shared / "captures/pmu/i915-stat.txt").read_text()
     m = machine("n100")
-    with Collectd(m, interval=25.001367738) as d:
+    with Collectd(m, interval=25) as d:
         for count, name in re.findall(r"(\d+) ns +i915/(\w+)-busy", text):
             m.gpu.engine(name).busy_ns += int(count)
         m.gpu.gts[0].actual_mhz_ns += int(re.findall(r"(\d+) M ", text)[0]) * 10**9
+        m.advance(25.001367738)
         got = d.step().series(m.gpu)
     stated = {"render": 68.75, "copy": 0, "video": 47.75, "video_enhance": 51.58}
     assert got.under("percent/busy-") == approx(stated, abs=0.005)

@@ -8,6 +8,7 @@ from pytest import approx
 from harness import Collectd
 
 CONFIG = 'ClientsBy "process"'
+BUSY_METRIC = {"i915": "GpuBusy", "xe": "GPU_BUSY"}
 CARDS = {
     "i915": {"model": "a770", "power_control": "auto"},
     "xe": {"model": "b580"},
@@ -105,3 +106,22 @@ def test_residency_that_wraps_is_right_and_one_that_leaps_is_a_gap(machine):
         assert d.step().series(m.gpu)["percent/idle-graphics"] == approx(75)
         m.gpu.gts[0].idle_ns += 5000 * 10**9
         assert "percent/idle-graphics" not in d.step().series(m.gpu)
+
+
+@pytest.mark.parametrize("driver", CARDS)
+def test_release_after_idle_brings_sleep_back(machine, driver):
+    m = machine(gpus=[CARDS[driver]])
+    m.gpu.load(render=0.5)
+    config = f'{CONFIG}\nMetricGroup "ComputeBasic"\nReleaseAfterIdle 20'
+    with Collectd(m, config) as d:
+        got = d.step(3).series(m.gpu)
+        assert got["percent/busy-render"] == approx(50)
+        assert got["percent/held_awake"] == 100
+        assert "percent/idle-graphics" not in got
+        m.gpu.idle()
+        m.level_zero[m.gpu].set(**{BUSY_METRIC[driver]: 0})
+        d.step(2 + 3 + 1)
+        assert m.gpu.pm.suspended
+        m.gpu.pm.wakeups.clear()
+        assert d.step(5).series(m.gpu)["percent/suspended"] == 100
+        assert not m.gpu.pm.wakeups
