@@ -52,7 +52,7 @@ def test_inference_fleet(machine):
     m = machine(gpus=["alder-lake", "a770", "b580"])
     integrated, older, newer = m.gpus
     for gpu in m.gpus:
-        gpu.load(compute=0.8)
+        gpu.load(render=0.8)
     m.level_zero[older].set(XveActive=35)
     m.level_zero[newer].set(XVE_ACTIVE=60)
     with collectd_as(m, "inference-fleet") as d:
