@@ -174,6 +174,10 @@ static int parse_file(const char *path, size_t size, struct igpu_item **items,
   int code;
   if (!bytes || ferror(file))
     code = igpu_fail(error, -errno, "cannot read it: %m");
+  else if (memchr(bytes, '\r', length) && !memchr(bytes, '\n', length))
+    code = igpu_fail(error, -EBADMSG,
+                     "its lines end in CR alone, which collectd takes for one "
+                     "line; save it with LF");
   else
     code = igpu_conf_parse(bytes, length, items, line, error);
   free(bytes);
@@ -196,11 +200,11 @@ static void read_file(struct reader *reader, const struct place *place,
     code = igpu_fail(&error, -EFBIG, "too large for a configuration");
   else
     code = parse_file(place->path, (size_t)size, &items, &line, &error);
-  if (code < 0) {
+  if (code == -EINVAL)
     igpu_error_append(&error, place->in_folder ? " (collectd skips this file)"
                                                : " (collectd will not start)");
+  if (code < 0)
     find(reader, IGPU_LEVEL_FAILED, place, line, error.text);
-  }
   for (const struct igpu_item *item = items; item; item = item->next)
     apply_global(reader, place, item);
   igpu_items_free(items);
@@ -277,7 +281,7 @@ bool igpu_conf_read(const char *path, struct igpu_config *config,
                               igpu_seconds(IGPU_DEFAULT_INTERVAL_NS)};
   const unsigned failed_before = findings->counts[IGPU_LEVEL_FAILED];
   const struct place top = {.path = path};
-  read_pattern(&reader, &top, 0, &top);
+  read_path(&reader, &top);
   if (findings->counts[IGPU_LEVEL_FAILED] > failed_before)
     return false;
   if (reader.interval_s == 0) {

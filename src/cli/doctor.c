@@ -9,7 +9,6 @@
 #include "sources/counters/lease.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <grp.h>
 #include <math.h>
 #include <pwd.h>
@@ -106,16 +105,6 @@ static void choose_gpus(struct doctor *doctor,
   igpu_host_find_unbound(findings);
 }
 
-static bool is_lent(const struct igpu_device *device) {
-  char path[sizeof IGPU_LEASE_FOLDER + IGPU_ADDRESS_SIZE];
-  snprintf(path, sizeof path, IGPU_LEASE_FOLDER "/%s", device->instance);
-  const int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-  const bool lent = igpu_lease_is_held(fd);
-  if (fd >= 0)
-    close(fd);
-  return lent;
-}
-
 /* Where the stream is collectd's, or lent by it, listing the group has to do.
  * The sampler stays, since it changes what the other sources give. */
 static void start_probe(struct doctor *doctor, size_t index,
@@ -131,7 +120,7 @@ static void start_probe(struct doctor *doctor, size_t index,
   const int streams = igpu_lease_plugin_streams(&gpu->device);
   probe->plugin_streams = streams == 1;
   probe->outsider = streams == -EACCES;
-  probe->lent = is_lent(&gpu->device);
+  probe->lent = igpu_lease_is_lent(&gpu->device) == 1;
   const struct igpu_request request = {
       .mode =
           probe->plugin_streams || probe->lent ? IGPU_MODE_LIST : IGPU_MODE_SUM,

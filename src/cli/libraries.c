@@ -54,6 +54,7 @@ void igpu_libraries_find(struct igpu_findings *findings) {
       igpu_find(findings, IGPU_LEVEL_FACT, "library", "%s", found);
     else
       igpu_find(findings, IGPU_LEVEL_FACT, "library",
-                "%s is missing; counters need %s", file, libraries[i].origin);
+                "%s is not on the library path; it is %s", file,
+                libraries[i].origin);
   }
 }

@@ -58,13 +58,16 @@ struct igpu_amount igpu_amount(double value, const char *unit) {
     return amount;
   const bool binary = strcmp(unit, "iB") == 0;
   size_t power = 0;
-  for (; fabs(value) >= 999.5 && power + 1 < IGPU_COUNT(prefixes); power++)
+  const size_t powers = strcmp(unit, "rpm") == 0 ? 1 : IGPU_COUNT(prefixes);
+  for (; fabs(value) >= 999.5 && power + 1 < powers; power++)
     value /= binary ? 1024 : 1000;
   int decimals = fabs(value) < 9.995 ? 2 : fabs(value) < 99.95;
   if (strcmp(unit, "%") == 0)
     decimals = 1;
   else if (power == 0 && value == rint(value))
     decimals = 0;
+  else if (fabs(value) < 0.1)
+    decimals = 4;
   snprintf(amount.text, sizeof amount.text, "%.*f%s%s%s", decimals, value,
            *unit || power ? " " : "",
            binary && power == 1 ? "K" : prefixes[power],

@@ -23,25 +23,20 @@ static bool is_energy(const struct igpu_value *value) {
 }
 
 static void print_metrics(const struct igpu_stream *stream, FILE *out) {
-  int width = 0;
-  for (size_t i = 0; i < stream->metric_count; i++)
-    width = IGPU_MAX(width, (int)strlen(stream->metrics[i].name));
-  fprintf(out, "%-*s %11s %11s %9s\n", width, "METRIC", "MEAN", "PEAK",
-          "TOTAL");
+  fprintf(out, " %9s %9s %7s  METRIC\n", "MEAN", "PEAK", "TOTAL");
   for (size_t i = 0; i < stream->metric_count; i++) {
     const struct igpu_metric *metric = &stream->metrics[i];
     const struct igpu_kind_rule *rule = &igpu_kind_rules[metric->kind];
     if (!rule->has_series)
       continue;
     const char *per = rule->per + (strcmp(rule->per, "1/s") == 0);
-    fprintf(out, "%-*s", width, metric->name);
     for (enum igpu_statistic s = 0; s < IGPU_STATISTIC_COUNT; s++) {
       const double value = igpu_stream_value(stream, IGPU_ALL_TILES, i, s);
       const char *sum = metric->kind == IGPU_KIND_BYTES ? "B" : "";
-      fprintf(out, " %*s", s == IGPU_TOTAL ? 9 : 11,
+      fprintf(out, " %*s", s == IGPU_TOTAL ? 7 : 9,
               igpu_amount(value, s == IGPU_TOTAL ? sum : per).text);
     }
-    fputc('\n', out);
+    fprintf(out, "  %s\n", metric->name);
   }
 }
 

@@ -74,7 +74,7 @@ def test_devices_by_index_or_any_selector(machine):
 def test_list_shows_tiles_and_engines(machine, name, tiles):
     m = machine(name)
     m.kernel.run_as(1000)
-    [gpu] = json.loads(run(m, "list", "--json").stdout)
+    gpu = json.loads(run(m, "list", "--json").stdout)[-1]
     classes = [engine.class_name for engine in m.gpu.engines]
     assert gpu["engines"] == {each: classes.count(each) for each in classes}
     assert gpu["tiles"] == tiles
@@ -108,7 +108,7 @@ def test_watch_prints_the_load_as_lines_and_json(machine):
     lines = run(m, "watch", "--once").stdout.splitlines()
     values = {name: float(value) for _, name, value in map(str.split, lines)}
     assert values[series] == approx(50)
-    [gpu] = json.loads(run(m, "watch", "--once", "--json").stdout)["gpus"]
+    gpu = json.loads(run(m, "watch", "--once", "--json").stdout)["gpus"][-1]
     assert gpu["values"][series] == approx(50)
 
 
@@ -116,6 +116,20 @@ def test_watch_lets_an_idle_gpu_sleep(machine):
     m = machine("b580")
     assert run(m, "watch", "--once").returncode == 0
     assert not m.gpu.pm.wakeups and not m.level_zero.inits
+
+
+@pytest.mark.parametrize("name", ["a770", "b580"])
+def test_watch_lets_a_gpu_fall_asleep_after_work(machine, name):
+    m = machine(name)
+    m.gpu.pm.control = "auto"
+    m.gpu.load(render=0.5)
+    m.clock.after(5, m.gpu.idle)
+    command = [paths.COMMAND, "watch", "--json", "-d", m.gpu.address]
+    process = m.start(command, stdout=subprocess.PIPE)
+    lines = [process.stdout.readline() for _ in range(60)]
+    process.terminate()
+    values = json.loads(lines[-1])["gpus"][0]["values"]
+    assert values[f"intel_gpu-{m.gpu.instance}/percent-suspended"] == approx(100)
 
 
 def test_watch_borrows_the_counters_only_when_asked(machine):

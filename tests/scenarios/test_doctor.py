@@ -110,10 +110,11 @@ def test_mistakes_have_their_file_and_line(machine, tmp_path):
 
 def test_what_collectd_would_pass_over_in_silence(machine, tmp_path):
     m = machine(gpus=[])
-    file = tmp_path / "collectd.conf"
+    file = tmp_path / "collectd (copy).conf"
     load = "LoadPlugin intel_gpu\n"
     for text, level, message in [
         ("Interval 5\n", "failed", "not loaded"),
+        ("# old\rLoadPlugin intel_gpu\r", "failed", "CR alone"),
         (block("MaxClients 3") + load, "failed", "ignores this block"),
         ("AutoLoadPlugin true\n" + block("MaxClients 3"), "ok", "of 10 s"),
         ("Interval 5\n" + load + "Interval 7\n", "ok", "of 5 s"),

@@ -53,6 +53,21 @@ def test_every_report_of_every_tile_is_a_row(machine, tmp_path, stop):
         assert float(own[-1]["time"]) == approx(started + 3, abs=0.3)
 
 
+def test_times_go_on_where_the_gpu_clock_wraps(machine, tmp_path):
+    m = machine("meteor-lake")
+    m.clock.patience = 4
+    out = tmp_path / "run.csv"
+    process = start(m, out)
+    m.level_zero.advance(240, step=5)
+    process.terminate()
+    assert process.wait(30) == 0
+    rows = list(csv.DictReader(out.open()))
+    stamps = [int(row["QueryBeginTime"]) for row in rows]
+    times = [float(row["time"]) for row in rows]
+    assert stamps != sorted(stamps) and times == sorted(times)
+    assert times[-1] - times[0] == approx(240, abs=0.5)
+
+
 def test_json_rows_and_summary_around_a_command(machine, tmp_path):
     m = machine("b580")
     m.clock.patience = 4
