@@ -23,22 +23,22 @@ char *igpu_put_fixed(char *out, uint64_t value, unsigned decimals) {
   return mempcpy(out, digits, decimals);
 }
 
-/* Tries one more decimal at a time. Nine significant digits always do, and in
- * this range a double holds them and the power of ten exactly. */
+/* Tries one more decimal at a time. Nine significant digits always do, and a
+ * double holds them and these powers of ten exactly. */
 char *igpu_put_float(char *out, float value) {
   const double size = fabs((double)value);
-  if (size >= 1e9 || (size < 1e-9 && size > 0))
-    return out + sprintf(out, "%.9g", (double)value);
-  if (signbit(value))
-    *out++ = '-';
   double scale = 1;
-  for (unsigned decimals = 0;; decimals++) {
+  for (unsigned decimals = 0; decimals <= 18 && size < 1e9; decimals++) {
     const int64_t digits = (int64_t)rint(size * scale);
-    if ((float)((double)digits / scale) == (float)size)
+    if ((float)((double)digits / scale) == (float)size) {
+      if (signbit(value))
+        *out++ = '-';
       return decimals ? igpu_put_fixed(out, (uint64_t)digits, decimals)
                       : igpu_put_whole(out, (uint64_t)digits);
+    }
     scale *= 10;
   }
+  return out + sprintf(out, "%.9g", (double)value);
 }
 
 char *igpu_put_double(char *out, double value) {

@@ -174,6 +174,23 @@ def test_the_live_view_fits_and_restores_the_terminal(machine, gpus, end):
     os.close(ours), os.close(theirs)
 
 
+@pytest.mark.parametrize("name", ["a770", "b580"])
+def test_the_view_shows_the_busiest_clients_first(machine, name):
+    m = machine(name)
+    for number in range(1, 8):
+        client = m.processes.spawn(f"job{number}").open(m.gpu, vram=number << 30)
+        client.load(video=0.02 * number)
+    ours, theirs = pty.openpty()
+    command = [paths.COMMAND, "watch", "--once", "-d", m.gpu.address]
+    m.run(command, {"TERM": "xterm", "NO_COLOR": "1"}, stdout=theirs)
+    os.close(theirs)
+    text = os.read(ours, 65536).decode()
+    os.close(ours)
+    assert re.search(r"video .* 56.0 %", text) and "\x1b" not in text
+    assert re.findall(r"job(\d)", text) == list("76543")
+    assert re.search(r"job7 .* 14 % .* 7.00 GiB", text)
+
+
 def test_pause_passes_the_status_on(machine):
     m = machine("b580")
     for words, status in [

@@ -130,14 +130,14 @@ def test_what_collectd_would_pass_over_in_silence(machine, tmp_path):
     "name, config",
     [
         ("n100", "ReportByEngine true"),
-        ("b580", ""),
+        ("b580", 'ClientsBy "process" "user"'),
         ("b580", GROUP + 'Statistics "mean" "peak" "total"'),
         ("max", GROUP + 'Metric "/^Gpu/"'),
     ],
 )
 def test_the_count_of_series_is_what_collectd_dispatches(machine, name, config):
     m = machine(name)
-    m.gpu.load(render=0.5) if name != "max" else m.gpu.load(compute=0.5)
+    m.processes.spawn("ffmpeg").open(m.gpu, system=1 << 20).load(copy=0.5)
     d = Collectd(m, config, interval=2)
     before = doctor(m, "-c", d.folder / "collectd.conf")
     with d:
