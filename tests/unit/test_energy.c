@@ -11,10 +11,10 @@ static const struct igpu_energy_rules card = {.ceiling_w = 400,
 static const struct igpu_energy_rules rapl = {
     .ceiling_w = 400, .range_uj = 1000 * UJ, .may_rest = true};
 
-static struct igpu_energy_step at(struct igpu_meter *meter,
+static struct igpu_energy_step at(struct igpu_energy_meter *meter,
                                   const struct igpu_energy_rules *rules,
                                   uint64_t seconds, uint64_t joules) {
-  return igpu_meter_read(
+  return igpu_energy_meter_read(
       meter, rules,
       (struct igpu_energy_sample){joules * UJ, seconds * IGPU_NS_PER_S});
 }
@@ -28,7 +28,7 @@ static void faults_never_become_power_or_energy(void **state) {
     const uint64_t watts = 1 + unit_random(&seed, 390);
     const uint64_t span_s = 1 + unit_random(&seed, 60), step_j = watts * span_s;
     uint64_t counter_j = 30000000, shown_j = 0, now_s = 0;
-    struct igpu_meter meter = {0};
+    struct igpu_energy_meter meter = {0};
     double total_j = 0;
     for (int i = 0; i < 60; i++) {
       const unsigned fault = i % 4 == 1 ? unit_random(&seed, 6) : 6;
@@ -63,7 +63,7 @@ static void a_span_that_could_hide_a_wrap_gives_nothing(void **state) {
   for (int run = 0; run < 20000; run++) {
     const uint64_t watts = 1 + unit_random(&seed, 400);
     const uint64_t span_s = 1 + unit_random(&seed, 3000);
-    struct igpu_meter meter = {0};
+    struct igpu_energy_meter meter = {0};
     at(&meter, &card, 0, 5);
     const struct igpu_energy_step step =
         at(&meter, &card, span_s, 5 + watts * span_s % 262144);
@@ -79,9 +79,9 @@ static void a_span_that_could_hide_a_wrap_gives_nothing(void **state) {
 
 static void a_gap_keeps_its_energy_but_has_no_power(void **state) {
   (void)state;
-  struct igpu_meter meter = {0};
+  struct igpu_energy_meter meter = {0};
   at(&meter, &card, 0, 100);
-  igpu_meter_skip(&meter);
+  igpu_energy_meter_skip(&meter);
   const struct igpu_energy_step step = at(&meter, &card, 20, 900);
   assert_int_equal(step.verdict, IGPU_ENERGY_BRIDGED);
   assert_true(step.joules == 800);
@@ -89,7 +89,7 @@ static void a_gap_keeps_its_energy_but_has_no_power(void **state) {
 
 static void rapl_wraps_and_rests_only_once_it_has_moved(void **state) {
   (void)state;
-  struct igpu_meter meter = {0};
+  struct igpu_energy_meter meter = {0};
   assert_int_equal(at(&meter, &rapl, 0, 980).verdict, IGPU_ENERGY_SILENT);
   assert_int_equal(at(&meter, &rapl, 10, 980).verdict, IGPU_ENERGY_SILENT);
   assert_true(at(&meter, &rapl, 20, 10).watts == 3);

@@ -4,7 +4,7 @@
  * course. The higher start that is not above the reading is the right one in
  * both cases, and can never overstate. */
 static const struct igpu_energy_sample *
-choose_start(const struct igpu_meter *meter, uint64_t energy_uj) {
+choose_start(const struct igpu_energy_meter *meter, uint64_t energy_uj) {
   const uint64_t last_uj = meter->last.energy_uj;
   const uint64_t trusted_uj = meter->trusted.energy_uj;
   const bool returned =
@@ -34,19 +34,20 @@ static struct igpu_energy_step judge(const struct igpu_energy_rules *rules,
                                    joules / seconds};
 }
 
-struct igpu_energy_step igpu_meter_read(struct igpu_meter *meter,
-                                        const struct igpu_energy_rules *rules,
-                                        struct igpu_energy_sample sample) {
+struct igpu_energy_step
+igpu_energy_meter_read(struct igpu_energy_meter *meter,
+                       const struct igpu_energy_rules *rules,
+                       struct igpu_energy_sample sample) {
   const struct igpu_energy_step silent = {.verdict = IGPU_ENERGY_SILENT};
   const bool still =
       meter->started && sample.energy_uj == meter->last.energy_uj;
   if (!rules->may_rest && (sample.energy_uj == 0 || still)) {
-    igpu_meter_skip(meter);
+    igpu_energy_meter_skip(meter);
     return silent;
   }
   if (!meter->started || (still && !meter->has_moved)) {
-    *meter =
-        (struct igpu_meter){.last = sample, .trusted = sample, .started = true};
+    *meter = (struct igpu_energy_meter){
+        .last = sample, .trusted = sample, .started = true};
     return silent;
   }
   if (sample.time_ns <= meter->last.time_ns)

@@ -18,7 +18,7 @@ struct igpu_energy_sample {
 };
 
 /* A zeroed struct starts anew: no difference is taken with what came before. */
-struct igpu_meter {
+struct igpu_energy_meter {
   struct igpu_energy_sample last;
   struct igpu_energy_sample trusted; /* the last that followed from another */
   bool started;
@@ -41,12 +41,13 @@ struct igpu_energy_step {
   double watts;
 };
 
-struct igpu_energy_step igpu_meter_read(struct igpu_meter *meter,
-                                        const struct igpu_energy_rules *rules,
-                                        struct igpu_energy_sample sample);
+struct igpu_energy_step
+igpu_energy_meter_read(struct igpu_energy_meter *meter,
+                       const struct igpu_energy_rules *rules,
+                       struct igpu_energy_sample sample);
 
 /* An interval has ended without a reading. */
-static inline void igpu_meter_skip(struct igpu_meter *meter) {
+static inline void igpu_energy_meter_skip(struct igpu_energy_meter *meter) {
   meter->skipped = true;
 }
 

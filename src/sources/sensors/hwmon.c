@@ -27,7 +27,7 @@
 
 /* What is remembered of a channel between reads. */
 struct track {
-  struct igpu_meter meter;
+  struct igpu_energy_meter meter;
   uint64_t due_ns;      /* not read before this */
   uint64_t read_number; /* when it was last read, or 0 */
   double ceiling_w;     /* that a limit implies, or 0 */
@@ -101,10 +101,10 @@ static void take_energy(struct hwmon *hwmon, const struct igpu_channel *channel,
   const struct igpu_energy_rules rules = {.ceiling_w = ceiling_w(hwmon),
                                           .hidden_wrap_j = REGISTER_WRAP_J};
   if (!in_turn)
-    igpu_meter_skip(&track->meter);
-  const struct igpu_energy_step step =
-      igpu_meter_read(&track->meter, &rules,
-                      (struct igpu_energy_sample){energy_uj, igpu_now_ns()});
+    igpu_energy_meter_skip(&track->meter);
+  const struct igpu_energy_step step = igpu_energy_meter_read(
+      &track->meter, &rules,
+      (struct igpu_energy_sample){energy_uj, igpu_now_ns()});
   igpu_energy_put(hwmon->gpu->sink, place_of(channel), channel->item, &step);
 
   hwmon->energy_measured |= step.verdict == IGPU_ENERGY_MEASURED;
@@ -183,7 +183,7 @@ static int read_hwmon(void *state, struct igpu_error *error) {
   struct hwmon *hwmon = state;
   if (hwmon->gpu->activity.slept || hwmon->gpu->activity.suspended)
     for (unsigned i = 0; i < hwmon->channels.count; i++)
-      hwmon->tracks[i].meter = (struct igpu_meter){0};
+      hwmon->tracks[i].meter = (struct igpu_energy_meter){0};
   if (!hwmon->gpu->activity.may_wake)
     return -EINPROGRESS;
   int code = needs_search(hwmon) ? search(hwmon, error) : 0;

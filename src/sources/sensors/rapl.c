@@ -24,7 +24,7 @@ struct rapl {
   struct igpu_group group; /* of the perf event, if that opened */
   unsigned zone;           /* of powercap, otherwise */
   struct igpu_energy_rules rules;
-  struct igpu_meter meter;
+  struct igpu_energy_meter meter;
 };
 
 static int open_event(struct igpu_group *group) {
@@ -102,11 +102,11 @@ static int read_rapl(void *state, struct igpu_error *error) {
   const int code = rapl->group.count ? sample_event(rapl, &sample, error)
                                      : sample_zone(rapl, &sample, error);
   if (code < 0) {
-    igpu_meter_skip(&rapl->meter);
+    igpu_energy_meter_skip(&rapl->meter);
     return code;
   }
   const struct igpu_energy_step step =
-      igpu_meter_read(&rapl->meter, &rapl->rules, sample);
+      igpu_energy_meter_read(&rapl->meter, &rapl->rules, sample);
   igpu_energy_put(rapl->gpu->sink, IGPU_DEVICE, "gpu", &step);
   return 0;
 }
