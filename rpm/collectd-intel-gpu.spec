@@ -66,7 +66,7 @@ fi
 
 %files
 %license LICENSE
-%doc docs/*.md docs/images
+%doc docs/*.md
 %{_bindir}/intel-gpu-metrics
 %{_sbindir}/collectd-intel-gpu-setup
 %{_libdir}/collectd/intel_gpu.so

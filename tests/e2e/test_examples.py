@@ -40,9 +40,11 @@ def collectd_as(m, name):
 
 def test_media_server(machine):
     m = machine("meteor-lake")
+    m.processes.spawn("ffmpeg").open(m.gpu).load(video=0.5)
     m.gpu.load(video=[1, 0])
     with collectd_as(m, "media-server") as d:
         series = d.step(2).series(m.gpu)
+    assert d.last.series(m.gpu, process="ffmpeg")["percent/busy-video"] == approx(50)
     assert series["percent/busy-video"] == approx(50)
     assert series["percent/engine-vcs0"] == approx(100)
     assert not m.level_zero.sessions
@@ -53,25 +55,32 @@ def test_inference_fleet(machine):
     integrated, older, newer = m.gpus
     for gpu in m.gpus:
         gpu.load(render=0.8)
+    pod = "0a1b2c3d_0000_4000_8000_0123456789ab"
+    cgroup = f"/kubepods.slice/kubepods-pod{pod}.slice/cri-containerd-{'c' * 64}.scope"
+    m.processes.spawn("vllm", cgroup=cgroup).open(newer).load(compute=0.7)
     m.level_zero[older].set(XveActive=35)
     m.level_zero[newer].set(XVE_ACTIVE=60)
     with collectd_as(m, "inference-fleet") as d:
         reading = d.step(3)
     assert reading.series(older)["percent/eu-active"] == approx(35)
     assert reading.series(newer)["percent/eu-active"] == approx(60)
+    assert reading.series(newer, pod=pod)["percent/busy-compute"] == approx(70)
     assert "gauge/up-counters" not in reading.series(integrated)
     assert not [name for name in reading if "-counter-" in name]
 
 
 def test_slurm_cluster(machine):
     m = machine("max")
-    m.gpu.load(compute=0.8)
+    cgroup = "/system.slice/slurmstepd.scope/job_42/step_0/user/task_0"
+    m.processes.spawn("lmp", uid=1000, cgroup=cgroup).open(m.gpu).load(compute=0.8)
     for tile, share in zip(m.level_zero[m.gpu].tiles, (70, 30)):
         tile.set(XVE_ACTIVE=share)
     with collectd_as(m, "slurm-cluster") as d:
         reading = d.step(2)
     assert reading.series(m.gpu)["percent/eu-active"] == approx(50)
     assert reading.series(m.gpu, tile=1)["percent/eu-active"] == approx(30)
+    assert reading.series(m.gpu, job=42)["percent/busy-compute"] == approx(80)
+    assert reading.parts(m.gpu, "user") == {"1000"}
 
 
 def test_profiling_box(machine):
