@@ -70,7 +70,7 @@ def test_inference_fleet(machine):
 
 
 def test_slurm_cluster(machine):
-    m = machine("max")
+    m = machine("max", kernel={"version": "6.12"})
     cgroup = "/system.slice/slurmstepd.scope/job_42/step_0/user/task_0"
     m.processes.spawn("lmp", uid=1000, cgroup=cgroup).open(m.gpu).load(compute=0.8)
     for tile, share in zip(m.level_zero[m.gpu].tiles, (70, 30)):
