@@ -6,26 +6,28 @@ import argparse
 import os
 import re
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from . import disk, receivers
-from .agent import CONFIGURATIONS, INTERVAL_S, Capture, capture
-from .replay import Outcome, replay, signed
+from .agent import CONFIGURATIONS, INTERVAL_S, Capture, as_sent_by, capture
+from .replay import Outcome, replay
 
 GPUS = 8
 SIZED_HOSTS = 10_000
 # Prometheus compresses 120 samples at a time.
 DISK_INTERVALS = 120
 IP_AND_UDP_BYTES = 28
-# Name, server, configuration, and by what the number of hosts is divided.
-RUNS = (
-    ("collectd, forwarding", receivers.forwarding_collectd, "lean", 1),
-    ("collectd, forwarding", receivers.forwarding_collectd, "counters", 1),
-    ("InfluxDB", receivers.influxdb, "lean", 1),
-    ("InfluxDB", receivers.influxdb, "counters", 1),
-    ("collectd, `write_prometheus`", receivers.prometheus_collectd, "lean", 1),
-)
+# By the word for --only: its name in the table, the server, and its agents.
+RECEIVERS: dict[str, tuple[str, receivers.Launch, Iterable[str]]] = {
+    "collectd": ("collectd, forwarding", receivers.forwarding_collectd, CONFIGURATIONS),
+    "influxdb": ("InfluxDB", receivers.influxdb, CONFIGURATIONS),
+    "prometheus": (
+        "collectd, `write_prometheus`",
+        receivers.prometheus_collectd,
+        ["lean"],
+    ),
+}
 
 
 def print_row(*cells: object) -> None:
@@ -70,27 +72,33 @@ def print_machine() -> None:
     )
 
 
-def print_replays(captures: dict[str, Capture], hosts: int, folder: Path) -> None:
-    print_head(
-        *"Receiver,Agents,Offered values/s,Held values/s,Lost,Lost at the socket"
-        ",Cores,Peak memory,Sender's lag,Limit".split(",")
+def print_outcome(receiver: str, agents: str, outcome: Outcome) -> None:
+    print_row(
+        receiver,
+        agents,
+        f"{outcome.offered_per_s:,.0f}",
+        f"{outcome.held_per_s:,.0f}",
+        f"{100 * outcome.lost_share:.2f} %",
+        f"{100 * outcome.dropped_share:.2f} %",
+        f"{outcome.cores:.2f}",
+        in_units(outcome.peak_bytes, "B"),
+        f"{outcome.sender_lag_s:.2f} s",
+        limit(outcome),
     )
-    for name, server, configuration, divisor in RUNS:
-        count = max(1, hosts // divisor)
-        with server(Path(tempfile.mkdtemp(dir=folder))) as receiver:
-            outcome = replay(captures[configuration], count, receiver)
-        print_row(
-            name,
-            f"{count:,} {configuration}",
-            f"{outcome.offered_per_s:,.0f}",
-            f"{outcome.held_per_s:,.0f}",
-            f"{100 * outcome.lost_share:.2f} %",
-            f"{100 * outcome.dropped_share:.2f} %",
-            f"{outcome.cores:.2f}",
-            in_units(outcome.peak_bytes, "B"),
-            f"{outcome.sender_lag_s:.2f} s",
-            limit(outcome),
-        )
+
+
+def print_replays(
+    captures: dict[str, Capture], hosts: int, only: str | None, folder: Path
+) -> None:
+    print_head(
+        *("Receiver", "Agents", "Offered values/s", "Held values/s", "Lost"),
+        *("Lost at the socket", "Cores", "Peak memory", "Sender's lag", "Limit"),
+    )
+    for word, (name, server, configurations) in RECEIVERS.items():
+        for configuration in configurations if only in (None, word) else ():
+            with server(Path(tempfile.mkdtemp(dir=folder))) as receiver:
+                outcome = replay(captures[configuration], hosts, receiver)
+            print_outcome(name, f"{hosts:,} {configuration}", outcome)
 
 
 def print_sizing(captures: dict[str, Capture], folder: Path) -> None:
@@ -101,7 +109,7 @@ def print_sizing(captures: dict[str, Capture], folder: Path) -> None:
 
     history = capture("counters", 1, DISK_INTERVALS)
     traffic = captures["counters"]
-    wire = sum(len(signed(d, 0)) + IP_AND_UDP_BYTES for d in traffic.datagrams)
+    wire = sum(len(as_sent_by(0, d)) + IP_AND_UDP_BYTES for d in traffic.datagrams)
     wire_per_value = wire / traffic.values
     per_gpu = " and ".join(f"{one.series / GPUS:.0f}" for one in captures.values())
     print_head("", "Measured", *(f"{SIZED_HOSTS:,} {name}" for name in captures))
@@ -137,14 +145,14 @@ def main() -> None:
     parser.add_argument(
         "--intervals", type=between(1, 30), default=3, help=f"of {INTERVAL_S} s each"
     )
-    parser.add_argument("--only", choices=("replay", "sizing"), help="print one table")
+    parser.add_argument("--only", choices=(*RECEIVERS, "sizing"))
     options = parser.parse_args()
     captures = {name: capture(name, GPUS, options.intervals) for name in CONFIGURATIONS}
     with tempfile.TemporaryDirectory(prefix="igpu-fleet-") as folder:
         if options.only != "sizing":
             print_machine()
-            print_replays(captures, options.hosts, Path(folder))
-        if options.only != "replay":
+            print_replays(captures, options.hosts, options.only, Path(folder))
+        if options.only in (None, "sizing"):
             print_sizing(captures, Path(folder))
 
 

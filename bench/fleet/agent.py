@@ -5,13 +5,15 @@ from __future__ import annotations
 import contextlib
 import random
 import socket
-import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from harness import Collectd, Reading
 from sim import Gpu, Machine
+from sim.fdinfo import Client
 from stores import loopback
+
+from .protocol import count_values, encrypt
 
 INTERVAL_S = 10
 # Replay puts a name of the same length in its place.
@@ -21,7 +23,6 @@ CONFIGURATIONS = {
     "lean": LEAN,
     "counters": LEAN + 'MetricGroup "ComputeBasic"\nStatistics "mean" "peak"\n',
 }
-VALUES_PART = 6
 
 
 @dataclass(frozen=True)
@@ -44,13 +45,9 @@ class Capture:
         return sum(map(count_values, self.datagrams))
 
 
-def count_values(datagram: bytes) -> int:
-    count = offset = 0
-    while offset < len(datagram):
-        kind, length = struct.unpack_from("!HH", datagram, offset)
-        count += kind == VALUES_PART
-        offset += length
-    return count
+def as_sent_by(host: int, datagram: bytes) -> bytes:
+    name = HOST.replace("#####", f"{host:05}")
+    return encrypt(datagram.replace(HOST.encode(), name.encode()))
 
 
 @contextlib.contextmanager
@@ -69,11 +66,18 @@ def _waiting(sink: socket.socket) -> list[bytes]:
     return datagrams
 
 
-def _vary(gpu: Gpu, chance: random.Random) -> None:
+def _tenant(gpu: Gpu, chance: random.Random) -> Client:
+    cgroup = f"/system.slice/docker-{chance.randbytes(32).hex()}.scope"
+    return gpu.machine.processes.spawn("python3", cgroup=cgroup).open(gpu, vram=2**33)
+
+
+def _vary(tenant: Client, chance: random.Random) -> None:
     """A load that never repeats, because stores compress one that does."""
-    load = chance.uniform(0.2, 1)
-    gpu.load(compute=load, copy=chance.uniform(0, 0.2), video=chance.uniform(0, 0.5))
+    gpu, load = tenant.gpu, chance.uniform(0.2, 1)
+    tenant.load(compute=load, copy=chance.uniform(0, 0.2), video=chance.uniform(0, 0.5))
     gpu.machine.level_zero[gpu].set(load=load)
+    for energy in gpu.machine.hwmon[gpu].energy.values():
+        energy.watts = 150 * load + chance.uniform(0, 30)
 
 
 def capture(configuration: str, gpus: int, intervals: int) -> Capture:
@@ -89,14 +93,15 @@ LoadPlugin network
   Server "{host}" "{port}"
 </Plugin>
 """
+        tenants = [_tenant(gpu, chance) for gpu in machine.gpus]
         config = CONFIGURATIONS[configuration]
         with Collectd(machine, config, INTERVAL_S, extra=network) as agent:
             if "MetricGroup" in config:
                 machine.level_zero.wait_for_streams()
             # The first reads have no rates, and their last datagram leaves late.
             for interval in range(-3, intervals):
-                for gpu in machine.gpus:
-                    _vary(gpu, chance)
+                for tenant in tenants:
+                    _vary(tenant, chance)
                 machine.level_zero.advance(INTERVAL_S, step=INTERVAL_S / 2)
                 reading, burst = agent.step(), _waiting(sink)
                 if interval >= 0:

@@ -10,9 +10,10 @@ from harness import Collectd
 from sim import Machine
 from stores import wait_until
 
-from .agent import INTERVAL_S, Capture, count_values
+from .agent import INTERVAL_S, Capture, as_sent_by
+from .protocol import count_values
 from .receivers import influxdb
-from .replay import connect, signed
+from .replay import connect
 
 WHISPER_RETENTIONS = ("10s:1d", "5m:30d", "1h:1y")
 
@@ -43,11 +44,12 @@ def influxdb_bytes_per_value(folder: Path, capture: Capture) -> float:
         datagrams, sent = capture.datagrams, 0
         for first in range(0, len(datagrams), 100):  # what any socket has room for
             for datagram in datagrams[first : first + 100]:
-                sender.send(signed(datagram, 0))
+                sender.send(as_sent_by(0, datagram))
                 sent += count_values(datagram)
             wait_until(lambda: receiver.stored() == sent, 30)
-        wait_until(lambda: not _size(folder.rglob("*.wal")), 30)
-        return _size(folder.rglob("*.tsm")) / sent
+        files = receiver.server.folder
+        wait_until(lambda: not _size(files.rglob("*.wal")), 30)
+        return _size(files.rglob("*.tsm")) / sent
 
 
 def prometheus_bytes_per_value(folder: Path, capture: Capture) -> float:

@@ -12,10 +12,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from stores import Central, InfluxDb, free_port, loopback
+from stores.central import auth_file
 
 from .agent import udp_sink
-
-USER, PASSWORD = "agent", "benchmark"
 
 
 @dataclass(frozen=True)
@@ -51,10 +50,7 @@ class Receiver:
         return Path(f"/proc/{self.server.process.pid}/{name}").read_text()
 
 
-def _auth_file(folder: Path) -> Path:
-    file = folder / "passwords"
-    file.write_text(f"{USER}: {PASSWORD}\n")
-    return file
+Launch = Callable[[Path], contextlib.AbstractContextManager[Receiver]]
 
 
 @contextlib.contextmanager
@@ -66,10 +62,6 @@ def _collectd(folder: Path, network: str, writer: str, name: str) -> Iterator[Re
   Interval 0.1
 </LoadPlugin>
 <Plugin network>
-  <Listen "$HOST" "$PORT">
-    SecurityLevel "Sign"
-    AuthFile "{_auth_file(folder)}"
-  </Listen>
   ReportStats true
   {network}
 </Plugin>
@@ -108,7 +100,7 @@ LoadPlugin match_regex
 def forwarding_collectd(folder: Path) -> Iterator[Receiver]:
     """Forwards to a socket that nobody reads, to be measured apart from a store."""
     with udp_sink() as sink:
-        network = 'Server "{}" "{}"\nForward true'.format(*sink.getsockname())
+        network = 'Server "{}" "{}"'.format(*sink.getsockname())
         with _collectd(folder, network, "", "network") as receiver:
             yield receiver
 
@@ -131,8 +123,8 @@ class TunedInfluxDb(InfluxDb):
         super().__init__(folder)
         self._settings = {"INFLUXDB_DATA_MAX_SERIES_PER_DATABASE": "0", **settings}
         self.input += f"""
-security-level = "sign"
-auth-file = "{_auth_file(folder)}"
+security-level = "encrypt"
+auth-file = "{auth_file(folder)}"
 read-buffer = 4194304
 """
 

@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-import hmac
 import ipaddress
 import socket
-import struct
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from .agent import HOST, INTERVAL_S, Capture
-from .receivers import PASSWORD, USER, Receiver
+from .agent import INTERVAL_S, Capture, as_sent_by
+from .receivers import Receiver
 
-SIGNATURE_PART = 0x0200
 # A value that the receiver has not taken this long after the last is lost.
 GRACE_S = 3
 
@@ -46,14 +43,6 @@ class Outcome:
     cores: float
     peak_bytes: int
     sender_lag_s: float
-
-
-def signed(datagram: bytes, host: int) -> bytes:
-    """The datagram as that host's network plugin would send it."""
-    name = HOST.replace("#####", f"{host:05}")
-    body = USER.encode() + datagram.replace(HOST.encode(), name.encode())
-    header = struct.pack("!HH", SIGNATURE_PART, 4 + 32 + len(USER))
-    return header + hmac.digest(PASSWORD.encode(), body, "sha256") + body
 
 
 def connect(receiver: Receiver) -> socket.socket:
@@ -88,7 +77,7 @@ def replay(capture: Capture, hosts: int, receiver: Receiver) -> Outcome:
             for host, late_s in _turns(hosts, start_s + interval * INTERVAL_S):
                 lag_s = max(lag_s, late_s)
                 for datagram in burst:
-                    sender.send(signed(datagram, host))
+                    sender.send(as_sent_by(host, datagram))
             samples.append(watcher.submit(Sample.of, receiver))
     before, after = (sample.result() for sample in samples[-2:])
     span_s = after.time_s - before.time_s

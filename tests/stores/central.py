@@ -1,21 +1,53 @@
-"""A central collectd: the stock types.db, stock plugins, and no intel_gpu."""
+"""The central collectd of conf/writers: the stock types.db, and no intel_gpu."""
 
 from __future__ import annotations
 
 from pathlib import Path
 
 from harness.daemon import COLLECTD
+from sim import paths
 
 from .base import Service, free_port
 
+USER, PASSWORD = "gpu-nodes", "a password for tests"
+
+
+def auth_file(folder: Path) -> Path:
+    file = folder / "passwd"
+    file.write_text(f"{USER}: {PASSWORD}\n")
+    return file
+
+
+def _filled_in(name: str, replacements: dict[str, str]) -> str:
+    text = (paths.SOURCE / "conf/writers" / name).read_text()
+    for old, new in replacements.items():
+        assert old in text, f"{name} no longer has {old}"
+        text = text.replace(old, new)
+    return text
+
 
 class Central(Service):
-    """`text` is its configuration, in which $HOST and $PORT are where to listen."""
+    """`text` goes before central.conf. `writer` is forward.conf, to feed it."""
 
     def __init__(self, folder: Path, text: str) -> None:
         super().__init__(folder)
         self.port = free_port()
-        self._text = text.replace("$HOST", self.host).replace("$PORT", str(self.port))
+        address = f'"{self.host}" "{self.port}"'
+        self._text = text + _filled_in(
+            "central.conf",
+            {
+                '"0.0.0.0" "25826"': address,
+                "/etc/collectd/passwd": str(auth_file(self.folder)),
+            },
+        )
+        self.writer = _filled_in(
+            "forward.conf",
+            {
+                '"collectd.example" "25826"': address,
+                "CHANGE-ME": PASSWORD,
+                "FlushInterval 10": "FlushInterval 1",
+            },
+        )
 
     @property
     def log(self) -> str:
