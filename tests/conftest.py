@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import random
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -31,3 +32,11 @@ def shared() -> Path:
     if not folder.is_dir():
         pytest.skip(f"no captures or catalogues at {folder}; set IGPU_SHARED")
     return folder
+
+
+@pytest.fixture
+def chance(request: pytest.FixtureRequest) -> random.Random:
+    """Random numbers that follow from the test's name and $IGPU_SEED, or 1."""
+    seed = os.environ.get("IGPU_SEED", "1")
+    print(f"IGPU_SEED={seed}")
+    return random.Random(f"{request.node.name} {seed}")
