@@ -18,9 +18,9 @@
 #define TEST_WRITE_NS (500 * IGPU_NS_PER_MS)
 
 /* The daemon calls config, init, read and shutdown one after the other. */
-static struct igpu_config *config; /* until init hands it to the collector */
+static struct igpu_config *config; /* until the collector takes it */
 static struct igpu_collector *collector;
-static cdtime_t interval;
+static cdtime_t interval; /* 0 unless init has succeeded */
 
 static int apply_children(const oconfig_item_t *parent,
                           struct igpu_config_block *block);
@@ -141,9 +141,18 @@ static void pause_ns(uint64_t ns) {
   nanosleep(&span, NULL);
 }
 
+static bool have_collector(void) {
+  if (!collector && have_config())
+    collector = igpu_collector_new(
+        config, is_test_run() ? TEST_SPAN_NS : CDTIME_T_TO_NS(interval));
+  if (collector)
+    config = NULL;
+  return collector != NULL;
+}
+
 /* Never fails for a source: collectd would then read less and less often. */
 static int on_read(void) {
-  if (!collector)
+  if (!interval || !have_collector())
     return -1;
   const bool test_run = is_test_run();
   if (test_run) {
@@ -180,18 +189,14 @@ static bool have_types(void) {
   return true;
 }
 
+/* If this failed for lack of memory, collectd would never read the plugin. */
 static int on_init(void) {
-  if (collector)
-    return 0;
-  if (!have_types() || !have_config())
+  if (!have_types())
     return -1;
   interval = plugin_get_interval();
-  collector = igpu_collector_new(
-      config, is_test_run() ? TEST_SPAN_NS : CDTIME_T_TO_NS(interval));
-  config = NULL;
-  if (!collector)
-    ERROR(NAME ": out of memory");
-  return collector ? 0 : -1;
+  if (!have_collector())
+    ERROR(NAME ": out of memory; trying again at each read");
+  return 0;
 }
 
 static int on_shutdown(void) {

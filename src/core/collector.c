@@ -9,6 +9,7 @@
 #include <string.h>
 
 /* Together these let collectd exit within two seconds, whatever hangs. */
+#define LONGEST_START_NS (250 * IGPU_NS_PER_MS)
 #define LONGEST_READ_NS IGPU_NS_PER_S
 #define LONGEST_STOP_NS (600 * IGPU_NS_PER_MS)
 
@@ -72,7 +73,7 @@ static int add_seat(struct igpu_collector *collector,
                      "fewer with Device",
                      device->address, IGPU_MAX_GPUS);
   /* A GPU that is there from the start has not been gone, so is no news. */
-  const bool late = collector->read_number > 0;
+  const bool late = collector->read_number > 1;
   const struct igpu_gpu gpu = {
       .device = *device,
       .config = collector->config,
@@ -117,9 +118,9 @@ static void update_seat(struct seat *seat, const struct igpu_device *device) {
 }
 
 static int follow_machine(struct igpu_collector *collector,
-                          struct igpu_error *error) {
+                          uint64_t deadline_ns, struct igpu_error *error) {
   struct igpu_discovery *discovery = &collector->discovery;
-  int code = igpu_discovery_scan(discovery, error);
+  int code = igpu_discovery_scan_until(discovery, deadline_ns, error);
   bool seated[IGPU_MAX_GPUS] = {false};
   for (size_t i = 0; i < collector->seat_count; i++) {
     struct seat *seat = &collector->seats[i];
@@ -147,9 +148,10 @@ static int follow_machine(struct igpu_collector *collector,
           : "no Intel GPU is bound to i915 or xe (lspci -k shows the driver)");
 }
 
-static void discover(struct igpu_collector *collector) {
+static void discover(struct igpu_collector *collector, uint64_t patience_ns) {
   struct igpu_error error;
-  const bool failed = follow_machine(collector, &error) < 0;
+  const bool failed =
+      follow_machine(collector, igpu_now_ns() + patience_ns, &error) < 0;
   igpu_complain(&collector->complaint, collector->sink, "discovery",
                 failed ? error.text : NULL);
 }
@@ -157,11 +159,8 @@ static void discover(struct igpu_collector *collector) {
 struct igpu_collector *igpu_collector_new(struct igpu_config *config,
                                           uint64_t interval_ns) {
   struct igpu_collector *collector = calloc(1, sizeof *collector);
-  if (!collector) {
-    igpu_config_free(config);
+  if (!collector)
     return NULL;
-  }
-  collector->config = config;
   collector->interval_ns = interval_ns;
   collector->patience_ns = IGPU_MIN(interval_ns / 2, LONGEST_READ_NS);
   collector->suspended_ns = suspended_ns();
@@ -174,7 +173,8 @@ struct igpu_collector *igpu_collector_new(struct igpu_config *config,
     igpu_collector_free(collector);
     return NULL;
   }
-  discover(collector);
+  collector->config = config;
+  discover(collector, LONGEST_START_NS);
   return collector;
 }
 
@@ -191,7 +191,7 @@ void igpu_collector_read(struct igpu_collector *collector,
   const uint64_t deadline_ns = igpu_now_ns() + collector->patience_ns;
   collector->read_number++;
   notice_resume(collector);
-  discover(collector);
+  discover(collector, collector->patience_ns / 2);
   for (size_t i = 0; i < collector->seat_count; i++) {
     struct seat *seat = &collector->seats[i];
     igpu_worker_ask(seat->worker, collector->read_number, seat->restart,
@@ -219,6 +219,7 @@ void igpu_collector_free(struct igpu_collector *collector) {
       igpu_sources[i]->unshare(collector->shared[i]);
   if (all_stopped)
     igpu_config_free(collector->config);
+  igpu_discovery_release(&collector->discovery);
   igpu_sink_free(collector->sink);
   free(collector);
 }

@@ -9,7 +9,8 @@
 struct igpu_collector;
 
 /* Starts threads and samplers, so not before a daemon has forked. Takes
- * `config` over, even if it fails, which it does only for lack of memory. */
+ * `config` over unless it fails, which it does only for lack of memory. Takes
+ * at most a quarter of a second. */
 struct igpu_collector *igpu_collector_new(struct igpu_config *config,
                                           uint64_t interval_ns);
 

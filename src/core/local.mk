@@ -7,6 +7,7 @@ libigpu_la_SOURCES += \
 	src/core/complaint.c src/core/complaint.h \
 	src/core/config.c src/core/config.h \
 	src/core/config_keys.c src/core/config_keys.h \
+	src/core/errands.c src/core/errands.h \
 	src/core/error.c src/core/error.h \
 	src/core/output.h \
 	src/core/privilege.c src/core/privilege.h \
@@ -16,5 +17,6 @@ libigpu_la_SOURCES += \
 	src/core/slot.c src/core/slot.h \
 	src/core/source.h \
 	src/core/text.c src/core/text.h \
+	src/core/thread.c src/core/thread.h \
 	src/core/values.c src/core/values.h \
 	src/core/worker.c src/core/worker.h

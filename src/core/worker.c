@@ -1,15 +1,12 @@
 #include "core/worker.h"
 
 #include "core/slot.h"
+#include "core/thread.h"
 
 #include <errno.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-enum { STACK_BYTES = 512 * 1024 };
 
 static const char stall_reason[] =
     "a call has not returned in time, and this GPU has no series until it "
@@ -110,22 +107,6 @@ static void *run(void *argument) {
   return NULL;
 }
 
-/* The thread blocks every signal: they are the daemon's. */
-static int start_thread(struct igpu_worker *worker) {
-  pthread_attr_t attributes;
-  int code = pthread_attr_init(&attributes);
-  if (code != 0)
-    return -code;
-  pthread_attr_setstacksize(&attributes, STACK_BYTES);
-  sigset_t all, before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  code = pthread_create(&worker->thread, &attributes, run, worker);
-  pthread_sigmask(SIG_SETMASK, &before, NULL);
-  pthread_attr_destroy(&attributes);
-  return -code;
-}
-
 static void destroy(struct igpu_worker *worker) {
   pthread_cond_destroy(&worker->changed);
   pthread_mutex_destroy(&worker->lock);
@@ -145,14 +126,10 @@ int igpu_worker_new(const struct igpu_gpu *gpu, void *const *shared,
     worker->slots[i].shared = shared[i];
   }
 
-  pthread_condattr_t monotonic;
-  pthread_condattr_init(&monotonic);
-  pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-  pthread_cond_init(&worker->changed, &monotonic);
-  pthread_condattr_destroy(&monotonic);
+  igpu_thread_init_condition(&worker->changed);
   pthread_mutex_init(&worker->lock, NULL);
 
-  const int code = start_thread(worker);
+  const int code = igpu_thread_start(&worker->thread, run, worker);
   if (code < 0)
     destroy(worker);
   else

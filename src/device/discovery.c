@@ -18,10 +18,20 @@ struct binding {
 
 struct bindings {
   enum igpu_driver driver; /* being listed */
+  int code;
   uint64_t digest;
   size_t count;
   struct binding items[MAX_BINDINGS];
 };
+
+struct probe {
+  struct binding binding;
+  int code;
+  struct igpu_device device;
+};
+
+/* The subject of any other errand is the rank of an address. */
+#define LISTING UINT64_MAX
 
 static uint64_t rank(const struct igpu_pci_address *pci) {
   return (uint64_t)pci->domain << 16 | (uint64_t)pci->bus << 8 |
@@ -49,20 +59,46 @@ static int note_binding(void *context, const struct dirent *entry) {
   return 0;
 }
 
-static int list_bindings(struct bindings *bindings, struct igpu_error *error) {
-  bindings->count = 0;
-  bindings->digest = IGPU_HASH_START;
+static int run_errand(const struct igpu_discovery *discovery,
+                      const struct igpu_errand *errand) {
+  if (discovery->errands)
+    return igpu_errands_run(discovery->errands, errand);
+  errand->run(errand->data);
+  return 0;
+}
+
+static const char *remedy(int code) {
+  if (code == -ETIMEDOUT)
+    return "if that lasts, see the kernel log for a hung driver";
+  if (code == -EAGAIN || code == -ENOMEM || code == -EMFILE)
+    return "raise the limits on tasks, memory and open files";
+  return "make /sys readable";
+}
+
+static void run_listing(void *data) {
+  struct bindings *bindings = data;
   for (bindings->driver = 0; bindings->driver < IGPU_DRIVER_COUNT;
        bindings->driver++) {
-    const char *name = igpu_driver_names[bindings->driver];
     const int code =
-        igpu_file_list(note_binding, bindings, "/sys/bus/pci/drivers/%s", name);
+        igpu_file_list(note_binding, bindings, "/sys/bus/pci/drivers/%s",
+                       igpu_driver_names[bindings->driver]);
     if (code < 0 && code != -ENOENT)
-      return igpu_fail(
-          error, code,
-          "cannot list /sys/bus/pci/drivers/%s: %m; make /sys readable", name);
+      bindings->code = code;
   }
-  return 0;
+}
+
+static int list_bindings(const struct igpu_discovery *discovery,
+                         struct bindings *bindings, struct igpu_error *error) {
+  *bindings = (struct bindings){.digest = IGPU_HASH_START};
+  int code =
+      run_errand(discovery, &(struct igpu_errand){LISTING, run_listing,
+                                                  bindings, sizeof *bindings});
+  if (code == 0)
+    code = bindings->code;
+  return code < 0 ? igpu_fail(error, code,
+                              "cannot list /sys/bus/pci/drivers: %m; %s",
+                              remedy(code))
+                  : 0;
 }
 
 static void forget_unbound(struct igpu_discovery *discovery,
@@ -80,18 +116,40 @@ static void forget_unbound(struct igpu_discovery *discovery,
   discovery->count = kept;
 }
 
+static void run_probe(void *data) {
+  struct probe *probe = data;
+  const struct binding *binding = &probe->binding;
+  probe->code = igpu_device_probe(&probe->device, &binding->pci,
+                                  binding->driver, binding->inode);
+}
+
+static int describe(const struct igpu_discovery *discovery,
+                    const struct binding *binding, struct igpu_device *device,
+                    struct igpu_error *error) {
+  struct probe probe = {.binding = *binding};
+  int code = run_errand(discovery,
+                        &(struct igpu_errand){rank(&binding->pci), run_probe,
+                                              &probe, sizeof probe});
+  if (code == 0)
+    code = probe.code;
+  *device = probe.device;
+  /* With -ETIME, the error already names the GPU that took the time. */
+  if (code == 0 || code == -ENOTSUP || code == -ETIME)
+    return code;
+  char address[IGPU_ADDRESS_SIZE];
+  igpu_pci_address_format(&binding->pci, address);
+  return igpu_fail(error, code, "cannot read /sys/bus/pci/devices/%s: %m; %s",
+                   address, remedy(code));
+}
+
 /* A driver's link appears before its nodes and GTs do. So returns 1 until a GPU
  * has a card and has looked the same twice. */
 static int probe(struct igpu_discovery *discovery,
                  const struct binding *binding, struct igpu_error *error) {
   struct igpu_device device;
-  const int code = igpu_device_probe(&device, &binding->pci, binding->driver,
-                                     binding->inode);
-  if (code == -ENOTSUP)
-    return 0;
+  const int code = describe(discovery, binding, &device, error);
   if (code < 0)
-    return igpu_fail(error, code, "cannot read %s: %m; make /sys readable",
-                     device.pci_path);
+    return code == -ENOTSUP ? 0 : code;
 
   const struct igpu_device *known =
       igpu_discovery_find(discovery, device.address);
@@ -110,7 +168,7 @@ static int probe(struct igpu_discovery *discovery,
 int igpu_discovery_scan(struct igpu_discovery *discovery,
                         struct igpu_error *error) {
   struct bindings bindings;
-  int code = list_bindings(&bindings, error);
+  int code = list_bindings(discovery, &bindings, error);
   if (code < 0 || bindings.digest == discovery->settled)
     return code;
 
@@ -125,6 +183,22 @@ int igpu_discovery_scan(struct igpu_discovery *discovery,
         by_address);
   discovery->settled = settled ? bindings.digest : 0;
   return code;
+}
+
+int igpu_discovery_scan_until(struct igpu_discovery *discovery,
+                              uint64_t deadline_ns, struct igpu_error *error) {
+  if (!discovery->errands)
+    discovery->errands = igpu_errands_new(
+        IGPU_MAX(sizeof(struct bindings), sizeof(struct probe)));
+  if (!discovery->errands)
+    return igpu_out_of_memory(error);
+  igpu_errands_allow(discovery->errands, deadline_ns);
+  return igpu_discovery_scan(discovery, error);
+}
+
+void igpu_discovery_release(struct igpu_discovery *discovery) {
+  igpu_errands_free(discovery->errands);
+  discovery->errands = NULL;
 }
 
 const struct igpu_device *

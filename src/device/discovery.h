@@ -4,11 +4,13 @@
 #ifndef IGPU_DEVICE_DISCOVERY_H
 #define IGPU_DEVICE_DISCOVERY_H
 
+#include "core/errands.h"
 #include "core/error.h"
 #include "device/device.h"
 
 /* A zeroed struct has found nothing yet. */
 struct igpu_discovery {
+  struct igpu_errands *errands; /* NULL until a scan has had a deadline */
   size_t count;
   struct igpu_device devices[IGPU_MAX_GPUS]; /* in order of address */
   uint64_t settled; /* a digest of the bindings, once probing again changed
@@ -20,6 +22,14 @@ struct igpu_discovery {
  * GPU. */
 int igpu_discovery_scan(struct igpu_discovery *discovery,
                         struct igpu_error *error);
+
+/* The same, but it returns by the deadline even if sysfs blocks. A GPU that
+ * blocks holds up the others for one scan. */
+int igpu_discovery_scan_until(struct igpu_discovery *discovery,
+                              uint64_t deadline_ns, struct igpu_error *error);
+
+/* Needed only after a scan with a deadline. */
+void igpu_discovery_release(struct igpu_discovery *discovery);
 
 const struct igpu_device *
 igpu_discovery_find(const struct igpu_discovery *discovery,
