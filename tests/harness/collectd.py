@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import signal
+import time
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from sim import Machine, paths
@@ -85,6 +87,20 @@ class Collectd(Daemon):
     def steps(self, count: int) -> list[Reading]:
         return [self.step() for _ in range(count)]
 
+    def step_until(self, done: Callable[[Reading], object], most: int = 20) -> Reading:
+        """Steps until `done`, which must be within `most` reads that found no GPU late.
+
+        A late GPU needs real time to catch up, of which a step takes next to none.
+        """
+        deadline = time.monotonic() + 60
+        while not done(reading := self.step()):
+            if self._finds_late_gpu():
+                time.sleep(0.02)
+            else:
+                most -= 1
+            assert most > 0 and time.monotonic() < deadline, self.output
+        return reading
+
     def logged(self, *words: str) -> list[str]:
         """The log lines that contain all of `words`."""
         return [line for line in self.log if all(word in line for word in words)]
@@ -115,6 +131,11 @@ class Collectd(Daemon):
     def __enter__(self) -> Collectd:
         self.start()
         return self
+
+    def _finds_late_gpu(self) -> bool:
+        """One that is on time says how each of its sources fares."""
+        each = (self.last.series(gpu) for gpu in self.machine.gpus if gpu.bound)
+        return any(len(got.under("gauge/up-")) < 2 for got in each)
 
     def _collect(self) -> None:
         self._due_wall_ns = self.machine.clock.wall_ns + to_ns(self.interval)

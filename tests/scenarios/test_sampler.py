@@ -20,11 +20,9 @@ def alive(m):
     return [session for session in m.level_zero.sessions if session.alive]
 
 
-def step_until(d, condition, most=20):
-    for _ in range(most):
-        if condition(got := d.step().series(d.machine.gpu)):
-            return got
-    pytest.fail(d.output)
+def step_until(d, condition):
+    gpu = d.machine.gpu
+    return d.step_until(lambda reading: condition(reading.series(gpu))).series(gpu)
 
 
 def recover(d):

@@ -9,6 +9,13 @@ Kinds of action and what they name:
     close           a device node, or "PMU/0xCONFIG"
     socket          "uevent"
 
+After `Machine.ration`, also these, if the product itself makes the call. They name
+"FUNCTION@FILE+0xOFFSET", where the offset is that of the call in the product's file.
+
+    alloc           malloc and its kin, and libc functions that allocate
+    spawn           posix_spawn, pthread_create, and the descriptors for a child
+    stat            the stat family and readlink
+
 Opens of ordinary files and reads of static ones do not reach the model unless
 `trace` is on; setting a fault turns it on.
 """
@@ -45,6 +52,7 @@ class Fault:
     effect: Callable[[Call], None]
     skip: int
     times: int | None
+    when: Callable[[], object] = lambda: True
     hits: int = 0
 
     def end(self) -> None:
@@ -53,6 +61,8 @@ class Fault:
     def strike(self, action: Action, call: Call) -> None:
         spent = self.times is not None and self.hits >= self.times
         if spent or not action.matches(self.kind, self.pattern):
+            return
+        if not self.when():
             return
         if self.skip:
             self.skip -= 1
@@ -99,13 +109,14 @@ class Activity:
         *,
         skip: int = 0,
         times: int | None = None,
+        when: Callable[[], object] = lambda: True,
     ) -> Fault:
         """Fails matching actions with an errno, after letting `skip` of them pass."""
 
         def effect(call: Call) -> None:
             raise fail(code)
 
-        return self._add(Fault(kind, pattern, effect, skip, times))
+        return self._add(Fault(kind, pattern, effect, skip, times, when))
 
     def block(self, kind: str, pattern: str, *, skip: int = 0) -> Gate:
         """Blocks matching actions until the gate is opened."""

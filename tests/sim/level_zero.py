@@ -9,6 +9,7 @@ import signal
 import struct
 import time
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
@@ -57,6 +58,7 @@ class Fault:
     card: Card | None
     errno: int
     leak_size: int
+    when: Callable[[], object]
     seen: int = 0
     hits: int = 0
     cleared: bool = False
@@ -67,7 +69,7 @@ class Fault:
         self.model.machine.server.notify()
 
     def strikes(self, call: str, cards: list[Card]) -> bool:
-        if self.cleared or self.call not in (None, call):
+        if self.cleared or self.call not in (None, call) or not self.when():
             return False
         if self.card is not None and self.card not in cards:
             return False
@@ -134,14 +136,16 @@ class LevelZero:
         gpu: Gpu | None = None,
         errno: int = 0,
         leak_size: int = 4096,
+        when: Callable[[], object] = lambda: True,
     ) -> Fault:
         """Makes `call` (None: any) go wrong from its nth use on, `times` times.
 
-        Uses are counted from now, over all processes, for `gpu` if it is given.
+        Uses are counted from now, over all processes, for `gpu` if it is given,
+        and only while `when()`.
         """
         assert call is None or call in HANDLERS, f"the driver has no {call}"
         card = self[gpu] if gpu else None
-        fault = Fault(self, call, action, nth, times, card, errno, leak_size)
+        fault = Fault(self, call, action, nth, times, card, errno, leak_size, when)
         with self.machine.lock:
             self._faults.append(fault)
         return fault

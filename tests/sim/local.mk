@@ -13,3 +13,9 @@ tests_sim_preload_la_SOURCES = \
 tests_sim_preload_la_CPPFLAGS = -D_GNU_SOURCE
 tests_sim_preload_la_LDFLAGS = -module -avoid-version -rpath /nowhere
 tests_sim_preload_la_LIBADD = -ldl -lpthread
+
+check_LTLIBRARIES += tests/sim/scarcity.la
+tests_sim_scarcity_la_SOURCES = tests/sim/link.c tests/sim/preload/scarcity.c
+tests_sim_scarcity_la_CPPFLAGS = $(tests_sim_preload_la_CPPFLAGS)
+tests_sim_scarcity_la_LDFLAGS = $(tests_sim_preload_la_LDFLAGS)
+tests_sim_scarcity_la_LIBADD = $(tests_sim_preload_la_LIBADD)

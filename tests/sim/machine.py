@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -27,12 +28,14 @@ from .perf import Perf
 from .processes import Processes
 from .queries import Queries
 from .rapl import Rapl
-from .server import Server
+from .server import Call, Server
 from .tree import Tree
 from .uevents import Uevents
 from .vram import Vram
 
 DRIVERS = {"i915": (i915.bind, i915.unbind), "xe": (xe.bind, xe.unbind)}
+SANITIZERS = ("ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS")
+FINDING = "SUMMARY: |runtime error: "
 Command = Sequence[str | Path]
 
 
@@ -66,6 +69,10 @@ class Machine:
         self.on_bind: list[Callable[[Gpu], None]] = []
         self.on_unbind: list[Callable[[Gpu], None]] = []
         self.on_reset: list[Callable[[Gpu], None]] = []
+        self._preloads = [paths.PRELOAD]
+        self._reports = self.root / "reports"
+        self._reports.mkdir()
+        self._reports.chmod(0o777)
         self._started: list[subprocess.Popen[str]] = []
         entries = self.spec["gpu"] if gpus is None else gpus
         self.gpus: list[Gpu] = [
@@ -186,16 +193,34 @@ class Machine:
     def set_ccs_mode(self, gpu: Gpu, count: int) -> None:
         xe.set_ccs_mode(gpu, count)
 
+    def ration(self) -> None:
+        """Shows `activity` the allocations and spawns of programs started from now."""
+
+        def record(call: Call) -> None:
+            self.activity.record(call, *call.data.decode().split())
+
+        self.server.handle("scarce", record)
+        self._preloads = [paths.SCARCITY, paths.PRELOAD]
+
+    def take_reports(self) -> list[str]:
+        """What sanitizers have found. Any that is left at the end fails the test."""
+        files = list(self._reports.iterdir())
+        reports = [file.read_text(errors="replace") for file in files]
+        for file in files:
+            file.unlink()
+        return [report for report in reports if re.search(FINDING, report)]
+
     def env(self, extra: Mapping[str, str] | None = None) -> dict[str, str]:
         """The environment that puts a program on this machine."""
         assert paths.PRELOAD.exists(), f"{paths.PRELOAD} is missing: run scripts/build"
-        preload = f"{paths.PRELOAD} {os.environ.get('IGPU_PRELOAD', '')}".strip()
-        asan = f"verify_asan_link_order=0:{os.environ.get('ASAN_OPTIONS', '')}"
+        preloads = [*map(str, self._preloads), os.environ.get("IGPU_PRELOAD", "")]
+        # Nobody sees the standard error of a sampler or a daemon.
+        options = f"verify_asan_link_order=0:log_path={self._reports}/report"
         return {
             **os.environ,
             **self.environment,
-            "LD_PRELOAD": preload,
-            "ASAN_OPTIONS": asan,
+            "LD_PRELOAD": " ".join(preloads).strip(),
+            **{name: f"{options}:{os.environ.get(name, '')}" for name in SANITIZERS},
             **(extra or {}),
         }
 
@@ -228,6 +253,8 @@ class Machine:
         try:
             self.server.close()
             self.level_zero.check()
+            reports = self.take_reports()
+            assert not reports, "\n".join(reports)
         finally:
             self.uevents.close()
             shutil.rmtree(self.root)

@@ -48,9 +48,8 @@ static int open_file(int dirfd, const char *path, int flags, mode_t mode) {
     return fd;
   if (fd >= 0)
     return admit(path, fd, flags);
-  if (page->trace)
-    ask_model(path, -1, 0, flags);
-  return -1;
+  const int64_t verdict = page->trace ? ask_model(path, -1, 0, flags) : 0;
+  return verdict < 0 ? (int)libc_result(verdict) : -1;
 }
 
 #define MODE_AFTER(flags)                                                      \
