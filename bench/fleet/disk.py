@@ -12,7 +12,7 @@ from stores import wait_until
 
 from .agent import INTERVAL_S, Capture, as_sent_by
 from .protocol import count_values
-from .receivers import influxdb
+from .receivers import Receiver, TunedInfluxDb
 from .replay import connect
 
 WHISPER_RETENTIONS = ("10s:1d", "5m:30d", "1h:1y")
@@ -37,19 +37,26 @@ def whisper_bytes_per_series(folder: Path) -> int:
     return _size([file])
 
 
-def influxdb_bytes_per_value(folder: Path, capture: Capture) -> float:
-    """Of the TSM files, once the write-ahead log has gone into them."""
-    soon = {"INFLUXDB_DATA_CACHE_SNAPSHOT_WRITE_COLD_DURATION": "2s"}
-    with influxdb(folder, **soon) as receiver, connect(receiver) as sender:
-        datagrams, sent = capture.datagrams, 0
+def _feed(server: TunedInfluxDb, datagrams: list[bytes]) -> None:
+    sent = 0
+    with connect(Receiver(server, server.stored)) as sender:
         for first in range(0, len(datagrams), 100):  # what any socket has room for
             for datagram in datagrams[first : first + 100]:
                 sender.send(as_sent_by(0, datagram))
                 sent += count_values(datagram)
-            wait_until(lambda: receiver.stored() == sent, 30)
-        files = receiver.server.folder
-        wait_until(lambda: not _size(files.rglob("*.wal")), 30)
-        return _size(files.rglob("*.tsm")) / sent
+            wait_until(lambda: server.stored() == sent, 30)
+
+
+def influxdb_bytes_per_value(folder: Path, capture: Capture) -> float:
+    """Of one TSM file, which a pause after a write makes from the write-ahead log."""
+    with TunedInfluxDb(folder) as server:
+        _feed(server, capture.datagrams[:-1])
+    server.settings["INFLUXDB_DATA_CACHE_SNAPSHOT_WRITE_COLD_DURATION"] = "1s"
+    with server:
+        _feed(server, capture.datagrams[-1:])
+        wait_until(lambda: not _size(server.folder.rglob("*.wal")), 30)
+    [file] = server.folder.rglob("*.tsm")
+    return _size([file]) / capture.values
 
 
 def prometheus_bytes_per_value(folder: Path, capture: Capture) -> float:

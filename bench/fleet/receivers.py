@@ -117,11 +117,11 @@ LoadPlugin write_prometheus
 
 
 class TunedInfluxDb(InfluxDb):
-    """With the settings of docs/fleet.md, and `settings` on top of them."""
+    """With the settings of docs/fleet.md. `settings` is its environment."""
 
-    def __init__(self, folder: Path, **settings: str) -> None:
+    def __init__(self, folder: Path) -> None:
         super().__init__(folder)
-        self._settings = {"INFLUXDB_DATA_MAX_SERIES_PER_DATABASE": "0", **settings}
+        self.settings = {"INFLUXDB_DATA_MAX_SERIES_PER_DATABASE": "0"}
         self.input += f"""
 security-level = "encrypt"
 auth-file = "{auth_file(folder)}"
@@ -131,7 +131,7 @@ read-buffer = 4194304
     def serve(
         self, command: Sequence[str | Path], ready: Callable[[], object], **env: str
     ) -> None:
-        super().serve(command, ready, **self._settings, **env)
+        super().serve(command, ready, **self.settings, **env)
 
     def stored(self) -> int:
         shards = self.query("SHOW STATS FOR 'shard'")
@@ -139,6 +139,6 @@ read-buffer = 4194304
 
 
 @contextlib.contextmanager
-def influxdb(folder: Path, **settings: str) -> Iterator[Receiver]:
-    with TunedInfluxDb(folder, **settings) as server:
+def influxdb(folder: Path) -> Iterator[Receiver]:
+    with TunedInfluxDb(folder) as server:
         yield Receiver(server, server.stored)
