@@ -148,8 +148,7 @@ static int take_census(struct clients *clients,
   const bool idle = activity->slept_through || activity->load == IGPU_LOAD_IDLE;
   const struct igpu_census_request request = {
       .holdings = &clients->holdings,
-      .may_read = gpu->device.driver != IGPU_DRIVER_XE || activity->may_wake ||
-                  activity->pmu_holds,
+      .may_read = gpu->device.driver != IGPU_DRIVER_XE || activity->may_wake,
       .idle_classes = idle ? clients->classes : 0,
       .was_suspended = activity->slept};
   if (clients->ledger)

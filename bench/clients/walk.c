@@ -1,0 +1,121 @@
+/* The CPU time of a steady search for clients in the real /proc, against that of
+ * one stat of every descriptor. Exits with 1 if the mean misses the target. */
+#include "sources/clients/walk.h"
+
+#include "device/files.h"
+
+#include <ctype.h>
+#include <err.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* A round is one whole sweep, so that it holds every process's turn. */
+enum { PROCESSES = 1000, DESCRIPTORS = 100, ROUNDS = 7, WALKS = 64, TARGET = 30 };
+
+/* Before Linux 6.2, the size of /proc/PID/fd is 0. */
+static bool hide_size;
+
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl*): the linker's names
+int __real_fstat64(int fd, struct stat *status);
+int __wrap_fstat64(int fd, struct stat *status);
+int __wrap_fstat64(int fd, struct stat *status) {
+  const int result = __real_fstat64(fd, status);
+  if (hide_size)
+    status->st_size = 0;
+  return result;
+}
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl*)
+
+/* The processes end when the returned descriptor is closed. */
+static int start_processes(void) {
+  int life[2], ready[2];
+  if (pipe(life) < 0 || pipe(ready) < 0)
+    err(2, "pipe");
+  for (int i = 0; i < PROCESSES; i++) {
+    const pid_t child = fork();
+    if (child < 0)
+      err(2, "fork");
+    if (child > 0)
+      continue;
+    close(life[1]);
+    for (int fd = 0; fd >= 0 && fd < DESCRIPTORS;)
+      fd = open("/dev/null", O_RDONLY);
+    close(ready[1]);
+    char byte;
+    _exit(read(life[0], &byte, 1) != 0);
+  }
+  close(ready[1]);
+  char byte;
+  if (read(ready[0], &byte, 1) != 0)
+    err(2, "read");
+  return life[1];
+}
+
+static int stat_descriptors(void *context, const struct dirent *process) {
+  char path[300];
+  snprintf(path, sizeof path, "/proc/%s/fd", process->d_name);
+  DIR *folder = isdigit((unsigned char)process->d_name[0]) ? opendir(path) : NULL;
+  if (!folder)
+    return 0;
+  struct stat status;
+  for (const struct dirent *entry; (entry = readdir(folder));)
+    if (entry->d_name[0] != '.')
+      *(size_t *)context += fstatat(dirfd(folder), entry->d_name, &status, 0) == 0;
+  return closedir(folder);
+}
+
+static double cpu_ms(void) { return 1e3 * igpu_seconds(igpu_clock_ns(CLOCK_THREAD_CPUTIME_ID)); }
+
+static double mean_walk_ms(struct igpu_walk *walk, struct igpu_gpu *gpu, int walks) {
+  struct igpu_holdings holdings = {0};
+  enum igpu_blind_spot blind_spot;
+  struct igpu_error error;
+  const double start_ms = cpu_ms();
+  for (int i = 0; i < walks; i++) {
+    gpu->read_number++;
+    if (igpu_walk_find(walk, gpu, &holdings, &blind_spot, &error) < 0)
+      errx(2, "%s", error.text);
+  }
+  free(holdings.items);
+  return (cpu_ms() - start_ms) / walks;
+}
+
+static bool measure(const char *title) {
+  struct igpu_gpu gpu = {.device.render_minor = 128, .patience_ns = IGPU_NS_PER_S};
+  struct igpu_walk *walk = igpu_walk_new();
+  if (!walk)
+    err(2, "malloc");
+  const double first_ms = mean_walk_ms(walk, &gpu, 1);
+  double scan_ms = 0, walk_ms = 0, worst = 1e9, best = 0;
+  size_t descriptors = 0;
+  for (int round = 0; round < ROUNDS; round++) {
+    const double start_ms = cpu_ms();
+    descriptors = 0;
+    igpu_file_list(stat_descriptors, &descriptors, "/proc");
+    const double scan = cpu_ms() - start_ms;
+    const double steady = mean_walk_ms(walk, &gpu, WALKS);
+    scan_ms += scan / ROUNDS;
+    walk_ms += steady / ROUNDS;
+    worst = IGPU_MIN(worst, scan / steady);
+    best = IGPU_MAX(best, scan / steady);
+  }
+  igpu_walk_free(walk);
+  printf("%s: full scan of %zu descriptors %.0f ms, first walk %.0f ms, steady walk "
+         "%.2f ms = 1/%.1f (1/%.1f to 1/%.1f in %d rounds; target 1/%d)\n",
+         title, descriptors, scan_ms, first_ms, walk_ms, scan_ms / walk_ms, worst, best, ROUNDS, TARGET);
+  return scan_ms / walk_ms >= TARGET;
+}
+
+int main(void) {
+  const int life = start_processes();
+  bool met = measure("this kernel");
+  hide_size = true;
+  met &= measure("without the size of fd/");
+  close(life);
+  while (wait(NULL) > 0)
+    continue;
+  return !met;
+}

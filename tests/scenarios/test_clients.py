@@ -1,0 +1,264 @@
+"""What clients use, and the device's load as their sum."""
+
+import errno
+
+import pytest
+from harness import Collectd
+from pytest import approx
+
+BY_PROCESS = 'ClientsBy "process"'
+RENDER, TOTAL = "percent/busy-render", "duration/busy_total-render"
+VRAM = "memory/resident-vram"
+NEW = {"version": "6.12"}
+NO_PMU = {"seccomp": True}
+GIB = 1 << 30
+both_drivers = pytest.mark.parametrize("model", ["a770", "b580"])
+
+
+def working(m, name="game", render=0.3, **options):
+    process = m.processes.spawn(name, **options)
+    return process, process.open(m.gpu, vram=GIB, system=4097).load(render=render)
+
+
+def test_f5_cycles_need_no_wall_clock(machine):
+    m = machine("lunar-lake")
+    _, client = working(m, render=0.5)
+    with Collectd(m, BY_PROCESS, interval=3) as d:
+        assert d.step().series(m.gpu, process="game")[RENDER] == approx(50)
+        client.busy_ns["render"] += 3_500_000_000
+        m.processes.clocks[m.gpu].ticks += 7 * 19_200_000
+        assert d.step().series(m.gpu, process="game")[RENDER] == approx(50)
+
+
+@pytest.mark.parametrize("fault", ["stopped", "no compute", "guest"])
+def test_f6_no_share_without_a_running_clock(machine, fault):
+    m = machine("guest" if fault == "guest" else "b580")
+    _, client = working(m)
+    m.processes.clocks[m.gpu].stopped = fault == "stopped"
+    client.hidden_classes.add("compute")
+    with Collectd(m, BY_PROCESS) as d:
+        game = d.step(2).series(m.gpu, process="game")
+        assert (RENDER in game) == (fault == "no compute")
+        assert "percent/busy-compute" not in game
+        assert game.under("memory/resident-") == {"vram": GIB, "system": 4097}
+
+
+@both_drivers
+def test_f7_a_class_of_two_engines(machine, model):
+    m = machine(model, kernel=NEW)
+    m.processes.spawn("ffmpeg").open(m.gpu).load(video=0.75)
+    with Collectd(m, BY_PROCESS) as d:
+        for count in (1, 2, 3):
+            ffmpeg = d.step().series(m.gpu, process="ffmpeg")
+            assert ffmpeg["percent/busy-video"] == approx(75)
+            assert ffmpeg["duration/busy_total-video"] == approx(15 * count)
+
+
+@both_drivers
+def test_f8_one_client_many_descriptors(machine, model):
+    m = machine(model)
+    parent, client = working(m, "parent")
+    child = parent.fork()
+    child.exec("child")
+    parent.hold(client), parent.hold(client)
+    with Collectd(m, BY_PROCESS) as d:
+        assert d.step().parts(m.gpu, "process") == {"parent"}
+        before = d.last.series(m.gpu, process="parent")
+        parent.exit()
+        after = d.step().series(m.gpu, process="child")
+        for owner in (before, after):
+            assert (owner[RENDER], owner[TOTAL], owner[VRAM]) == approx((30, 3, GIB))
+        gone = d.last.series(m.gpu, process="parent")
+        assert (gone[RENDER], gone[TOTAL], gone[VRAM]) == approx((0, 3, 0))
+        assert d.step().parts(m.gpu, "process") == {"child"}
+
+
+@both_drivers
+def test_f9_one_client_id_on_two_gpus(machine, model):
+    m = machine(gpus=["alder-lake", {"model": model, "address": "0000:03:00.0"}])
+    process = m.processes.spawn("game")
+    for gpu, share in zip(m.gpus, (0.1, 0.8)):
+        process.open(gpu, client_id=7).load(render=share)
+    with Collectd(m, BY_PROCESS) as d:
+        d.step()
+        found = [d.last.series(gpu, process="game")[RENDER] for gpu in m.gpus]
+        assert found == approx([10, 80])
+
+
+def test_f10_busy_time_steps_back(machine):
+    m = machine("a770")
+    _, client = working(m, render=0)
+    client.busy_ns["render"] = 10_000_000_000
+    with Collectd(m, BY_PROCESS, interval=1) as d:
+        for ms, share, total in ((9990, 0, 0), (11500, 100, 1.5), (12520, 100, 2.52)):
+            client.busy_ns["render"] = ms * 10**6
+            game = d.step().series(m.gpu, process="game")
+            assert (game[RENDER], game[TOTAL]) == approx((share, total))
+
+
+def test_f19_two_processes_of_one_name(machine):
+    m = machine(gpus=["meteor-lake", {"model": "b580", "address": "0000:03:00.0"}])
+    for _ in range(2):
+        process = m.processes.spawn("ffmpeg", cgroup="/docker/" + "a" * 64)
+        for gpu in m.gpus:
+            process.open(gpu).load(render=0.2)
+    with Collectd(m, 'ClientsBy "process" "container"', interval=0.5) as d:
+        d.step(4)
+        for gpu in m.gpus:
+            assert d.last.series(gpu, process="ffmpeg")[RENDER] == approx(40)
+            assert d.last.series(gpu, container="a" * 12)[RENDER] == approx(40)
+        assert not d.logged("too old")
+
+
+@both_drivers
+def test_totals_outlast_processes_suspend_and_rebind(machine, model):
+    m = machine(model)
+    working(m, "desktop", 0.1)
+    with Collectd(m, BY_PROCESS) as d:
+        d.step()
+        for count in (1, 2):
+            m.advance(5)
+            process, _ = working(m, render=0.4)
+            game = d.step().series(m.gpu, process="game")
+            assert (game[RENDER], game[TOTAL]) == approx((20, 2 * count))
+            process.exit()
+            d.step(2)
+        m.suspend(100)
+        d.step()
+        m.unbind(m.gpu)
+        d.step()
+        m.bind(m.gpu)
+        working(m, render=0.4)
+        assert d.step(2).series(m.gpu, process="game")[TOTAL] == approx(8)
+
+
+def test_a_past_that_cannot_be_dated_is_not_counted(machine):
+    m = machine("a770")
+    with Collectd(m, BY_PROCESS) as d:
+        _, client = working(m)
+        client.busy_ns["render"] = 3600 * 10**9
+        game = d.step().series(m.gpu, process="game")
+        assert RENDER not in game and game[TOTAL] == 0
+        assert d.step().series(m.gpu, process="game")[TOTAL] == approx(3)
+
+
+@pytest.mark.parametrize("file", ["fdinfo/*", "stat", "cgroup", "fd"])
+def test_a_passing_error_loses_no_work(machine, file):
+    m = machine("a770")
+    process, _ = working(m, cgroup="/a.service")
+    with Collectd(m, 'ClientsBy "unit"') as d:
+        process.hold()
+        m.activity.fail("open", f"{process.path}/{file}", errno.ENOMEM, times=1)
+        assert not d.step().parts(m.gpu, "unit")
+        unit = d.step().series(m.gpu, unit="a_service")
+        assert (unit[RENDER], unit[TOTAL]) == approx((30, 6))
+
+
+@pytest.mark.parametrize(
+    "model, kernel", [("b580", NEW), ("a770", NO_PMU), ("b580", NO_PMU)]
+)
+def test_the_sum_stands_in_for_the_pmu(machine, model, kernel):
+    m = machine(model, kernel=kernel)
+    working(m, "a"), working(m, "b", 0.2)
+    with Collectd(m) as d:
+        device = d.step(2).series(m.gpu)
+        assert (device[RENDER], device[TOTAL]) == approx((50, 10))
+        assert device["gauge/up-clients"] == 1
+        assert not d.last.parts(m.gpu, "process")
+
+
+@pytest.mark.parametrize("version, words", [("6.1", "6.5"), ("5.15", "5.19")])
+def test_a_kernel_without_busy_times_gives_no_zero(machine, version, words):
+    m = machine("a770", kernel={"version": version, **NO_PMU})
+    working(m)
+    with Collectd(m, BY_PROCESS) as d:
+        assert not [name for name in d.step(2) if "busy" in name]
+        assert len(d.logged("Linux " + words)) == 1
+
+
+@pytest.mark.parametrize("how", ["hidepid", "namespace", "user", "ptrace"])
+def test_hidden_processes_are_owned_up_to(machine, how):
+    m = machine("a770", kernel=NO_PMU)
+    seen, _ = working(m, "seen", uid=1000)
+    hidden, _ = working(m, "hidden", uid=1001)
+    if how == "user":
+        m.kernel.run_as(1000)
+    elif how == "ptrace":
+        hidden.protect()
+    else:
+        m.processes.hide_all(how, seen)
+    with Collectd(m, BY_PROCESS) as d:
+        device = d.step(3).series(m.gpu)
+        assert RENDER not in device and device["gauge/up-clients"] == 0
+        assert d.last.parts(m.gpu, "process") == {"seen"}
+        remedy = "hostPID" if how == "namespace" else "CAP_SYS_PTRACE"
+        assert len(d.logged("hidden", remedy)) == 1
+
+
+def test_a_fuse_file_hides_nothing(machine):
+    m = machine("a770", kernel=NO_PMU)
+    working(m)[0].hold(refuses_stat=True)
+    with Collectd(m) as d:
+        assert d.step().series(m.gpu)[RENDER] == approx(30)
+
+
+@both_drivers
+@pytest.mark.parametrize("config", ["", BY_PROCESS])
+def test_a_pmu_that_stands_still_is_overruled(machine, model, config):
+    m = machine(model)
+    working(m)
+    with Collectd(m, config) as d:
+        d.step(2)
+        m.gpu.resetting = True
+        d.step(0 if config else 1)
+        for reading in d.steps(3):
+            assert reading.series(m.gpu)[RENDER] == approx(30)
+            assert "percent/busiest-render" not in reading.series(m.gpu)
+        assert len(d.logged("stands still")) == 1
+
+
+@both_drivers
+def test_a_working_pmu_leaves_proc_alone(machine, model):
+    m = machine(model)
+    _, client = working(m)
+    with Collectd(m) as d:
+        d.step(2)
+        m.activity.trace()
+        m.activity.clear()
+        d.step(2)
+        client.idle()
+        d.step(6)
+        assert len(m.activity.find("open", "/proc/2/stat")) <= 2
+        m.activity.clear()
+        assert "gauge/up-clients" not in d.step(3).series(m.gpu)
+        assert not m.activity.find("open", "/proc/[0-9]*")
+
+
+@pytest.mark.parametrize("interval", [0.5, 10])
+@pytest.mark.parametrize("version", ["6.12", "7.2"])
+def test_a_sleeping_xe_card_is_not_read(machine, version, interval):
+    m = machine("b580", kernel={"version": version})
+    _, client = working(m)
+    with Collectd(m, BY_PROCESS, interval=interval) as d:
+        d.step(2)
+        client.idle()
+        d.step(30)
+        assert m.gpu.pm.suspended
+        reads = client.reads
+        assert d.step(5).series(m.gpu, process="game")[RENDER] == 0
+        assert client.reads == reads and not m.gpu.pm.wakeups
+        client.load(render=0.5)
+        game = d.step(3).series(m.gpu, process="game")
+        assert (game[RENDER], game[TOTAL]) == approx((50, 2.1 * interval))
+
+
+def test_a_blocked_fdinfo_costs_only_its_own_gpu(machine):
+    m = machine(gpus=["alder-lake", {"model": "b580", "address": "0000:03:00.0"}])
+    stuck, _ = working(m)
+    m.processes.spawn("desktop").open(m.gpus[0]).load(render=0.1)
+    with Collectd(m, BY_PROCESS) as d:
+        m.clock.patience = 1
+        gate = m.activity.block("read", f"{stuck.path}/fdinfo/*")
+        assert d.step(2).series(m.gpus[0], process="desktop")[RENDER] == approx(10)
+        assert d.last.series(m.gpu)["gauge/up-clients"] == 0
+        gate.open()
