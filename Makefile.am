@@ -35,6 +35,7 @@ include tests/harness/local.mk
 include tests/sim/local.mk
 include tests/sim/ze/local.mk
 include bench/local.mk
+include bench/clients/local.mk
 
 test-programs: $(check_PROGRAMS) $(check_LTLIBRARIES)
 .PHONY: test-programs
