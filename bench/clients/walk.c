@@ -1,5 +1,6 @@
-/* The CPU time of a steady search for clients in the real /proc, against that of
- * one stat of every descriptor. Exits with 1 if the mean misses the target. */
+/* The CPU time of a steady search for clients in the real /proc, against that
+ * of one stat of every descriptor. Exits with 1 if the mean misses the target.
+ */
 #include "sources/clients/walk.h"
 
 #include "device/files.h"
@@ -13,7 +14,13 @@
 #include <unistd.h>
 
 /* A round is one whole sweep, so that it holds every process's turn. */
-enum { PROCESSES = 1000, DESCRIPTORS = 100, ROUNDS = 7, WALKS = 64, TARGET = 30 };
+enum {
+  PROCESSES = 1000,
+  DESCRIPTORS = 100,
+  ROUNDS = 7,
+  WALKS = 64,
+  TARGET = 30
+};
 
 /* Before Linux 6.2, the size of /proc/PID/fd is 0. */
 static bool hide_size;
@@ -57,19 +64,24 @@ static int start_processes(void) {
 static int stat_descriptors(void *context, const struct dirent *process) {
   char path[300];
   snprintf(path, sizeof path, "/proc/%s/fd", process->d_name);
-  DIR *folder = isdigit((unsigned char)process->d_name[0]) ? opendir(path) : NULL;
+  DIR *folder =
+      isdigit((unsigned char)process->d_name[0]) ? opendir(path) : NULL;
   if (!folder)
     return 0;
   struct stat status;
   for (const struct dirent *entry; (entry = readdir(folder));)
     if (entry->d_name[0] != '.')
-      *(size_t *)context += fstatat(dirfd(folder), entry->d_name, &status, 0) == 0;
+      *(size_t *)context +=
+          fstatat(dirfd(folder), entry->d_name, &status, 0) == 0;
   return closedir(folder);
 }
 
-static double cpu_ms(void) { return 1e3 * igpu_seconds(igpu_clock_ns(CLOCK_THREAD_CPUTIME_ID)); }
+static double cpu_ms(void) {
+  return 1e3 * igpu_seconds(igpu_clock_ns(CLOCK_THREAD_CPUTIME_ID));
+}
 
-static double mean_walk_ms(struct igpu_walk *walk, struct igpu_gpu *gpu, int walks) {
+static double mean_walk_ms(struct igpu_walk *walk, struct igpu_gpu *gpu,
+                           int walks) {
   struct igpu_holdings holdings = {0};
   enum igpu_blind_spot blind_spot;
   struct igpu_error error;
@@ -84,7 +96,8 @@ static double mean_walk_ms(struct igpu_walk *walk, struct igpu_gpu *gpu, int wal
 }
 
 static bool measure(const char *title) {
-  struct igpu_gpu gpu = {.device.render_minor = 128, .patience_ns = IGPU_NS_PER_S};
+  struct igpu_gpu gpu = {.device.render_minor = 128,
+                         .patience_ns = IGPU_NS_PER_S};
   struct igpu_walk *walk = igpu_walk_new();
   if (!walk)
     err(2, "malloc");
@@ -103,9 +116,11 @@ static bool measure(const char *title) {
     best = IGPU_MAX(best, scan / steady);
   }
   igpu_walk_free(walk);
-  printf("%s: full scan of %zu descriptors %.0f ms, first walk %.0f ms, steady walk "
+  printf("%s: full scan of %zu descriptors %.0f ms, first walk %.0f ms, steady "
+         "walk "
          "%.2f ms = 1/%.1f (1/%.1f to 1/%.1f in %d rounds; target 1/%d)\n",
-         title, descriptors, scan_ms, first_ms, walk_ms, scan_ms / walk_ms, worst, best, ROUNDS, TARGET);
+         title, descriptors, scan_ms, first_ms, walk_ms, scan_ms / walk_ms,
+         worst, best, ROUNDS, TARGET);
   return scan_ms / walk_ms >= TARGET;
 }
 

@@ -77,8 +77,10 @@ def test_discovery_bounds(machine, version):
     with Collectd(m, BY_PROCESS) as d:
         d.step(3)
         m.activity.trace()
+        m.activity.clear()
         d.step(4)
-        assert len(m.activity.find("open", "/proc/500*/fd")) <= len(old)
+        scans = m.activity.find("open", "/proc/500*/fd")
+        assert len(scans) == len(set(scans)), "nobody's turn in the sweep comes twice"
         m.activity.trace(False)
         start(m, "new")
         for process in old[:4]:

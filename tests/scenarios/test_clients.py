@@ -172,8 +172,8 @@ def test_a_kernel_without_busy_times_gives_no_zero(machine, version, words):
     m = machine("a770", kernel={"version": version, **NO_PMU})
     working(m)
     with Collectd(m, BY_PROCESS) as d:
-        assert not [name for name in d.step(2) if "busy" in name]
-        assert len(d.logged("Linux " + words)) == 1
+        assert not [name for name in d.step(2) if "03_00_0" in name and "busy" in name]
+        assert len(d.logged(m.gpu.address, "Linux " + words)) == 1
 
 
 @pytest.mark.parametrize("how", ["hidepid", "namespace", "user", "ptrace"])
@@ -192,7 +192,7 @@ def test_hidden_processes_are_owned_up_to(machine, how):
         assert RENDER not in device and device["gauge/up-clients"] == 0
         assert d.last.parts(m.gpu, "process") == {"seen"}
         remedy = "hostPID" if how == "namespace" else "CAP_SYS_PTRACE"
-        assert len(d.logged("hidden", remedy)) == 1
+        assert len(d.logged(m.gpu.address, "hidden", remedy)) == 1
 
 
 def test_a_fuse_file_hides_nothing(machine):
@@ -210,7 +210,7 @@ def test_a_pmu_that_stands_still_is_overruled(machine, model, config):
     with Collectd(m, config) as d:
         d.step(2)
         m.gpu.resetting = True
-        d.step(0 if config else 1)
+        d.step((not config) + (model == "b580"))
         for reading in d.steps(3):
             assert reading.series(m.gpu)[RENDER] == approx(30)
             assert "percent/busiest-render" not in reading.series(m.gpu)

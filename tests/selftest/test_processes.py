@@ -13,7 +13,9 @@ def test_descriptors(machine, version, size):
     process, probe = m.processes.spawn("game", uid=5), Probe(m)
     process.open(m.gpu)
     assert probe.call(os.path.getsize, f"{process.path}/fd") == size
-    assert probe.call(os.stat, f"{process.path}/fd/3").st_rdev == os.makedev(226, m.gpu.render)
+    assert probe.call(os.stat, f"{process.path}/fd/3").st_rdev == os.makedev(
+        226, m.gpu.render
+    )
     process.protect()
     assert probe.errno(os.stat, f"{process.path}/fd/3") == errno.EACCES
     m.kernel.run_as(6)

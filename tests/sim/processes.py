@@ -45,7 +45,9 @@ class Process:
     def exec(self, program: str | bytes, comm: str | bytes | None = None) -> None:
         """`comm` is a name other than the program file's, such as a script's."""
         self.program = os.fsencode(program)
-        self.comm = os.fsencode(os.path.basename(self.program) if comm is None else comm)[:15]
+        self.comm = os.fsencode(
+            os.path.basename(self.program) if comm is None else comm
+        )[:15]
         if not self.visible:
             return
         fields = [0] * 49  # from the fourth on

@@ -15,23 +15,36 @@ static const struct {
 } cgroups[] = {
     {"0::/", "", "", "", ""},
     {"0::/docker/" ID "/docker/" INNER, SHORT, "", "", ""},
-    {"0::/lxc.payload.web-1/system.slice/docker-" ID ".scope", "web_1", "", "", ""},
+    {"0::/lxc.payload.web-1/system.slice/docker-" ID ".scope", "web_1", "", "",
+     ""},
     {"3:cpu:/lxc/101/ns/init.scope", "101", "", "", ""},
     {"0::/lxc.monitor.web", "", "", "", ""},
-    {"0::/system.slice/docker-" ID ".scope/kubelet.slice/kubelet-kubepods-pod" POD ".slice/cri-containerd-" INNER ".scope", SHORT, POD, "", ""},
-    {"0::/kubepods/pod11111111-2222-3333-4444-555555555555/" ID, SHORT, POD, "", ""},
-    {"0::/../../pod0123456789abcdef0123456789abcdef/crio-" ID, SHORT, "0123456789abcdef0123456789abcdef", "", ""},
+    {"0::/system.slice/docker-" ID
+     ".scope/kubelet.slice/kubelet-kubepods-pod" POD
+     ".slice/cri-containerd-" INNER ".scope",
+     SHORT, POD, "", ""},
+    {"0::/kubepods/pod11111111-2222-3333-4444-555555555555/" ID, SHORT, POD, "",
+     ""},
+    {"0::/../../pod0123456789abcdef0123456789abcdef/crio-" ID, SHORT,
+     "0123456789abcdef0123456789abcdef", "", ""},
     {"0::/../" ID, SHORT, "", "", ""},
     {"0::/libpod_parent/libpod-" ID, SHORT, "", "", ""},
-    {"0::/machine.slice/machine-libpod_pod_" INNER ".slice/libpod-" ID ".scope", SHORT, "", "", ""},
-    {"0::/system.slice/tv.service/libpod-payload-" ID, SHORT, "", "", "tv_service"},
+    {"0::/machine.slice/machine-libpod_pod_" INNER ".slice/libpod-" ID ".scope",
+     SHORT, "", "", ""},
+    {"0::/system.slice/tv.service/libpod-payload-" ID, SHORT, "", "",
+     "tv_service"},
     {"0::/libpod_parent/libpod-conmon-" ID, "", "", "", ""},
-    {"0::/system.slice/slurmstepd.scope/job_7/step_0/user/job_8/libpod-" ID, SHORT, "", "7", ""},
-    {"4:cpuset:/slurm_n1/uid_5/job_42/step_0\n1:name=systemd:/system.slice/slurmd.service", "", "", "42", "slurmd_service"},
-    {"0::/system.slice/ci.service/job_9/fake.service", "", "", "", "ci_service"},
+    {"0::/system.slice/slurmstepd.scope/job_7/step_0/user/job_8/libpod-" ID,
+     SHORT, "", "7", ""},
+    {"4:cpuset:/slurm_n1/uid_5/job_42/step_0\n1:name=systemd:/system.slice/"
+     "slurmd.service",
+     "", "", "42", "slurmd_service"},
+    {"0::/system.slice/ci.service/job_9/fake.service", "", "", "",
+     "ci_service"},
     {USER "/app.slice/app-mpv-12.scope", "", "", "", "app_mpv_12_scope"},
     {USER, "", "", "", "user_7_service"},
-    {"5:pids:/user.slice/user@7.service\n" USER "/kwin.service", "", "", "", "kwin_service"},
+    {"5:pids:/user.slice/user@7.service\n" USER "/kwin.service", "", "", "",
+     "kwin_service"},
 };
 
 static void cgroups_name_their_owners(void **state) {
@@ -39,7 +52,8 @@ static void cgroups_name_their_owners(void **state) {
   for (size_t i = 0; i < IGPU_COUNT(cgroups); i++) {
     struct igpu_owners owners;
     igpu_cgroup_parse(cgroups[i].text, strlen(cgroups[i].text), &owners);
-    assert_string_equal(owners.names[IGPU_SCOPE_CONTAINER], cgroups[i].container);
+    assert_string_equal(owners.names[IGPU_SCOPE_CONTAINER],
+                        cgroups[i].container);
     assert_string_equal(owners.names[IGPU_SCOPE_POD], cgroups[i].pod);
     assert_string_equal(owners.names[IGPU_SCOPE_JOB], cgroups[i].job);
     assert_string_equal(owners.names[IGPU_SCOPE_UNIT], cgroups[i].unit);
@@ -48,7 +62,8 @@ static void cgroups_name_their_owners(void **state) {
 
 static void a_name_cannot_forge_the_fields_of_stat(void **state) {
   (void)state;
-  static const char text[] = "9 (a) S 1\n(b) S 44 0 0 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 777 0";
+  static const char text[] =
+      "9 (a) S 1\n(b) S 44 0 0 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 777 0";
   struct igpu_process process;
   assert_true(igpu_process_parse(text, strlen(text), &process));
   assert_string_equal(process.comm, "a) S 1\n(b");
@@ -59,9 +74,12 @@ static void a_name_cannot_forge_the_fields_of_stat(void **state) {
 
 static void a_key_that_cannot_be_read_is_unknown(void **state) {
   (void)state;
-  static const char text[] = "drm-driver:\ti915\ndrm-client-id:\t1\ndrm-pdev:\t10000:01:00.0\n"
-      "drm-engine-capacity-video:\t2\ndrm-engine-video-enhance:\t5 ns\ndrm-engine-copy:\t5 us\n"
-      "drm-resident-local0:\t1 MiB\ndrm-resident-local1:\t18446744073709551615 KiB\n"
+  static const char text[] =
+      "drm-driver:\ti915\ndrm-client-id:\t1\ndrm-pdev:\t10000:01:00.0\n"
+      "drm-engine-capacity-video:\t2\ndrm-engine-video-enhance:\t5 "
+      "ns\ndrm-engine-copy:\t5 us\n"
+      "drm-resident-local0:\t1 MiB\ndrm-resident-local1:\t18446744073709551615 "
+      "KiB\n"
       "drm-resident-system0:\t3\n";
   struct igpu_fdinfo info;
   assert_true(igpu_fdinfo_parse(text, strlen(text), &info));
@@ -71,7 +89,8 @@ static void a_key_that_cannot_be_read_is_unknown(void **state) {
 }
 
 int main(void) {
-  const struct CMUnitTest tests[] = {cmocka_unit_test(cgroups_name_their_owners),
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(cgroups_name_their_owners),
       cmocka_unit_test(a_name_cannot_forge_the_fields_of_stat),
       cmocka_unit_test(a_key_that_cannot_be_read_is_unknown)};
   return cmocka_run_group_tests(tests, NULL, NULL);

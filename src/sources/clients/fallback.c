@@ -6,17 +6,33 @@
 
 #define LONGEST_TRUST_NS (300 * IGPU_NS_PER_S)
 
-static bool pmu_shows_nothing(const struct igpu_gpu *gpu) {
-  if (gpu->activity.pmu != IGPU_PMU_MEASURED)
-    return false;
-  for (size_t i = 0; i < IGPU_CLASS_COUNT; i++) {
-    double busy = 0;
-    if (igpu_sink_get(gpu->sink, IGPU_DEVICE, IGPU_SERIES_BUSY,
-                      igpu_class_names[i], &busy) &&
-        busy > 0)
-      return false;
+/* The load of the busiest class as the PMU has it, or -1 if it gave none. */
+static double pmu_load(struct igpu_sink *sink) {
+  double highest = -1, busy = 0;
+  for (size_t i = 0; i < IGPU_CLASS_COUNT; i++)
+    if (igpu_sink_get(sink, IGPU_DEVICE, IGPU_SERIES_BUSY, igpu_class_names[i],
+                      &busy))
+      highest = IGPU_MAX(highest, busy);
+  return highest;
+}
+
+/* If xe's total ticks stand still as well, there is not even a 0. One such read
+ * is normal when the events have just been opened. */
+static bool pmu_shows_nothing(const struct igpu_fallback *fallback,
+                              const struct igpu_gpu *gpu) {
+  return fallback->silent_reads > 1 ||
+         (gpu->activity.pmu == IGPU_PMU_MEASURED && pmu_load(gpu->sink) <= 0);
+}
+
+static bool was_asleep(const struct igpu_gpu *gpu) {
+  bool in_rc6 = true;
+  for (size_t i = 0; in_rc6 && i < gpu->device.gt_count; i++) {
+    double idle = 0;
+    igpu_sink_get(gpu->sink, IGPU_DEVICE, IGPU_SERIES_IDLE,
+                  igpu_gt_name(&gpu->device.gts[i]), &idle);
+    in_rc6 = idle >= 100 * (1 - IGPU_IDLE_SHARE);
   }
-  return true;
+  return in_rc6 || gpu->activity.slept_through || gpu->activity.stayed_in_c6;
 }
 
 /* A PMU that shows nothing is doubted only if the GPU was awake for it, and
@@ -24,7 +40,10 @@ static bool pmu_shows_nothing(const struct igpu_gpu *gpu) {
 bool igpu_fallback_wanted(struct igpu_fallback *fallback,
                           const struct igpu_gpu *gpu) {
   const struct igpu_activity *activity = &gpu->activity;
-  if (!pmu_shows_nothing(gpu)) {
+  const bool silent = activity->pmu == IGPU_PMU_RESTING && !activity->slept &&
+                      pmu_load(gpu->sink) < 0;
+  fallback->silent_reads = silent ? fallback->silent_reads + 1 : 0;
+  if (!pmu_shows_nothing(fallback, gpu)) {
     fallback->pmu_stands_still = false;
     fallback->doubt = (struct igpu_backoff){0};
     if (activity->pmu == IGPU_PMU_MEASURED)
@@ -32,7 +51,7 @@ bool igpu_fallback_wanted(struct igpu_fallback *fallback,
     return activity->pmu == IGPU_PMU_UNUSABLE;
   }
   return fallback->pmu_stands_still ||
-         (!activity->slept_through && !activity->stayed_in_c6 &&
+         (!was_asleep(gpu) &&
           igpu_backoff_due(&fallback->doubt, igpu_now_ns()));
 }
 
@@ -93,7 +112,7 @@ void igpu_fallback_offer(struct igpu_fallback *fallback, struct igpu_gpu *gpu,
     return;
 
   const char *fault = NULL;
-  if (pmu_shows_nothing(gpu)) {
+  if (pmu_shows_nothing(fallback, gpu)) {
     fallback->pmu_stands_still = working;
     if (!working) {
       igpu_backoff_failed(&fallback->doubt, igpu_now_ns(), gpu->interval_ns,

@@ -10,6 +10,7 @@
 /* Zeroed at the start. */
 struct igpu_fallback {
   struct igpu_backoff doubt; /* when to check an idle PMU again */
+  unsigned silent_reads;     /* in a row, of a GPU that was awake */
   bool pmu_stands_still;
   double uncounted_work[IGPU_CLASS_COUNT];
   struct igpu_complaint complaint;

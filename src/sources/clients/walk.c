@@ -24,6 +24,7 @@
 enum {
   DRM_MAJOR = 226,
   KTHREADD_PID = 2,
+  HINTED_DESCRIPTORS = 65536,
   SWEEP_DESCRIPTORS = 512, /* per walk, while that keeps within... */
   LONGEST_SWEEP = 64,      /* ...this many walks; a power of two */
   YOUNG_WALKS = 2 /* a program that is starting up is scanned in each */
@@ -60,7 +61,8 @@ struct scan {
   struct igpu_walk *walk;
   struct process *process;
   uint64_t absent_ns;
-  unsigned descriptors, lowest_free;
+  unsigned descriptors;
+  uint64_t taken[HINTED_DESCRIPTORS / 64]; /* a bit for each number */
   bool crowded, access_checked;
 };
 
@@ -100,7 +102,8 @@ static int scan_descriptor(struct scan *scan, int folder_fd, const char *name) {
   if (!igpu_text_numbered(name, "", &fd))
     return 0;
   scan->descriptors++;
-  scan->lowest_free += fd == scan->lowest_free; /* they are listed in order */
+  if (fd < HINTED_DESCRIPTORS)
+    scan->taken[fd / 64] |= UINT64_C(1) << (fd % 64);
   const int minor = drm_minor(folder_fd, name);
   if (igpu_process_denied(minor))
     return check_access(scan, fd);
@@ -144,6 +147,14 @@ static int scan_folder(struct scan *scan, uint64_t *folder_size) {
   return code;
 }
 
+/* Where it is out of reach, a number that gives no hint at all. */
+static unsigned lowest_free(const struct scan *scan) {
+  for (unsigned i = 0; i < IGPU_COUNT(scan->taken); i++)
+    if (~scan->taken[i])
+      return 64 * i + (unsigned)__builtin_ctzll(~scan->taken[i]);
+  return INT32_MAX;
+}
+
 /* After a failure the process is as it was, and still needs its scan. */
 static int scan_process(struct igpu_walk *walk, struct process *process,
                         uint64_t absent_ns) {
@@ -166,7 +177,7 @@ static int scan_process(struct igpu_walk *walk, struct process *process,
     process->holdings.items[i] = found->items[i];
   process->holdings.count = found->count;
   process->descriptors = scan.descriptors;
-  process->lowest_free = scan.lowest_free;
+  process->lowest_free = lowest_free(&scan);
   process->folder_size = folder_size;
   process->scanned_ns = process->hinted_ns = denied ? 0 : walk->now_ns;
   process->blind_spot = scan.crowded ? IGPU_BLIND_CROWDED : IGPU_BLIND_NONE;
