@@ -210,7 +210,7 @@ def test_a_pmu_that_stands_still_is_overruled(machine, model, config):
     with Collectd(m, config) as d:
         d.step(2)
         m.gpu.resetting = True
-        d.step((not config) + (model == "b580"))
+        d.step(0 if config else 1)
         for reading in d.steps(3):
             assert reading.series(m.gpu)[RENDER] == approx(30)
             assert "percent/busiest-render" not in reading.series(m.gpu)

@@ -24,6 +24,13 @@ static bool pmu_shows_nothing(const struct igpu_fallback *fallback,
          (gpu->activity.pmu == IGPU_PMU_MEASURED && pmu_load(gpu->sink) <= 0);
 }
 
+/* xe's events are closed after they show nothing, which settles no doubt. */
+static bool pmu_is_suspect(const struct igpu_fallback *fallback,
+                           const struct igpu_gpu *gpu) {
+  return pmu_shows_nothing(fallback, gpu) ||
+         (fallback->in_doubt && gpu->activity.pmu == IGPU_PMU_RESTING);
+}
+
 static bool was_asleep(const struct igpu_gpu *gpu) {
   bool in_rc6 = true;
   for (size_t i = 0; in_rc6 && i < gpu->device.gt_count; i++) {
@@ -43,16 +50,16 @@ bool igpu_fallback_wanted(struct igpu_fallback *fallback,
   const bool silent = activity->pmu == IGPU_PMU_RESTING && !activity->slept &&
                       pmu_load(gpu->sink) < 0;
   fallback->silent_reads = silent ? fallback->silent_reads + 1 : 0;
-  if (!pmu_shows_nothing(fallback, gpu)) {
-    fallback->pmu_stands_still = false;
+  if (!pmu_is_suspect(fallback, gpu)) {
+    fallback->pmu_stands_still = fallback->in_doubt = false;
     fallback->doubt = (struct igpu_backoff){0};
     if (activity->pmu == IGPU_PMU_MEASURED)
       igpu_complain(&fallback->complaint, gpu->sink, "engine load", NULL);
     return activity->pmu == IGPU_PMU_UNUSABLE;
   }
-  return fallback->pmu_stands_still ||
-         (!was_asleep(gpu) &&
-          igpu_backoff_due(&fallback->doubt, igpu_now_ns()));
+  fallback->in_doubt |=
+      (!was_asleep(gpu) && igpu_backoff_due(&fallback->doubt, igpu_now_ns()));
+  return fallback->in_doubt;
 }
 
 static bool shows_work(const struct igpu_usage *sum,
@@ -112,17 +119,20 @@ void igpu_fallback_offer(struct igpu_fallback *fallback, struct igpu_gpu *gpu,
     return;
 
   const char *fault = NULL;
-  if (pmu_shows_nothing(fallback, gpu)) {
-    fallback->pmu_stands_still = working;
+  if (pmu_is_suspect(fallback, gpu)) {
+    fallback->pmu_stands_still |= pmu_shows_nothing(fallback, gpu);
+    fallback->pmu_stands_still &= working;
+    fallback->in_doubt = working;
     if (!working) {
       igpu_backoff_failed(&fallback->doubt, igpu_now_ns(), gpu->interval_ns,
                           LONGEST_TRUST_NS);
       return;
     }
     withdraw_pmu(gpu->sink);
-    fault =
-        "the PMU stands still while clients work, so the sum of the clients "
-        "stands in for it; rebinding the driver may revive it";
+    if (fallback->pmu_stands_still)
+      fault =
+          "the PMU stands still while clients work, so the sum of the clients "
+          "stands in for it; rebinding the driver may revive it";
   } else if (activity->pmu != IGPU_PMU_UNUSABLE) {
     return;
   }

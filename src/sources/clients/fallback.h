@@ -11,6 +11,7 @@
 struct igpu_fallback {
   struct igpu_backoff doubt; /* when to check an idle PMU again */
   unsigned silent_reads;     /* in a row, of a GPU that was awake */
+  bool in_doubt; /* the clients have not borne out an idle PMU yet */
   bool pmu_stands_still;
   double uncounted_work[IGPU_CLASS_COUNT];
   struct igpu_complaint complaint;
