@@ -150,7 +150,7 @@ class Dashboard:
         return {match[1] for text in found if (match := re.search(pattern, text))}
 
     def shown(self, title: str) -> dict[str, float]:
-        """A value for each row: its only one, or the median of a line."""
+        """A value for each row: its only one, or the end of a line."""
         panel = self.panels[title]
         [target] = panel["targets"]
         rows = self.source.rows(
@@ -159,7 +159,7 @@ class Dashboard:
         assert len(dict(rows)) == len(rows), f"names are not unique: {rows}"
         for name, values in rows:
             assert len(values) == 1 or panel["type"] == "timeseries", (name, values)
-        shown = [(name, sorted(v)[len(v) // 2]) for name, v in rows if v]
+        shown = [(name, v[-1]) for name, v in rows if v]
         for step in panel.get("transformations", []):
             if step["id"] == "sortBy":
                 descending = step["options"]["sort"][0]["desc"]

@@ -1,0 +1,67 @@
+"""scripts/rrd-graphs on files that the real collectd wrote."""
+
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+from harness import Collectd
+from pytest import approx
+from sim import Machine, paths
+from stores import Rrd
+
+GRAPHS = "load clocks throttling power temperature fans memory sleep".split()
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """A card's history from 20 to 16 minutes ago, in a path with a colon and a space."""
+    with Machine("b580") as m, Rrd(tmp_path_factory.mktemp("rrd")) as rrd:
+        m.clock.step_wall_clock(-20 * 60)
+        m.gpu.load(compute=0.8, video=0.005)
+        with Collectd(m, extra=rrd.writer.replace("RRA", "#RRA")) as d:
+            d.step(24)
+        host = (rrd.folder / "sim").rename(rrd.folder / "a: host")
+        return host / f"intel_gpu-{m.gpu.instance}"
+
+
+def draw(*arguments, **options):
+    command = [paths.SOURCE / "scripts/rrd-graphs", *arguments]
+    return subprocess.run(command, capture_output=True, text=True, **options)
+
+
+def test_it_draws_the_graphs_that_the_gpu_has(folder, tmp_path):
+    result = draw(folder, "new folder", "30m", cwd=tmp_path)
+    files = [tmp_path / "new folder" / f"{name}.png" for name in GRAPHS]
+    assert (result.stdout.splitlines(), result.stderr) == (list(map(str, files)), "")
+    assert all(file.read_bytes().startswith(b"\x89PNG") for file in files)
+
+
+def test_the_legends_hold_the_scenarios_figures(folder, tmp_path):
+    spy = tmp_path / "rrdtool"  # graphv prints the text that it draws
+    spy.write_text(
+        f'#!/bin/sh\nreal={shutil.which("rrdtool")}\n'
+        f'[ "$1" = graph ] || exec $real "$@"\nshift\n$real graphv "$@" >&2\n'
+    )
+    spy.chmod(0o755)
+    path = f"{tmp_path}:{os.environ['PATH']}"
+    printed = draw(folder, tmp_path, env={**os.environ, "PATH": path}).stderr
+    legends = " ".join(re.findall(r'legend\[\d+\] = "(.*)"', printed))
+    means = {k: float(v) for k, v in re.findall(r"(\S+) +mean +([\d.]+)", legends)}
+    expected = {"compute": 80, "video": 0.5, "card": 52, "used-vram": 40}
+    assert {name: means[name] for name in expected} == approx(expected)
+
+
+def test_mistakes_are_explained_and_draw_nothing(folder, tmp_path):
+    output = tmp_path / "graphs"
+    for arguments, status, words in [
+        ([folder, output, "5m"], 1, "no values of a GPU from the last 5m"),
+        ([folder.parent, output], 1, "no values of a GPU"),
+        ([tmp_path / "absent", output], 1, "absent is not a folder"),
+        ([folder, output, "soon"], 2, "90s, 5m"),
+        ([folder], 2, "Usage"),
+    ]:
+        result = draw(*arguments)
+        assert (result.returncode, words in result.stderr) == (status, True), result
+        assert not output.exists()
