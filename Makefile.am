@@ -14,7 +14,9 @@ check_PROGRAMS =
 check_LTLIBRARIES =
 TESTS =
 CLEANFILES =
-EXTRA_DIST = LICENSE pyproject.toml .clang-format .clang-tidy
+EXTRA_DIST = LICENSE pyproject.toml .clang-format .clang-tidy \
+	debian/changelog debian/control debian/copyright debian/docs debian/prerm \
+	debian/rules debian/source/format
 
 # The core that the plugin, the sampler and the command share.
 noinst_LTLIBRARIES = libigpu.la
@@ -41,7 +43,7 @@ test-programs: $(check_PROGRAMS) $(check_LTLIBRARIES)
 .PHONY: test-programs
 
 # These folders are shipped whole, less what building and testing leave there.
-EXTRA_DIST += .ci bench conf dashboards debian docs rpm scripts tests
+EXTRA_DIST += .ci bench conf dashboards docs rpm scripts tests
 dist-hook:
 	chmod -R u+w $(distdir)
 	find $(distdir) \( -name __pycache__ -o -name .deps -o -name .libs \
