@@ -101,8 +101,10 @@ int igpu_config_set(struct igpu_config *config, struct igpu_config_block *block,
   char *base = key->per_gpu ? (char *)&block->settings : (char *)config;
   const struct igpu_line line = {key, arguments, count, base + key->offset,
                                  (block->given & key_bit(key)) != 0};
-  block->given |= key_bit(key);
-  return parse_line(key->name, &line, error);
+  const int code = parse_line(key->name, &line, error);
+  if (code == 0)
+    block->given |= key_bit(key);
+  return code;
 }
 
 int igpu_config_add_block(struct igpu_config *config,

@@ -29,8 +29,9 @@ static const struct igpu_device behind_vmd = {.address = "10000:0a:00.0",
 static void every_spelling_of_a_device_selects_it_alone(void **state) {
   (void)state;
   static const char *const spellings[] = {
-      "0000:0a:00.0", "0A:00.0",   "0000_0a_00_0", "0a_00_0",
-      "a:0.0",        "8086:E20B", "/^0000:/",     "/E2..$/"};
+      "0000:0a:00.0", "0A:00.0", "0000_0a_00_0",
+      "0a_00_0",      "a:0.0",   "8086:E20B",
+      "/^0000:/",     "/E2..$/", "/^(0000|8087):(0[a-c]|e2\\w+)[^]$^+*]*$/"};
   for (size_t i = 0; i < IGPU_COUNT(spellings); i++) {
     struct igpu_selectors list = {0};
     assert_int_equal(igpu_selectors_add_device(&list, spellings[i], &error), 0);
@@ -54,7 +55,12 @@ static void what_is_no_device_is_refused(void **state) {
                                       "//",
                                       "/(/",
                                       "/((a{99}){99}){99}/",
-                                      "/a{1,30000}/"};
+                                      "/a{1,30000}/",
+                                      "/a++++++++++++++++++++++++++++++/",
+                                      "/(((((((((a+)+)+)+)+)+)+)+)+)+/",
+                                      "/(|)(\\1\\1)*/",
+                                      "/(^|$)*/",
+                                      "/(\\b|\\B){9}/"};
   for (size_t i = 0; i < IGPU_COUNT(wrong); i++) {
     struct igpu_selectors list = {0};
     assert_int_equal(igpu_selectors_add_device(&list, wrong[i], &error),
@@ -97,11 +103,27 @@ static void the_last_matching_block_wins_key_by_key(void **state) {
   igpu_config_free(config);
 }
 
+static void a_refused_line_overrides_nothing(void **state) {
+  (void)state;
+  struct igpu_config *config = igpu_config_new();
+  struct igpu_config_block *all = NULL;
+  igpu_config_add_block(config, &config->top, "GPU", LIST(TEXT("/./")), &all,
+                        &error);
+  assert_int_equal(
+      igpu_config_set(config, all, "SamplePeriod", LIST(NUMBER(9)), &error),
+      -EINVAL);
+  struct igpu_gpu_config settings;
+  igpu_config_for_gpu(config, &arc, &settings);
+  assert_int_equal(settings.sample_period_ns, 100000000);
+  igpu_config_free(config);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(every_spelling_of_a_device_selects_it_alone),
       cmocka_unit_test(what_is_no_device_is_refused),
       cmocka_unit_test(the_last_matching_block_wins_key_by_key),
+      cmocka_unit_test(a_refused_line_overrides_nothing),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -53,12 +53,27 @@ static void a_region_reply_is_checked(void **state) {
   assert_int_equal(vram.regions[0].used_bytes, 0);
 }
 
+static void a_tile_has_one_region(void **state) {
+  (void)state;
+  enum { HEADER = 8, ROW = 88, INSTANCE = 2 };
+  unsigned char reply[HEADER + 2 * ROW] = {2};
+  reply[HEADER] = reply[HEADER + ROW] = reply[HEADER + INSTANCE] = 1;
+  for (unsigned char second = 1; second <= 2; second++) {
+    struct igpu_vram vram;
+    reply[HEADER + ROW + INSTANCE] = second;
+    assert_int_equal(
+        igpu_vram_parse(IGPU_DRIVER_XE, reply, sizeof reply, &vram),
+        second == 2);
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(link_speeds_in_every_spelling),
       cmocka_unit_test(only_the_aer_total_counts),
       cmocka_unit_test(a_uevent_counts_only_when_whole),
       cmocka_unit_test(a_region_reply_is_checked),
+      cmocka_unit_test(a_tile_has_one_region),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

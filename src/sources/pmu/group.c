@@ -8,11 +8,19 @@
 #include <limits.h>
 #include <linux/perf_event.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 enum { REPLY_COUNT, REPLY_ENABLED, REPLY_VALUES };
+
+bool igpu_event_parse(const char *text, size_t length, const char *key,
+                      uint64_t *config) {
+  const size_t at = strlen(key);
+  return length > at && memcmp(text, key, at) == 0 &&
+         igpu_text_number(text + at, length - at, 16, config);
+}
 
 static int first_cpu(const char *name) {
   char list[256];

@@ -48,4 +48,9 @@ void igpu_group_close(struct igpu_group *group);
 /* 0 if this process may count on the group's CPU. Does not touch the GPU. */
 int igpu_group_probe(const struct igpu_group *group);
 
+/* Parses a file of a PMU's events/ folder: `key`, such as "config=", and a
+ * hexadecimal number. */
+bool igpu_event_parse(const char *text, size_t length, const char *key,
+                      uint64_t *config);
+
 #endif

@@ -1,7 +1,6 @@
 /* The PMU of i915, upstream and out of tree. Its folder lists every event with
  * its config. Events are known by that config, since their names differ between
  * drivers and gain a suffix on a device with several GTs. */
-#include "core/text.h"
 #include "device/files.h"
 #include "sources/pmu/pmu.h"
 
@@ -95,7 +94,6 @@ static int add_other(struct igpu_pmu *pmu, uint64_t config) {
 }
 
 static int note_event(void *context, const struct dirent *entry) {
-  static const char key[] = "config=";
   struct survey *survey = context;
   if (strchr(entry->d_name, '.'))
     return 0;
@@ -106,9 +104,7 @@ static int note_event(void *context, const struct dirent *entry) {
   if (length < 0)
     return length == -EOVERFLOW ? 0 : length;
   uint64_t config = 0;
-  if (strncmp(text, key, strlen(key)) != 0 ||
-      !igpu_text_number(text + strlen(key), (size_t)length - strlen(key), 16,
-                        &config))
+  if (!igpu_event_parse(text, (size_t)length, "config=", &config))
     return 0;
 
   if (strncmp(entry->d_name, "error-", strlen("error-")) == 0)

@@ -3,7 +3,6 @@
  * root may read. Neither wakes the GPU. On some processors it never moves. */
 #include "sources/sources.h"
 
-#include "core/text.h"
 #include "device/files.h"
 #include "sources/pmu/group.h"
 #include "sources/pmu/refusal.h"
@@ -34,9 +33,7 @@ static int open_event(struct igpu_group *group) {
                                     IGPU_PMU_FOLDER "/power/events/energy-gpu");
   if (length < 0)
     return length;
-  const char *number = strchrnul(text, '=');
-  if (!*number ||
-      !igpu_text_number(number + 1, strlen(number + 1), 16, &config))
+  if (!igpu_event_parse(text, (size_t)length, "event=", &config))
     return -EBADMSG;
   const int code = igpu_group_find(group, "power");
   return code < 0 ? code : igpu_group_add(group, config);

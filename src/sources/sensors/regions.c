@@ -34,14 +34,16 @@ bool igpu_vram_parse(enum igpu_driver driver, const unsigned char *reply,
   if (rows > (length - header_size) / sizeof(struct row))
     return false;
 
+  unsigned seen = 0; /* a mask of tiles */
   for (size_t i = 0; i < rows; i++) {
     struct row row;
     memcpy(&row, reply + header_size + i * sizeof row, sizeof row);
     if (row.memory_class != CLASS_VRAM)
       continue;
     const unsigned tile = row.instance - layouts[driver].first_instance;
-    if (tile >= IGPU_MAX_TILES || vram->count == IGPU_MAX_TILES)
+    if (tile >= IGPU_MAX_TILES || seen & 1U << tile)
       return false;
+    seen |= 1U << tile;
     struct igpu_region *region = &vram->regions[vram->count++];
     *region = (struct igpu_region){tile, row.total_bytes, 0};
     if (row.figure_bytes <= row.total_bytes)

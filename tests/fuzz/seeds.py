@@ -1,0 +1,91 @@
+"""seeds.py FOLDER: writes each fuzz target's first inputs into FOLDER/TARGET."""
+
+from __future__ import annotations
+
+import struct
+import sys
+from pathlib import Path
+
+HEX_ID = "0123456789abcdef" * 4
+POD = "0a1b2c3d-0000-4000-8000-123456789abc"
+CARD = "DEVPATH=/devices/pci0000:00/0000:03:00.0"
+
+
+def fdinfo(driver: str, counters: str) -> str:
+    """Three readings, in which each {} of `counters` rises."""
+    lines = f"driver: {driver},pdev: 0000:03:00.0,client-id: 7,{counters}".split(",")
+    text = "pos:\t0\n" + "".join(f"drm-{line}\n" for line in lines)
+    return "\0".join(text.replace("{}", str(n * 10**6)) for n in (1, 2, 3))
+
+
+def regions(header_size: int, *instances: int) -> bytes:
+    rows = (struct.pack("=HH4xQQ64x", 1, n, 1 << 33, 1 << 30) for n in instances)
+    return struct.pack("=I", len(instances)).ljust(header_size, b"\0") + b"".join(rows)
+
+
+def conversation() -> bytes:
+    """All that a sampler of two tiles can say; see wire.h."""
+    metrics = [b"GpuTime", b"XVE_ACTIVE", b"GpuCoreClocks", b"L3_HIT", b"L3_MISS"]
+    kinds = [1, 2, 4, 3, 3]
+    group = struct.pack("=352sI", b"ComputeBasic", len(metrics))
+    sums = struct.pack("=3Qd", 10**9, 10, 0, 1e6) + struct.pack("=2d", 5e10, 60) * 5
+    messages = [
+        (2, struct.pack("=II256s", 2, 1, b"GPU")),
+        (3, group),
+        (4, group),
+        *((5, struct.pack("=136sI260x", *each)) for each in zip(metrics, kinds)),
+        (6, struct.pack("=2Q", 10**8, 0)),
+        (7, struct.pack("=QII40x", 10**8, 1, 0) * 2),
+        *((8, struct.pack("=II8x", 1, tile) + sums) for tile in (0, 1)),
+        (9, struct.pack("=i900s", -5, b"the end")),
+    ]
+    return b"".join(
+        struct.pack("<HII", 8 + len(b), 1, kind) + b for kind, b in messages
+    )
+
+
+SEEDS: dict[str, list[str | bytes]] = {
+    "fdinfo": [
+        fdinfo(
+            "i915",
+            "engine-video: {} ns,engine-capacity-video: 2,resident-local0: 4 MiB",
+        ),
+        fdinfo("xe", "cycles-rcs: {},total-cycles-rcs: {}0,resident-gtt: 12 KiB"),
+    ],
+    "cgroup": [
+        "0::/user.slice/user-1000.slice/user@1000.service/app.slice/player.scope\n",
+        f"0::/kubepods.slice/kubepods-pod{POD}.slice/cri-containerd-{HEX_ID}.scope\n",
+        f"0::/system.slice/web.service/libpod-payload-{HEX_ID}\n",
+        "4:cpu:/slurm/uid_1000/job_17/step_0\n1:name=systemd:/lxc.payload.box/a.mount\n",
+        "0::/system.slice/slurmstepd.scope/s0123456789ABC/step_0\n",
+    ],
+    "stat": ["17 (a) b) S 1 17 17 0 -1 4194560 9 0 0 0 1 2 0 0 20 0 1 0 4711 0 0\n"],
+    "sysfs": [
+        *("18446744073709551615\n", "-273150\n", "0xe20b\n", "card12", "10000:03:00.0"),
+        *("16.0 GT/s PCIe\n", "RxErr 1\nTOTAL_ERR_COR 3\n", "config=0x100003\n"),
+    ],
+    "uevent": [
+        f"change@\0{CARD}/drm/card1\0SUBSYSTEM=drm\0WEDGED=rebind,bus-reset\0",
+        f"change@\0{CARD}/drm/card1\0SUBSYSTEM=drm\0RESET=1\0",
+        f"unbind@\0ACTION=unbind\0{CARD}\0SUBSYSTEM=pci\0",
+    ],
+    "ioctl": [regions(16, 0, 1), regions(8, 1, 2)],
+    "config": [
+        'Device "03:00.0" "8086:e20b" "/^0000:0[34]/"\nIgnoreSelected false # none\n',
+        'MetricGroup "A" \\\n "B"\nSamplePeriod "100ms"\nReleaseAfterIdle off\n',
+        'Metric "GPU_BUSY" "/^(XVE|L3)_.{2,8}\\\\w+$/"\nIgnoreSelectedMetrics true\n',
+        'ClientsBy process "pod"\nMaxClients 0x10\nMaxClientNamesPerDay 1.0e3\n',
+        '<GPU "/./">\nStatistics peak\nOperationsPerSlot "xmx_fp16" 256\n</GPU>\n',
+        'Metric "/(^|_)([[:alpha:]]+|[^]x]?)*$|(a*){3}/"\n',
+        'PauseGroup "render"\r\nReportByEngine On\r\n',
+    ],
+    "sampler": [conversation()],
+}
+
+if __name__ == "__main__":
+    for target, seeds in SEEDS.items():
+        folder = Path(sys.argv[1], target)
+        folder.mkdir(parents=True, exist_ok=True)
+        for number, seed in enumerate(seeds):
+            data = seed.encode() if isinstance(seed, str) else seed
+            (folder / f"seed-{number}").write_bytes(data)
