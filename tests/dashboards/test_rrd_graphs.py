@@ -11,17 +11,22 @@ from pytest import approx
 from sim import Machine, paths
 from stores import Rrd
 
-GRAPHS = "load clocks throttling power temperature fans memory sleep".split()
+GRAPHS = "load vector-engines bandwidth clocks throttling power temperature fans memory sleep".split()
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    """A card's history from 20 to 16 minutes ago, in a path with a colon and a space."""
+    """A card's history of 20 minutes ago, in a path with a colon and a space."""
     with Machine("b580") as m, Rrd(tmp_path_factory.mktemp("rrd")) as rrd:
         m.clock.step_wall_clock(-20 * 60)
         m.gpu.load(compute=0.8, video=0.005)
-        with Collectd(m, extra=rrd.writer.replace("RRA", "#RRA")) as d:
-            d.step(24)
+        m.level_zero[m.gpu].set(XVE_ACTIVE=62.5, GPU_MEMORY_BYTE_READ=4.5e11)
+        default_archives = rrd.writer.replace("RRA", "#RRA")
+        with Collectd(m, 'MetricGroup "ComputeBasic"', extra=default_archives) as d:
+            m.level_zero.wait_for_streams()
+            for _ in range(8):
+                m.level_zero.advance(10)
+                d.step()
         host = (rrd.folder / "sim").rename(rrd.folder / "a: host")
         return host / f"intel_gpu-{m.gpu.instance}"
 
@@ -50,6 +55,7 @@ def test_the_legends_hold_the_scenarios_figures(folder, tmp_path):
     legends = " ".join(re.findall(r'legend\[\d+\] = "(.*)"', printed))
     means = {k: float(v) for k, v in re.findall(r"(\S+) +mean +([\d.]+)", legends)}
     expected = {"compute": 80, "video": 0.5, "card": 52, "used-vram": 40}
+    expected |= {"eu-active": 62.5, "memory_read": 450}
     assert {name: means[name] for name in expected} == approx(expected)
 
 
