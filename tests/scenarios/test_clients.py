@@ -262,3 +262,14 @@ def test_a_blocked_fdinfo_costs_only_its_own_gpu(machine):
         assert d.step(2).series(m.gpus[0], process="desktop")[RENDER] == approx(10)
         assert d.last.series(m.gpu)["gauge/up-clients"] == 0
         gate.open()
+
+
+def test_a_client_from_before_a_rebind_is_no_fault(machine):
+    m = machine("b580")
+    working(m, "stale")
+    with Collectd(m, BY_PROCESS) as d:
+        m.unbind(m.gpu)
+        m.bind(m.gpu)
+        working(m)
+        assert d.step(3).parts(m.gpu, "process") == {"game"}
+        assert not d.logged("clients:")

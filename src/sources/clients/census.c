@@ -97,7 +97,10 @@ static int read_fdinfo(struct round *round, struct sighting *sighting) {
       0) /* a long text is that of some other file, under a reused number */
     return length == -EOVERFLOW ? -ENOENT : length;
   if (!igpu_fdinfo_parse(text, (size_t)length, &sighting->info)) {
-    round->result->anonymous |= !slot->read_ns && !strstr(text, "drm-driver:");
+    /* xe has always named its clients, except those of an unbound device. */
+    round->result->anonymous |=
+        round->census->gpu->device.driver == IGPU_DRIVER_I915 &&
+        !slot->read_ns && !strstr(text, "drm-driver:");
     return -ENOENT;
   }
   if (strcmp(sighting->info.address, round->census->gpu->device.address) != 0)
