@@ -59,7 +59,8 @@ static void what_is_no_device_is_refused(void **state) {
                                       "/a++++++++++++++++++++++++++++++/",
                                       "/(((((((((a+)+)+)+)+)+)+)+)+)+/",
                                       "/(|)(\\1\\1)*/",
-                                      "/(^|$)*/",
+                                      "/(^)*(^)*(^)*(^)*/",
+                                      "/^(a?|b?){200}/",
                                       "/(\\b|\\B){9}/"};
   for (size_t i = 0; i < IGPU_COUNT(wrong); i++) {
     struct igpu_selectors list = {0};
