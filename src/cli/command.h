@@ -12,6 +12,7 @@ enum {
   IGPU_EXIT_OK,
   IGPU_EXIT_FAILED,
   IGPU_EXIT_USAGE,
+  IGPU_EXIT_INCONCLUSIVE,
   IGPU_EXIT_OWN_FAILURE = 125,
   IGPU_EXIT_CANNOT_RUN,
   IGPU_EXIT_NOT_FOUND,
@@ -31,6 +32,7 @@ extern const struct igpu_command igpu_watch_command;
 extern const struct igpu_command igpu_record_command;
 extern const struct igpu_command igpu_doctor_command;
 extern const struct igpu_command igpu_pause_command;
+extern const struct igpu_command igpu_selftest_command;
 
 /* Writes a line to standard error, and returns IGPU_EXIT_FAILED. */
 int igpu_say(const char *format, ...) IGPU_PRINTF(1);

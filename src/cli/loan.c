@@ -14,9 +14,16 @@ int igpu_loan_open(struct igpu_loan *loan, const struct igpu_request *request,
   const int leased = igpu_lease_take(request->device, IGPU_LEASE_WAIT_NS,
                                      &loan->lease, &refusal);
   loan->has_lease = loan->lease >= 0;
+  if (leased == -EINTR) {
+    *error = refusal;
+    return leased;
+  }
+  const uint64_t timeout_ns = request->mode == IGPU_MODE_SELFTEST
+                                  ? IGPU_SELFTEST_WAIT_NS
+                                  : IGPU_SAMPLER_WAIT_NS;
   /* Someone who may not have the lease may still have a stream that is free. */
-  const int code = igpu_sampler_run(request, listener, IGPU_SAMPLER_WAIT_NS,
-                                    &loan->sampler, error);
+  const int code =
+      igpu_sampler_run(request, listener, timeout_ns, &loan->sampler, error);
   if (code == -EBUSY && leased < 0)
     igpu_error_append(error, "; if that is collectd: %s", refusal.text);
   if (code < 0)

@@ -8,6 +8,7 @@
 #define IGPU_DEFAULT_GROUP "ComputeBasic"
 #define IGPU_LEASE_WAIT_NS (10 * IGPU_NS_PER_S)
 #define IGPU_SAMPLER_WAIT_NS (15 * IGPU_NS_PER_S)
+#define IGPU_SELFTEST_WAIT_NS (30 * IGPU_NS_PER_S)
 
 extern const struct igpu_groups igpu_default_groups;
 
@@ -18,7 +19,8 @@ struct igpu_loan {
   int lease;
 };
 
-/* Returns once the stream is open. After a failure nothing is held. */
+/* Returns once the stream is open, or a self-test has ended. After a failure
+ * nothing is held. */
 int igpu_loan_open(struct igpu_loan *loan, const struct igpu_request *request,
                    const struct igpu_listener *listener,
                    struct igpu_error *error);

@@ -25,9 +25,11 @@ intel_gpu_metrics_SOURCES = \
 	src/cli/pause.c \
 	src/cli/record.c \
 	src/cli/screen.c src/cli/screen.h \
+	src/cli/selftest.c \
 	src/cli/summary.c src/cli/summary.h \
 	src/cli/survey.c src/cli/survey.h \
 	src/cli/terminal.c src/cli/terminal.h \
+	src/cli/verdict.c src/cli/verdict.h \
 	src/cli/view.c src/cli/view.h \
 	src/cli/watch.c \
 	src/cli/command.h

@@ -176,7 +176,7 @@ int igpu_ze_open(struct igpu_ze *ze, const struct igpu_wire_start *start,
 }
 
 void igpu_ze_close(struct igpu_ze *ze) {
-  if (ze->context)
+  if (ze->context && !ze->is_stuck)
     zeContextDestroy(ze->context);
   ze->context = NULL;
 }

@@ -13,6 +13,8 @@ struct igpu_ze {
    * tiles loses data at an overflow and cannot be closed after a failure. */
   ze_device_handle_t tiles[IGPU_MAX_TILES];
   struct igpu_wire_device device;
+  bool
+      is_stuck; /* submitted work has not ended, and exit() would wait for it */
 };
 
 /* Once in a process: the loader and the driver keep their first result. */
@@ -23,6 +25,13 @@ void igpu_ze_close(struct igpu_ze *ze);
 /* For a call that has no known reason to fail. Returns -EIO. */
 int igpu_ze_failed(struct igpu_error *error, const char *call,
                    ze_result_t result);
+
+/* The same, but 0 for success. */
+static inline int igpu_ze_check(struct igpu_error *error, const char *call,
+                                ze_result_t result) {
+  return result == ZE_RESULT_SUCCESS ? 0 : igpu_ze_failed(error, call, result);
+}
+#define IGPU_ZE(error, call, ...) igpu_ze_check(error, #call, call(__VA_ARGS__))
 
 int igpu_ze_lacks_libraries(struct igpu_error *error);
 

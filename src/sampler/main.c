@@ -3,12 +3,14 @@
  * that can be thrown away. sources/counters/wire.h has the conversation. */
 #include "igpu_config.h"
 #include "sampler/confine.h"
+#include "sampler/selftest.h"
 #include "sampler/serve.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static int send_group(const struct igpu_group *group) {
   return igpu_send(IGPU_WIRE_GROUP, group, sizeof *group);
@@ -24,8 +26,7 @@ static int send_choice(const struct igpu_choice *choice) {
   return code;
 }
 
-static int use_group(const struct igpu_ze *ze,
-                     const struct igpu_wire_start *start,
+static int use_group(struct igpu_ze *ze, const struct igpu_wire_start *start,
                      struct igpu_error *error) {
   struct igpu_choice choice = {0};
   int code = igpu_groups_choose(ze, start,
@@ -33,24 +34,26 @@ static int use_group(const struct igpu_ze *ze,
                                 &choice, error);
   if (code == 0)
     code = send_choice(&choice);
-  if (code == 0 && start->mode != IGPU_MODE_LIST)
+  if (code == 0 && start->mode == IGPU_MODE_SELFTEST)
+    code = igpu_selftest(ze, &choice, start, error);
+  else if (code == 0 && start->mode != IGPU_MODE_LIST)
     code = igpu_serve(ze, &choice, start, error);
   igpu_choice_release(&choice);
   return code;
 }
 
-static int run(const struct igpu_wire_start *start, struct igpu_error *error) {
-  struct igpu_ze ze = {0};
+static int run(struct igpu_ze *ze, const struct igpu_wire_start *start,
+               struct igpu_error *error) {
   int code = igpu_confine(start->address, error);
   if (code == 0)
-    code = igpu_ze_open(&ze, start, error);
+    code = igpu_ze_open(ze, start, error);
   if (code == 0)
-    code = igpu_send(IGPU_WIRE_DEVICE, &ze.device, sizeof ze.device);
+    code = igpu_send(IGPU_WIRE_DEVICE, &ze->device, sizeof ze->device);
   if (code == 0)
     code = start->mode == IGPU_MODE_LIST && start->group_count == 0
-               ? igpu_groups_list(&ze, send_group, error)
-               : use_group(&ze, start, error);
-  igpu_ze_close(&ze);
+               ? igpu_groups_list(ze, send_group, error)
+               : use_group(ze, start, error);
+  igpu_ze_close(ze);
   return code;
 }
 
@@ -79,7 +82,10 @@ int main(void) {
     return 2;
   }
   struct igpu_wire_end end = {.error = {"the sampler cannot send a message"}};
-  end.code = run(&start, &end.error);
+  struct igpu_ze ze = {0};
+  end.code = run(&ze, &start, &end.error);
   igpu_send(IGPU_WIRE_END, &end, sizeof end);
+  if (ze.is_stuck)
+    _exit(EXIT_FAILURE); /* the kernel ends the work and frees what it uses */
   return end.code < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -159,6 +159,7 @@ static bool calculate(struct igpu_streamer *streamer, size_t reports) {
   if (result != ZE_RESULT_SUCCESS || count > reports * width ||
       (count > 0 && streamer->values[0].type == ZET_VALUE_TYPE_FORCE_UINT32)) {
     streamer->last_failure = result;
+    streamer->has_failed = true;
     if (streamer->has_baseline)
       igpu_summer_lose(&streamer->summer, false);
     return false;
@@ -185,6 +186,7 @@ static bool read_chunk(struct igpu_streamer *streamer, bool *summed) {
   const bool overflowed = result == ZE_RESULT_WARNING_DROPPED_DATA;
   if ((result != ZE_RESULT_SUCCESS && !overflowed) || size > room) {
     streamer->last_failure = result;
+    streamer->has_failed = true;
     return false;
   }
   if (overflowed && streamer->has_baseline)

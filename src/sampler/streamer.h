@@ -35,6 +35,7 @@ struct igpu_streamer {
   uint64_t alive_ns; /* when it last gave a row */
   unsigned empty_drains;
   ze_result_t last_failure;
+  bool has_failed; /* ever, so that some sums are late or incomplete */
 };
 
 int igpu_streamer_init(struct igpu_streamer *streamer, const struct igpu_ze *ze,

@@ -17,7 +17,7 @@ from pytest import approx
 from harness import Collectd
 from sim import paths
 
-COMMANDS = ["list", "watch", "record", "doctor", "pause"]
+COMMANDS = ["list", "watch", "record", "doctor", "pause", "selftest"]
 
 
 def run(m, *words):

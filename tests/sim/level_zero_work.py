@@ -264,9 +264,11 @@ def copy(
 
     def play(run: Run) -> None:
         _move(run, source, target, size)
-        if source.written or target.written:
+        transfer = [to + target.hidden, origin + source.hidden, size, 0, 0, 0]
+        is_repeat = run.transfers[-len(transfer) :] == transfer  # changes nothing
+        if (source.written or target.written) and not is_repeat:
             target.written = True
-            run.transfers += [to + target.hidden, origin + source.hidden, size, 0, 0, 0]
+            run.transfers += transfer
 
     append(session, handle, play, [source, target], events)
 

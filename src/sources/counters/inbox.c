@@ -138,6 +138,18 @@ static bool take_sums(struct igpu_inbox *inbox,
   return true;
 }
 
+static bool take_trial(const struct igpu_inbox *inbox,
+                       const struct igpu_trial *sent, size_t length) {
+  if (length != sizeof *sent || sent->tile >= inbox->stream.tile_count ||
+      sent->method >= IGPU_METHODS)
+    return false;
+  struct igpu_trial trial = *sent;
+  COPY_TEXT(trial.flaw, sent->flaw);
+  if (inbox->listener.trial)
+    inbox->listener.trial(inbox->listener.context, &inbox->stream, &trial);
+  return true;
+}
+
 static bool take_end(struct igpu_inbox *inbox, const struct igpu_wire_end *end,
                      size_t length) {
   if (length != sizeof *end || end->code > 0 || end->code < -HIGHEST_ERRNO)
@@ -167,6 +179,8 @@ static bool take_body(struct igpu_inbox *inbox, uint32_t type, const void *body,
     return take_rows(inbox, body, length);
   case IGPU_WIRE_SUMS:
     return take_sums(inbox, body, length);
+  case IGPU_WIRE_TRIAL:
+    return take_trial(inbox, body, length);
   case IGPU_WIRE_END:
     return take_end(inbox, body, length);
   default:

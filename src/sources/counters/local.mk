@@ -10,4 +10,5 @@ libigpu_la_SOURCES += \
 	src/sources/counters/stream.c src/sources/counters/stream.h \
 	src/sources/counters/stuck.c src/sources/counters/stuck.h \
 	src/sources/counters/summer.c src/sources/counters/summer.h \
+	src/sources/counters/trial.h \
 	src/sources/counters/wire.c src/sources/counters/wire.h

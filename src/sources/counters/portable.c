@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#define MEMORY_READ "GPU_MEMORY_BYTE_READ|GtiReadThroughput"
-#define MEMORY_WRITE "GPU_MEMORY_BYTE_WRITE|GtiWriteThroughput"
 #define XMX_SLOTS "~_XMX_ALL|~_ALU2_ALL"
 
 /* Stands for a sum that is made report by report. */
@@ -30,8 +28,8 @@ static const struct row {
   ROW(CYCLES, active_cycles, 1, IGPU_NAMES_ACTIVE " " IGPU_NAMES_ENGINE_CYCLES, ""),
   ROW(DISPATCHED, "threads", 1, "CsThreads|XVE_COMPUTE_THREAD_COUNT", ""),
   ROW(DISPATCHED, "groups", 1, "GPGPU_THREADGROUP_COUNT ASYNC_GPGPU_THREADGROUP_COUNT", ""),
-  ROW(BANDWIDTH, "memory_read", 1, MEMORY_READ, ""),
-  ROW(BANDWIDTH, "memory_write", 1, MEMORY_WRITE, ""),
+  ROW(BANDWIDTH, "memory_read", 1, IGPU_NAMES_MEMORY_READ, ""),
+  ROW(BANDWIDTH, "memory_write", 1, IGPU_NAMES_MEMORY_WRITE, ""),
   ROW(BANDWIDTH, "slm_read", 1, "SLM_BYTE_READ|SlmBytesRead", ""),
   ROW(BANDWIDTH, "slm_write", 1, "SLM_BYTE_WRITE|SlmBytesWritten", ""),
   ROW(BANDWIDTH, "pcie_rx", 1, "SYSMEM_BYTE_READ HOST_TO_GPUMEM_BYTE_WRITE", ""),
@@ -48,7 +46,7 @@ static const struct row {
   ROW(SLOTS, "xmx_bf16", 1, "~_XMX_BF16", ""),
   ROW(RATIO_SHARE, "l3_hit", 100, "L3_HIT", "L3_HIT L3_MISS"),
   ROW(RATIO_SHARE, "l3_hit", 100, "L3Lookups -L3Misses", "L3Lookups"),
-  ROW(RATIO, "xmx_per_byte", 1, XMX_SLOTS, MEMORY_READ " " MEMORY_WRITE),
+  ROW(RATIO, "xmx_per_byte", 1, XMX_SLOTS, IGPU_NAMES_MEMORY_READ " " IGPU_NAMES_MEMORY_WRITE),
   ROW(RATIO, "vector_per_xmx", 1, "~_ALU0_ALL ~_ALU1_ALL", XMX_SLOTS),
 // clang-format on
 #undef ROW

@@ -187,9 +187,10 @@ int igpu_sampler_run(const struct igpu_request *request,
   int code = igpu_sampler_start(request, listener, sampler, error);
   if (!*sampler)
     return code;
+  const bool streams =
+      request->mode == IGPU_MODE_SUM || request->mode == IGPU_MODE_RECORD;
   code = igpu_sampler_wait(*sampler,
-                           request->mode == IGPU_MODE_LIST ? IGPU_EVENT_ENDED
-                                                           : IGPU_EVENT_OPENED,
+                           streams ? IGPU_EVENT_OPENED : IGPU_EVENT_ENDED,
                            timeout_ns, error);
   if (code < 0) {
     igpu_sampler_free(*sampler);

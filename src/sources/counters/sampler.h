@@ -6,11 +6,13 @@
 
 #include "core/error.h"
 #include "sources/counters/stream.h"
+#include "sources/counters/trial.h"
 
 enum igpu_mode {
-  IGPU_MODE_LIST,   /* describes the device and its groups, and ends */
-  IGPU_MODE_SUM,    /* streams, and sends sums when asked */
-  IGPU_MODE_RECORD, /* the same, and sends every report as well */
+  IGPU_MODE_LIST,     /* describes the device and its groups, and ends */
+  IGPU_MODE_SUM,      /* streams, and sends sums when asked */
+  IGPU_MODE_RECORD,   /* the same, and sends every report as well */
+  IGPU_MODE_SELFTEST, /* counts copies that it submits, and ends */
   IGPU_MODES
 };
 
@@ -53,6 +55,8 @@ struct igpu_listener {
                  const char *description);
   void (*row)(void *context, const struct igpu_stream *stream,
               const struct igpu_row *row);
+  void (*trial)(void *context, const struct igpu_stream *stream,
+                const struct igpu_trial *trial);
 };
 
 #define IGPU_SAMPLER_STOP_NS (250 * IGPU_NS_PER_MS)
@@ -98,9 +102,9 @@ bool igpu_sampler_stop(struct igpu_sampler *sampler, uint64_t timeout_ns);
 /* Stops it too, within a quarter of a second. Accepts NULL. */
 void igpu_sampler_free(struct igpu_sampler *sampler);
 
-/* Starts a sampler and waits until a listing has ended or a stream has opened.
- * So a request to sum, freed at once, is a probe. After a failure `*sampler` is
- * NULL. */
+/* Starts a sampler and waits until a stream has opened, or in the other modes
+ * until it has ended. So a request to sum, freed at once, is a probe. After a
+ * failure `*sampler` is NULL. */
 int igpu_sampler_run(const struct igpu_request *request,
                      const struct igpu_listener *listener, uint64_t timeout_ns,
                      struct igpu_sampler **sampler, struct igpu_error *error);

@@ -3,7 +3,8 @@
  *
  * To the sampler: START, then any number of ASK. Hanging up ends it.
  * From it: DEVICE; GROUP for each group listed; for the chosen group CHOSEN and
- * a METRIC each; OPENED, ROWS, and for each ASK one SUMS per tile; last END. */
+ * a METRIC each; OPENED, ROWS, and for each ASK one SUMS per tile, or in a
+ * self-test two TRIAL per tile; last END. */
 #ifndef IGPU_SOURCES_COUNTERS_WIRE_H
 #define IGPU_SOURCES_COUNTERS_WIRE_H
 
@@ -27,6 +28,7 @@ enum igpu_wire_type {
   IGPU_WIRE_ROWS, /* rows, each followed by its cells */
   IGPU_WIRE_SUMS, /* followed by a struct igpu_sum for each metric */
   IGPU_WIRE_END,
+  IGPU_WIRE_TRIAL, /* struct igpu_trial */
 };
 
 struct igpu_wire_head {
@@ -79,6 +81,7 @@ _Static_assert(sizeof(struct igpu_wire_start) == 1624 &&
                    sizeof(struct igpu_group) == 356 &&
                    sizeof(struct igpu_wire_metric) == 400 &&
                    sizeof(struct igpu_wire_sums) == 48 &&
+                   sizeof(struct igpu_trial) == 176 &&
                    sizeof(struct igpu_wire_end) == 904,
                "a changed message needs a new IGPU_WIRE_VERSION");
 _Static_assert(sizeof(struct igpu_wire_head) + sizeof(struct igpu_wire_sums) +
