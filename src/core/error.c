@@ -35,3 +35,13 @@ int igpu_out_of_memory(struct igpu_error *error) {
   return igpu_fail(error, -ENOMEM,
                    "out of memory; free some or raise the memory limit");
 }
+
+int igpu_past_limit(struct igpu_error *error, const char *format, ...) {
+  igpu_fail(error, -E2BIG, "this version handles at most ");
+  va_list args;
+  va_start(args, format);
+  write_at(error, strlen(error->text), format, args);
+  va_end(args);
+  igpu_error_append(error, ", and there are more; please report that");
+  return -E2BIG;
+}

@@ -22,4 +22,9 @@ void igpu_error_append(struct igpu_error *error, const char *format, ...)
 
 int igpu_out_of_memory(struct igpu_error *error);
 
+/* -E2BIG, for a machine with more of something than there is room for. The
+ * format says how many of what there is room for: "%d engines". */
+int igpu_past_limit(struct igpu_error *error, const char *format, ...)
+    IGPU_PRINTF(2);
+
 #endif

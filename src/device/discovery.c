@@ -95,6 +95,9 @@ static int list_bindings(const struct igpu_discovery *discovery,
                                                   bindings, sizeof *bindings});
   if (code == 0)
     code = bindings->code;
+  if (code == -E2BIG)
+    return igpu_past_limit(error, "%d GPUs and virtual functions",
+                           MAX_BINDINGS);
   return code < 0 ? igpu_fail(error, code,
                               "cannot list /sys/bus/pci/drivers: %m; %s",
                               remedy(code))
@@ -138,6 +141,9 @@ static int describe(const struct igpu_discovery *discovery,
     return code;
   char address[IGPU_ADDRESS_SIZE];
   igpu_pci_address_format(&binding->pci, address);
+  if (code == -E2BIG)
+    return igpu_past_limit(error, "%d tiles of two GTs on %s", IGPU_MAX_TILES,
+                           address);
   return igpu_fail(error, code, "cannot read /sys/bus/pci/devices/%s: %m; %s",
                    address, remedy(code));
 }

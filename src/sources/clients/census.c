@@ -10,6 +10,7 @@
 /* A client that is passed to another process can be out of sight for a while.
  * If its meter were dropped at once, its past would be counted again. */
 enum { READS_REMEMBERED = 4 };
+enum { FDINFO_SIZE = 8192 };
 
 /* Which client a descriptor was when it was last read. */
 struct slot {
@@ -90,11 +91,14 @@ static int excuse(struct round *round, int code) {
 
 static int read_fdinfo(struct round *round, struct sighting *sighting) {
   struct slot *slot = &sighting->slot;
-  char text[8192];
+  char text[FDINFO_SIZE];
   const int length = igpu_file_text(text, sizeof text, "/proc/%u/fdinfo/%u",
                                     slot->pid, slot->fd);
-  if (length <
-      0) /* a long text is that of some other file, under a reused number */
+  /* Other files, under a reused number, can have much longer texts. */
+  if (length == -EOVERFLOW &&
+      igpu_fdinfo_parse(text, strlen(text), &sighting->info))
+    return -E2BIG;
+  if (length < 0)
     return length == -EOVERFLOW ? -ENOENT : length;
   if (!igpu_fdinfo_parse(text, (size_t)length, &sighting->info)) {
     /* xe has always named its clients, except those of an unbound device. */
@@ -248,6 +252,9 @@ int igpu_census_take(struct igpu_census *census,
   int code = gather(&round);
   if (code == 0)
     code = count_clients(&round);
+  if (code == -E2BIG)
+    return igpu_past_limit(error, "%d bytes in a client's fdinfo",
+                           FDINFO_SIZE - 1);
   if (code < 0)
     return igpu_fail(error, code, "cannot read a client's files in /proc: %m");
   commit(census);

@@ -14,7 +14,7 @@
 #include <string.h>
 
 static const char *const blind_spots[IGPU_BLIND_COUNT] = {
-    [IGPU_BLIND_CROWDED] = "this GPU is open through more descriptors than the "
+    [IGPU_BLIND_CROWDED] = "a GPU is open through more descriptors than the "
                            "plugin follows; look for a program that leaks them",
     [IGPU_BLIND_DENIED] =
         "some processes are hidden: their descriptors may not be read; grant "

@@ -3,7 +3,6 @@
  * the cap holds for any 24 hours and not just from midnight to midnight. */
 #include "sources/clients/ledger.h"
 
-#include "core/complaint.h"
 #include "sources/clients/list.h"
 
 #include <errno.h>
@@ -28,11 +27,13 @@ struct account {
 };
 IGPU_LIST(accounts, struct account);
 
+enum cap { CAP_LIVE, CAP_DAY, CAP_NONE };
+
 /* The names of one kind. */
 struct book {
   struct accounts accounts;
   struct account other;
-  struct igpu_complaint full;
+  uint64_t news_ns[CAP_NONE]; /* from when each cap is logged again */
 };
 
 struct igpu_ledger {
@@ -131,9 +132,9 @@ static int busiest_first(const void *a, const void *b) {
   return lead == 0 ? strcmp(x->name, y->name) : (lead < 0) - (lead > 0);
 }
 
-/* A live name keeps its place, so that its series has no holes. Returns the key
- * whose cap has turned a name away, or NULL. */
-static const char *admit(struct book *book, const struct igpu_config *config) {
+/* A live name keeps its place, so that its series has no holes. Returns the cap
+ * that has turned a name away. */
+static enum cap admit(struct book *book, const struct igpu_config *config) {
   struct accounts *accounts = &book->accounts;
   size_t live = 0, today = 0, waiting = 0;
   for (size_t i = 0; i < accounts->count; i++) {
@@ -145,7 +146,7 @@ static const char *admit(struct book *book, const struct igpu_config *config) {
   if (waiting > 1 && live < config->max_clients)
     IGPU_LIST_SORT(accounts, busiest_first);
 
-  const char *cap = NULL;
+  enum cap cap = CAP_NONE;
   for (size_t i = 0; i < accounts->count; i++) {
     struct account *account = &accounts->items[i];
     if (!account->is_present || account->is_live)
@@ -153,7 +154,7 @@ static const char *admit(struct book *book, const struct igpu_config *config) {
     const bool day_is_full =
         !account->sent_ns && today >= config->max_client_names_per_day;
     if (day_is_full || live >= config->max_clients) {
-      cap = day_is_full ? "MaxClientNamesPerDay" : "MaxClients";
+      cap = day_is_full ? CAP_DAY : CAP_LIVE;
       credit(&book->other, &account->usage);
       continue;
     }
@@ -193,15 +194,19 @@ static void send_account(struct account *account, enum igpu_scope kind,
                     usage->resident_bytes[i]);
 }
 
-static void report_cap(struct book *book, enum igpu_scope kind, const char *cap,
-                       struct igpu_sink *sink) {
-  char text[128] = "";
-  if (cap)
-    snprintf(text, sizeof text,
-             "some names of the kind \"%s\" are summed as \"other\"; raise %s "
-             "to see them",
-             igpu_scope_names[kind], cap);
-  igpu_complain(&book->full, sink, "client names", cap ? text : NULL);
+/* Names come and go, so a cap that is too low is met again and again. It is
+ * news only after a day without that. */
+static void report_cap(struct book *book, enum igpu_scope kind, enum cap cap,
+                       uint64_t now_ns, struct igpu_sink *sink) {
+  if (cap == CAP_NONE)
+    return;
+  if (now_ns >= book->news_ns[cap])
+    igpu_sink_log(sink, IGPU_WARNING,
+                  "client names: some names of the kind \"%s\" are summed as "
+                  "\"other\"; raise %s to see them",
+                  igpu_scope_names[kind],
+                  cap == CAP_DAY ? "MaxClientNamesPerDay" : "MaxClients");
+  book->news_ns[cap] = now_ns + DAY_NS;
 }
 
 void igpu_ledger_publish(struct igpu_ledger *ledger, double work_per_s,
@@ -209,7 +214,7 @@ void igpu_ledger_publish(struct igpu_ledger *ledger, double work_per_s,
   for (enum igpu_scope kind = IGPU_SCOPE_FIRST_CLIENT; kind < IGPU_SCOPE_COUNT;
        kind++) {
     struct book *book = &ledger->books[kind];
-    report_cap(book, kind, admit(book, ledger->config), sink);
+    report_cap(book, kind, admit(book, ledger->config), ledger->now_ns, sink);
     for (size_t i = 0; i <= book->accounts.count; i++) {
       struct account *account =
           i < book->accounts.count ? &book->accounts.items[i] : &book->other;

@@ -10,7 +10,8 @@
 #define GT_SHIFT 60
 #define FUNCTION_SHIFT 44 /* holds the function's number plus one */
 
-enum { CLASS_SHIFT = 12, INSTANCE_SHIFT = 4, MAX_INSTANCES = 32 };
+enum { CLASS_SHIFT = 12, INSTANCE_SHIFT = 4 };
+enum { MOST_FUNCTION_EVENTS = 512 };
 enum sample { BUSY = 0, WAIT = 1, SEMA = 2, BUSY_TICKS = 8, SAMPLE_MASK = 0xf };
 enum { FIRST_OTHER = 0x100000, TOTAL_TICKS = 0x10000b };
 
@@ -25,8 +26,9 @@ static const struct {
 
 struct survey {
   struct igpu_pmu *pmu;
-  uint16_t samples[IGPU_CLASS_COUNT][MAX_INSTANCES]; /* 1 << sample */
-  int clocks[IGPU_MAX_GTS];                          /* events, once open */
+  int function_count; /* that get events of their own */
+  uint16_t samples[IGPU_CLASS_COUNT][IGPU_MAX_INSTANCES]; /* 1 << sample */
+  int clocks[IGPU_MAX_GTS]; /* events, once open */
 };
 
 /* Returns 1 for another GPU that has no PMU of its own name either. */
@@ -115,7 +117,7 @@ static int note_event(void *context, const struct dirent *entry) {
   const uint64_t instance = config >> INSTANCE_SHIFT & 0xff;
   if (class >= IGPU_CLASS_COUNT)
     return 0;
-  if (instance >= MAX_INSTANCES)
+  if (instance >= IGPU_MAX_INSTANCES)
     return -E2BIG;
   survey->samples[class][instance] |= (uint16_t)(1U << (config & SAMPLE_MASK));
   return 0;
@@ -147,7 +149,7 @@ static int add_ticks(struct survey *survey, unsigned engine, uint64_t config) {
   struct igpu_pmu *pmu = survey->pmu;
   int code = clock_of(survey, &pmu->engines[engine]);
   pmu->engines[engine].clock = code;
-  for (int f = IGPU_WHOLE; code >= 0 && f < pmu->function_count; f++)
+  for (int f = IGPU_WHOLE; code >= 0 && f < survey->function_count; f++)
     code = igpu_pmu_add_event(
         pmu, (uint64_t)(f + 1) << FUNCTION_SHIFT | config | BUSY_TICKS,
         (struct igpu_meaning){IGPU_ROLE_BUSY, engine, f});
@@ -183,8 +185,8 @@ static int add_engine(struct survey *survey, enum igpu_class class,
 /* Nothing names an engine's tile, but instances are numbered tile by tile. */
 static int add_class(struct survey *survey, enum igpu_class class) {
   const unsigned tiles = survey->pmu->gpu->device.tile_count;
-  unsigned instances[MAX_INSTANCES], count = 0;
-  for (unsigned i = 0; i < MAX_INSTANCES; i++)
+  unsigned instances[IGPU_MAX_INSTANCES], count = 0;
+  for (unsigned i = 0; i < IGPU_MAX_INSTANCES; i++)
     if (has(survey->samples[class][i], BUSY) ||
         has(survey->samples[class][i], BUSY_TICKS))
       instances[count++] = i;
@@ -195,6 +197,26 @@ static int add_class(struct survey *survey, enum igpu_class class) {
   return code;
 }
 
+/* Each event takes one of collectd's descriptors, of which it usually may have
+ * 1024. A Data Center GPU Max can have 63 guests, and then only the whole fits.
+ */
+static int affordable_functions(const struct survey *survey) {
+  int engines = 0;
+  for (size_t class = 0; class < IGPU_CLASS_COUNT; class ++)
+    for (size_t i = 0; i < IGPU_MAX_INSTANCES; i++)
+      engines += has(survey->samples[class][i], BUSY_TICKS);
+  struct igpu_pmu *pmu = survey->pmu;
+  const bool fits = engines * pmu->function_count <= MOST_FUNCTION_EVENTS;
+  struct igpu_error why;
+  igpu_fail(&why, 0,
+            "they have no series of their own, since engines times functions "
+            "is above %d; the device's load includes them",
+            MOST_FUNCTION_EVENTS);
+  igpu_complain(&pmu->crowded, pmu->gpu->sink, "virtual functions",
+                fits ? NULL : why.text);
+  return fits ? pmu->function_count : 0;
+}
+
 static int start(struct igpu_pmu *pmu) {
   struct survey survey = {.pmu = pmu};
   for (size_t i = 0; i < IGPU_COUNT(survey.clocks); i++)
@@ -202,6 +224,7 @@ static int start(struct igpu_pmu *pmu) {
   pmu->clock_stops = true;
   int code = igpu_file_list(note_event, &survey, IGPU_PMU_FOLDER "/%s/events",
                             pmu->group.name);
+  survey.function_count = affordable_functions(&survey);
   for (enum igpu_class c = 0; code >= 0 && c < IGPU_CLASS_COUNT; c++)
     code = add_class(&survey, c);
   return code;

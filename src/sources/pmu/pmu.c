@@ -55,6 +55,10 @@ static int cannot_open(struct igpu_error *error, int code) {
     return igpu_fail(error, code,
                      "this kernel's PMU cannot count the engines of the whole "
                      "device; with SR-IOV on xe that takes Linux 6.16");
+  if (code == -E2BIG)
+    return igpu_past_limit(
+        error, "%d engines, %d of a class, and %d PMU events on a GPU",
+        IGPU_MAX_ENGINES, IGPU_MAX_INSTANCES, IGPU_MAX_EVENTS);
   igpu_fail(error, code, "cannot open engine counters: perf_event_open: %m");
   igpu_perf_explain(error, code);
   return code;
@@ -80,7 +84,11 @@ static int start(struct state *state, struct igpu_error *error) {
   int code = state->driver->find(pmu, error);
   if (code < 0)
     return code;
-  if ((code = read_settings(state, &pmu->function_count, &state->digest)) < 0)
+  code = read_settings(state, &pmu->function_count, &state->digest);
+  if (code == -E2BIG)
+    return igpu_past_limit(error, "%d virtual functions of a GPU",
+                           IGPU_MAX_FUNCTIONS - 1);
+  if (code < 0)
     return igpu_fail(error, code, "cannot read the engines' settings: %m");
 
   pmu->engine_count = 0;
@@ -146,7 +154,10 @@ static int follow_work(struct state *state, struct igpu_error *error) {
   }
   const int code = pmu->group.count ? 0 : start(state, error);
   state->failed = code < 0;
-  return igpu_perf_refused(code) ? -ESTALE : code;
+  /* These last, and an attempt may take every descriptor that is free. */
+  const bool lasts =
+      igpu_perf_refused(code) || code == -E2BIG || code == -EMFILE;
+  return lasts ? -ESTALE : code;
 }
 
 static int read_pmu(void *opaque, struct igpu_error *error) {

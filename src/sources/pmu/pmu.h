@@ -2,11 +2,13 @@
 #ifndef IGPU_SOURCES_PMU_PMU_H
 #define IGPU_SOURCES_PMU_PMU_H
 
+#include "core/complaint.h"
 #include "core/source.h"
 #include "sources/pmu/group.h"
 
 enum {
   IGPU_MAX_ENGINES = 96,
+  IGPU_MAX_INSTANCES = 32, /* of one class, on i915 */
   IGPU_MAX_FUNCTIONS = 64,
   IGPU_WHOLE = -1,     /* in place of an SR-IOV function */
   IGPU_WALL_CLOCK = -1 /* in place of an engine's clock event */
@@ -44,6 +46,7 @@ struct igpu_engine {
 struct igpu_pmu {
   struct igpu_gpu *gpu;
   struct igpu_group group;
+  struct igpu_complaint crowded;
   struct igpu_meaning meanings[IGPU_MAX_EVENTS]; /* one for each event */
   struct igpu_engine engines[IGPU_MAX_ENGINES];
   unsigned engine_count;

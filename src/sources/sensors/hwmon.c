@@ -50,6 +50,9 @@ static int search(struct hwmon *hwmon, struct igpu_error *error) {
   struct igpu_channels found;
   const int code = igpu_channels_find(&found, device);
   hwmon->search_due_ns = 0;
+  if (code == -E2BIG)
+    return igpu_past_limit(error, "%d sensors in %d hwmon folders of a GPU",
+                           IGPU_MAX_CHANNELS, IGPU_MAX_HWMONS);
   if (code < 0)
     return igpu_fail(error, code, "cannot list the sensors in %s/hwmon: %m",
                      device->pci_path);

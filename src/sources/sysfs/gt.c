@@ -127,6 +127,9 @@ static int find_reasons(struct gts *gts, struct igpu_error *error) {
   const int code = below ? igpu_file_list(note_reason, gts, "%s/%s",
                                           gts->files.folders[0], below)
                          : 0;
+  if (code == -E2BIG)
+    return igpu_past_limit(error, "%d throttle reasons of %d letters",
+                           MAX_REASONS, REASON_SIZE - 1);
   if (code < 0 && code != -ENOENT)
     return igpu_fail(error, code, "cannot list the throttle reasons in %s: %m",
                      gts->files.folders[0]);
