@@ -91,8 +91,12 @@ def test_a_max_with_all_its_guests_keeps_its_load(machine):
 
 
 def test_the_65th_gpu_is_left_out(machine):
-    addresses = [f"{domain:04x}:00:02.0" for domain in range(65)]
-    m = machine(gpus=[{"model": "lunar-lake", "address": each} for each in addresses])
+    m = machine(
+        gpus=[
+            {"model": "lunar-lake", "address": f"{n:04x}:00:02.0", "render": 200 + n}
+            for n in range(65)
+        ]
+    )
     with Collectd(m) as d:
         assert sum(bool(d.first.series(gpu)) for gpu in m.gpus) == 64
         assert len(d.logged("more than 64 GPUs")) == 1
