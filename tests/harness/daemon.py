@@ -10,7 +10,7 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +39,7 @@ class Daemon:
     """`text` follows Hostname "sim", BaseDir and PIDFile; $DIR in it is `folder`.
 
     As a context it runs until the end, and must then exit with status 0.
+    `wrapper` is a command that becomes collectd, such as setpriv.
     """
 
     def __init__(
@@ -48,6 +49,7 @@ class Daemon:
         *,
         daemonise: bool = False,
         user: int | None = None,
+        wrapper: Sequence[str] = (),
         env: Mapping[str, str] | None = None,
     ) -> None:
         assert COLLECTD, "collectd is not installed"
@@ -65,7 +67,7 @@ class Daemon:
             self._options = {"user": user, "group": user, "extra_groups": []}
         config = self.folder / "collectd.conf"
         config.write_bytes(os.fsencode(text.replace("$DIR", str(self.folder))))
-        self._command = [COLLECTD, "-C", str(config)]
+        self._command = [*wrapper, COLLECTD, "-C", str(config)]
 
     @property
     def output(self) -> str:

@@ -39,16 +39,18 @@ static int open_folder(bool make, struct stat *status) {
   return fd;
 }
 
-/* -EPERM for anything but a plain file with no other name. */
+/* -EPERM for anything but a plain file with no other name, which belongs to
+ * root or to the folder's owner. */
 static int open_file(int folder, const struct igpu_device *device, int flags,
-                     struct stat *status) {
+                     uid_t owner, struct stat *status) {
   const int fd =
       openat(folder, device->instance,
              flags | O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
   if (fd < 0)
     return -errno;
   if (fstat(fd, status) < 0 || !S_ISREG(status->st_mode) ||
-      status->st_nlink != 1) {
+      status->st_nlink != 1 ||
+      (status->st_uid != 0 && status->st_uid != owner)) {
     close(fd);
     return -EPERM;
   }
@@ -64,9 +66,10 @@ static int open_as_holder(const struct igpu_device *device, bool make) {
     return folder == -EROFS ? -ENOENT : folder;
   int fd = -EEXIST;
   if (make && (geteuid() == 0 || geteuid() == folder_status.st_uid))
-    fd = open_file(folder, device, O_CREAT | O_EXCL, &status);
+    fd = open_file(folder, device, O_CREAT | O_EXCL, folder_status.st_uid,
+                   &status);
   if (fd < 0) {
-    fd = open_file(folder, device, 0, &status);
+    fd = open_file(folder, device, 0, folder_status.st_uid, &status);
   } else if (status.st_uid != folder_status.st_uid &&
              fchown(fd, folder_status.st_uid, (gid_t)-1) < 0) {
     close(fd);
@@ -100,7 +103,8 @@ static int explain_refusal(const struct igpu_device *device, int code,
                      "driver may hang; see collectd's log and the kernel's");
   return igpu_fail(error, code,
                    "cannot borrow the counters through %s/%s: %m; it must be a "
-                   "plain file in a folder that only its owner can write",
+                   "plain file in a folder that only its owner can write, and "
+                   "belong to that owner",
                    IGPU_LEASE_FOLDER, device->instance);
 }
 
@@ -150,13 +154,14 @@ static int find_group(const char *name, gid_t *id) {
   return found ? 0 : code ? -code : -ENOENT;
 }
 
-/* No group has access while the file's group changes, or if that fails. */
+/* The group may only read, which is enough for a shared lock. No group has
+ * access while the file's group changes, or if that fails. */
 static int admit_group(int fd, const struct stat *status, const char *group,
                        struct igpu_error *error) {
   gid_t id = 0;
   int code = *group ? find_group(group, &id) : 0;
   if (*group && code == 0 && status->st_gid == id &&
-      (status->st_mode & ALLPERMS) == 0660)
+      (status->st_mode & ALLPERMS) == 0640)
     return 0;
   if (fchmod(fd, 0600) < 0)
     return igpu_fail(error, -errno, "cannot protect the files in %s: %m",
@@ -167,7 +172,7 @@ static int admit_group(int fd, const struct stat *status, const char *group,
                      "the group, or correct PauseGroup",
                      group);
   if (*group && code == 0 &&
-      (fchown(fd, (uid_t)-1, id) < 0 || fchmod(fd, 0660) < 0))
+      (fchown(fd, (uid_t)-1, id) < 0 || fchmod(fd, 0640) < 0))
     code = -errno;
   if (code < 0)
     return igpu_fail(error, code,
@@ -184,7 +189,7 @@ int igpu_lease_offer(const struct igpu_device *device, const char *group,
   int fd = folder;
   if (folder >= 0) {
     fd = status.st_uid == 0 || status.st_uid == geteuid()
-             ? open_file(folder, device, O_CREAT, &status)
+             ? open_file(folder, device, O_CREAT, status.st_uid, &status)
              : -EPERM;
     close(folder);
   }
@@ -192,7 +197,8 @@ int igpu_lease_offer(const struct igpu_device *device, const char *group,
   if (fd < 0)
     return igpu_fail(error, fd,
                      "pausing is unavailable: cannot make %s/%s: %m; that "
-                     "folder must belong to collectd's user, with mode 0755",
+                     "folder and its files must belong to collectd's user, and "
+                     "the folder have mode 0755",
                      IGPU_LEASE_FOLDER, device->instance);
   return admit_group(fd, &status, group, error);
 }
