@@ -1,14 +1,16 @@
-"""Minimal installations of this machine's distribution, to run commands in."""
+"""Minimal installations from this machine's apt sources, to run commands in."""
 
 from __future__ import annotations
 
 import hashlib
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+SOURCE = Path(__file__).resolve().parents[2]
 CACHE = Path(os.environ.get("IGPU_ROOTS", Path.home() / ".cache/collectd-intel-gpu"))
 ENVIRONMENT = {
     "PATH": "/usr/sbin:/usr/bin:/sbin:/bin",
@@ -42,13 +44,17 @@ def run(*command: str | Path, cwd: Path | None = None, status: int = 0) -> str:
     return result.stdout
 
 
-def apt_sources() -> list[str]:
-    """This machine's sources for the distribution itself, less third parties."""
+def apt_sources(release: str = "") -> list[str]:
+    """This machine's sources for the distribution itself, less third parties.
+
+    With a code name, those of that release on the same servers."""
     origin = run("dpkg-vendor", "--query", "Vendor").strip()
     form = "$(REPO_URI) $(RELEASE) $(COMPONENT)"
     wanted = ["Identifier: Packages", f"Origin: {origin}"]
     lines = run("apt-get", "indextargets", "--format", form, *wanted).splitlines()
     assert lines, "apt has no package lists: run apt-get update"
+    if release:
+        lines = [re.sub(r" [a-z]+", f" {release}", line, count=1) for line in lines]
     return list(dict.fromkeys(lines))
 
 
@@ -60,9 +66,9 @@ class Root:
         self.shared = shared
 
     @staticmethod
-    def cached(packages: Sequence[str], *options: str) -> Path:
+    def cached(packages: Sequence[str], *options: str, release: str = "") -> Path:
         """A root with apt and `packages`, which is made on first use."""
-        sources = apt_sources()
+        sources = apt_sources(release)
         lines = [f"{kind} {line}" for kind in ("deb", "deb-src") for line in sources]
         options = ("--variant=apt", f"--include={','.join(packages)}", *options)
         key = hashlib.sha256(repr([lines, options]).encode()).hexdigest()[:12]
@@ -83,6 +89,20 @@ class Root:
     def __truediv__(self, path: str) -> Path:
         return self.path / path
 
+    def command(
+        self, script: str, *shared: Path, env: Mapping[str, str] | None = None
+    ) -> list[str | Path]:
+        """What runs `script` inside."""
+        proxies = {k: v for k, v in os.environ.items() if k.endswith("_proxy")}
+        variables = {**ENVIRONMENT, **proxies, **(env or {})}
+        return [
+            "env",
+            f"SHARED={' '.join(map(str, [*self.shared, *shared]))}",
+            *("unshare", "--mount", "sh", "-ec", ENTER, "enter", self.path),
+            *(f"{name}={value}" for name, value in variables.items()),
+            *("sh", "-ec", script),
+        ]
+
     def run(
         self,
         script: str,
@@ -90,16 +110,7 @@ class Root:
         env: Mapping[str, str] | None = None,
         status: int = 0,
     ) -> str:
-        proxies = {k: v for k, v in os.environ.items() if k.endswith("_proxy")}
-        variables = {**ENVIRONMENT, **proxies, **(env or {})}
-        return run(
-            "env",
-            f"SHARED={' '.join(map(str, [*self.shared, *shared]))}",
-            *("unshare", "--mount", "sh", "-ec", ENTER, "enter", self.path),
-            *(f"{name}={value}" for name, value in variables.items()),
-            *("sh", "-ec", script),
-            status=status,
-        )
+        return run(*self.command(script, *shared, env=env), status=status)
 
 
 def clean_root() -> Path:

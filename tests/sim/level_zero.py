@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 __all__ = ["Card", "Fault", "LevelZero", "Result", "Tile"]
 
 LIBRARIES = [BUILD / f"tests/sim/ze/.libs/libzesim{s}.so" for s in ("", "_second")]
+DRIVERS = {"1": 1, "2": 2}[os.environ.get("IGPU_DRIVERS", "1")]
 PARANOID = {
     "i915": "dev/i915/perf_stream_paranoid",
     "xe": "dev/xe/observation_paranoid",
@@ -100,7 +101,10 @@ class LevelZero:
         self._faults: list[Fault] = []
         self._spinning: dict[Session, Fault] = {}
         self._current = ""
-        self.install(2 if any(1 in card.libraries for card in self.cards) else 1)
+        if any(1 in card.libraries for card in self.cards):
+            self.install(2)
+        else:
+            self.install(DRIVERS, npu=DRIVERS == 2)
         machine.server.handle("level_zero", self._serve)
         machine.on_unbind.append(lambda gpu: self[gpu].unbind())
 
