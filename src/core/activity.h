@@ -10,6 +10,13 @@ enum igpu_load { IGPU_LOAD_UNKNOWN, IGPU_LOAD_IDLE, IGPU_LOAD_BUSY };
 /* A GPU whose busiest engine stays within this share of the time is idle. */
 #define IGPU_IDLE_SHARE 0.005
 
+/* Whether a GT that was in C6 for `share` of `seconds` did no work. Our own
+ * reads take it out for moments, and must not pass for work. */
+static inline bool igpu_gt_rested(double share, double seconds) {
+  const double own_reads_s = 0.025;
+  return 1 - share <= IGPU_IDLE_SHARE + own_reads_s / seconds;
+}
+
 enum igpu_pmu_state {
   IGPU_PMU_UNUSABLE, /* absent, refused or failing: load needs a fallback */
   IGPU_PMU_RESTING,  /* closed so that the GPU can sleep, or only just opened */
@@ -35,6 +42,8 @@ struct igpu_activity {
   enum igpu_pmu_state pmu;
   bool pmu_holds; /* open events keep the GPU up and every GT out of C6 */
   bool was_held;  /* by those or by a sampler, since the read before */
+
+  unsigned classes; /* a mask of the engine classes that sysfs lists */
 
   /* Engines of each class on the whole device; 0 for none or not known. */
   unsigned engine_counts[IGPU_CLASS_COUNT];

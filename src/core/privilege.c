@@ -1,8 +1,10 @@
 #include "core/privilege.h"
 
+#include "core/text.h"
 #include "device/files.h"
 
 #include <linux/capability.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -25,4 +27,16 @@ bool igpu_perfmon_capable(void) {
 
 int igpu_sysctl(const char *name, int64_t *value) {
   return igpu_file_i64(value, "/proc/sys/%s", name);
+}
+
+bool igpu_kernel_predates(unsigned major, unsigned minor) {
+  char release[128];
+  if (igpu_file_text(release, sizeof release, "/proc/sys/kernel/osrelease") < 0)
+    return false;
+  uint64_t first = 0, second = 0;
+  const char *dot =
+      release + igpu_text_number(release, strlen(release), 10, &first);
+  if (*dot != '.' || !igpu_text_number(dot + 1, strlen(dot + 1), 10, &second))
+    return false;
+  return first < major || (first == major && second < minor);
 }

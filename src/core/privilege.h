@@ -25,4 +25,8 @@ bool igpu_perfmon_capable(void);
  * errno. */
 int igpu_sysctl(const char *name, int64_t *value);
 
+/* False if that cannot be learnt. Distributions backport, so this only explains
+ * what has been seen, and never stands in for a probe. */
+bool igpu_kernel_predates(unsigned major, unsigned minor);
+
 #endif

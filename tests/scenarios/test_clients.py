@@ -264,12 +264,30 @@ def test_a_blocked_fdinfo_costs_only_its_own_gpu(machine):
         gate.open()
 
 
-def test_a_client_from_before_a_rebind_is_no_fault(machine):
-    m = machine("b580")
+@both_drivers
+def test_a_client_from_before_a_rebind_is_no_fault(machine, model):
+    m = machine(model, kernel=NO_PMU)
     working(m, "stale")
     with Collectd(m, BY_PROCESS) as d:
         m.unbind(m.gpu)
         m.bind(m.gpu)
+        assert d.step(3).series(m.gpu)[RENDER] == 0
         working(m)
         assert d.step(3).parts(m.gpu, "process") == {"game"}
+        assert d.last.series(m.gpu)[RENDER] == approx(30)
         assert not d.logged("clients:")
+
+
+@pytest.mark.parametrize("interval, every", [(0.5, 4), (7, 1), (60, 1)])
+@pytest.mark.parametrize("version", ["6.12", "7.2"])
+def test_an_idle_tenant_shows_while_xe_is_awake(machine, version, interval, every):
+    m = machine("b580", kernel={"version": version})
+    display = m.gpu.pm.hold("display", counted=False)
+    with Collectd(m, BY_PROCESS, interval=interval) as d:
+        d.step(2)
+        working(m, render=0)
+        games = [r.series(m.gpu, process="game") for r in d.steps(2 * every)]
+        assert [game[VRAM] for game in games if VRAM in game] == [GIB, GIB]
+        display.release()
+        assert VRAM not in d.step(5).series(m.gpu, process="game")
+        assert m.gpu.pm.suspended and not m.gpu.pm.wakeups

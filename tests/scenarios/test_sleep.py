@@ -74,6 +74,7 @@ def test_a_gpu_that_a_display_holds_is_read_but_not_kept(
         for got in touched:
             assert got["percent/busy-render"] == 0
             assert got["percent/idle-graphics"] == approx(100)
+            assert (got["power/package"], got["fanspeed/1"]) == approx((40, 1000))
         assert sum(got["percent/held_awake"] for got in readings) > 0
         assert m.gpu.pm.holds == [display]
 
@@ -96,6 +97,30 @@ def test_without_runtime_pm_everything_is_read_each_interval(machine, driver):
             assert got["gauge/throttle-any"] == got["percent/held_awake"] == 0
             assert got["percent/busy-render"] == 0
             assert not any(gt.forcewake for gt in m.gpu.gts)
+
+
+@pytest.mark.parametrize("interval", [0.5, 1])
+def test_the_plugins_own_reads_neither_pass_for_work_nor_hide_idleness(
+    machine, interval
+):
+    m = machine(gpus=[{**CARDS["xe"], "power_control": "on"}])
+    with Collectd(m, interval=interval) as d:
+        d.step(2)
+        for _ in range(4):
+            m.gpu.gts[0].idle_ns -= 15 * 10**6
+            assert d.step().series(m.gpu)["percent/busy-render"] == 0
+            assert not any(gt.forcewake for gt in m.gpu.gts)
+
+
+def test_an_idle_mean_does_not_pass_for_the_power_of_new_work(machine):
+    m = machine(gpus=[CARDS["i915"]])
+    m.gpu.pm.hold("display", counted=False)
+    with Collectd(m, interval=1) as d:
+        d.step(5)
+        m.gpu.load(render=1)
+        m.hwmon[m.gpu].energy[""].watts = 150
+        watts = [got.series(m.gpu).get("power/package") for got in d.steps(2)]
+        assert watts == [None, approx(150)]
 
 
 def test_residency_that_wraps_is_right_and_one_that_leaps_is_a_gap(machine):

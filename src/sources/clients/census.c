@@ -1,5 +1,6 @@
 #include "sources/clients/census.h"
 
+#include "core/privilege.h"
 #include "core/text.h"
 #include "device/files.h"
 #include "sources/clients/process.h"
@@ -101,10 +102,7 @@ static int read_fdinfo(struct round *round, struct sighting *sighting) {
   if (length < 0)
     return length == -EOVERFLOW ? -ENOENT : length;
   if (!igpu_fdinfo_parse(text, (size_t)length, &sighting->info)) {
-    /* xe has always named its clients, except those of an unbound device. */
-    round->result->anonymous |=
-        round->census->gpu->device.driver == IGPU_DRIVER_I915 &&
-        !slot->read_ns && !strstr(text, "drm-driver:");
+    round->result->anonymous |= !slot->read_ns && !strstr(text, "drm-driver:");
     return -ENOENT;
   }
   if (strcmp(sighting->info.address, round->census->gpu->device.address) != 0)
@@ -257,6 +255,9 @@ int igpu_census_take(struct igpu_census *census,
                            FDINFO_SIZE - 1);
   if (code < 0)
     return igpu_fail(error, code, "cannot read a client's files in /proc: %m");
+  /* Newer kernels are silent only on a descriptor from before a rebind. */
+  result->anonymous =
+      result->anonymous && !result->clients && igpu_kernel_predates(5, 19);
   commit(census);
   census->timeline = *timeline;
   result->work_per_s = timeline->work_per_s;

@@ -5,7 +5,6 @@
  *
  *   walk (descriptors, all GPUs) > census (clients) > ledger (names)
  *                                                   > fallback (device load) */
-#include "device/files.h"
 #include "sources/clients/fallback.h"
 #include "sources/sources.h"
 
@@ -113,27 +112,6 @@ static int open_clients(struct igpu_gpu *gpu, void *state, void **result,
   return 0;
 }
 
-/* Without a PMU, xe's engines are not counted, but sysfs has their classes. */
-static unsigned listed_classes(const struct igpu_device *device) {
-  unsigned classes = 0;
-  for (size_t i = 0; i < device->gt_count; i++)
-    for (size_t class = 0; class < IGPU_CLASS_COUNT; class ++)
-      if (igpu_file_exists(NULL, "%s/tile%u/gt%u/engines/%s", device->pci_path,
-                           device->gts[i].tile, device->gts[i].id,
-                           igpu_class_engine_names[class]) > 0)
-        classes |= 1U << class;
-  return classes;
-}
-
-static void learn_classes(struct clients *clients) {
-  const struct igpu_gpu *gpu = clients->gpu;
-  for (size_t i = 0; i < IGPU_CLASS_COUNT; i++)
-    if (gpu->activity.engine_counts[i] > 0)
-      clients->classes |= 1U << i;
-  if (!clients->classes && gpu->device.driver == IGPU_DRIVER_XE)
-    clients->classes = listed_classes(&gpu->device);
-}
-
 static int take_census(struct clients *clients,
                        struct igpu_census_result *result,
                        enum igpu_blind_spot *blind_spot,
@@ -144,7 +122,7 @@ static int take_census(struct clients *clients,
       igpu_walk_find(clients->walk, gpu, &clients->holdings, blind_spot, error);
   if (code < 0)
     return code;
-  learn_classes(clients);
+  clients->classes |= activity->classes;
   const bool idle = activity->slept_through || activity->load == IGPU_LOAD_IDLE;
   const struct igpu_census_request request = {
       .holdings = &clients->holdings,

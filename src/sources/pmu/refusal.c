@@ -1,29 +1,14 @@
 #include "sources/pmu/refusal.h"
 
 #include "core/privilege.h"
-#include "core/text.h"
-#include "device/files.h"
 
 #include <errno.h>
 #include <inttypes.h>
-#include <string.h>
 
 #define OR_LOWER_IT ", or set kernel.perf_event_paranoid to 0"
 
 bool igpu_perf_refused(int code) {
   return code == -EACCES || code == -EPERM || code == -ENOSYS;
-}
-
-static bool predates_perfmon(void) {
-  char release[128];
-  if (igpu_file_text(release, sizeof release, "/proc/sys/kernel/osrelease") < 0)
-    return false;
-  uint64_t major = 0, minor = 0;
-  const char *dot =
-      release + igpu_text_number(release, strlen(release), 10, &major);
-  if (*dot != '.' || !igpu_text_number(dot + 1, strlen(dot + 1), 10, &minor))
-    return false;
-  return major < 5 || (major == 5 && minor < 8);
 }
 
 static const char *paranoid_remedy(int64_t level) {
@@ -33,7 +18,7 @@ static const char *paranoid_remedy(int64_t level) {
            "hold only inside a user namespace or a security module refuses: "
            "run in the host's user namespace, or allow perf_event in the "
            "SELinux or AppArmor policy";
-  if (predates_perfmon())
+  if (igpu_kernel_predates(5, 8))
     return "and a kernel before 5.8 has no CAP_PERFMON: grant "
            "CAP_SYS_ADMIN" OR_LOWER_IT;
   if (level > 2)

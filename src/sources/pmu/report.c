@@ -9,7 +9,11 @@
 /* Busy time is partly an estimate, which can stall and then catch up. A rise of
  * more than this many times the time that passed is a broken counter. */
 #define MOST_CATCH_UP 2.0
+
+/* The firmware's clock follows a crystal, of 12.5 to 38.4 MHz. */
+#define SLOWEST_TICKS_PER_S 12e6
 #define USUAL_TICKS_PER_S 19.2e6
+#define FASTEST_TICKS_PER_S 40e6
 
 enum { ANY_TILE = -2 };
 
@@ -25,7 +29,8 @@ static double share_of(struct igpu_event *event, double span) {
 }
 
 /* The ticks that passed, from the functions' allotments. Those divide the time
- * if the functions have time slices, and are each all of it if not. */
+ * if the functions have time slices. If not, the firmware's answer is not
+ * documented: each may have all of it, and anything else is of no use. */
 static double allotted_ticks(const struct igpu_pmu *pmu) {
   double sum = 0, most = 0;
   for (size_t i = 0; i < pmu->group.count; i++)
@@ -34,8 +39,11 @@ static double allotted_ticks(const struct igpu_pmu *pmu) {
       sum += ticks;
       most = IGPU_MAX(most, ticks);
     }
-  const double usual = USUAL_TICKS_PER_S * igpu_seconds(pmu->group.span_ns);
-  return sum * most < usual * usual ? sum : most;
+  const double seconds = igpu_seconds(pmu->group.span_ns);
+  const double usual = USUAL_TICKS_PER_S * seconds;
+  const double ticks = sum * most < usual * usual ? sum : most;
+  const double rate = ticks / seconds;
+  return rate > SLOWEST_TICKS_PER_S && rate < FASTEST_TICKS_PER_S ? ticks : NAN;
 }
 
 static double busy_share(struct igpu_pmu *pmu, size_t index, double allotted) {

@@ -38,6 +38,7 @@ struct hwmon {
   struct igpu_channels channels;
   struct track tracks[IGPU_MAX_CHANNELS];
   uint64_t search_due_ns;
+  uint64_t read_number; /* of the last read of the card, or 0 after a sleep */
   struct igpu_complaint complaint;
   struct igpu_error energy_fault; /* of this read, or "" */
   bool energy_measured;           /* in this read */
@@ -126,12 +127,20 @@ static void take_energy(struct hwmon *hwmon, const struct igpu_channel *channel,
                       REGISTER_WRAP_J / rules.ceiling_w);
 }
 
+/* The read that a mean has to start from. An idle card is left alone for some
+ * intervals, and a mean over those is as good as one over the last. */
+static uint64_t previous_read(const struct hwmon *hwmon) {
+  return hwmon->read_number && hwmon->gpu->activity.load == IGPU_LOAD_IDLE
+             ? hwmon->read_number
+             : hwmon->gpu->read_number - 1;
+}
+
 static void take(struct hwmon *hwmon, const struct igpu_channel *channel,
                  struct track *track, int64_t value) {
   struct igpu_sink *sink = hwmon->gpu->sink;
   const struct igpu_place place = place_of(channel);
   const bool in_turn =
-      track->read_number && track->read_number + 1 == hwmon->gpu->read_number;
+      track->read_number && track->read_number == previous_read(hwmon);
   track->read_number = hwmon->gpu->read_number;
   switch (channel->kind) {
   case IGPU_CHANNEL_ENERGY:
@@ -184,9 +193,11 @@ static int read_channels(struct hwmon *hwmon, struct igpu_error *error) {
 
 static int read_hwmon(void *state, struct igpu_error *error) {
   struct hwmon *hwmon = state;
-  if (hwmon->gpu->activity.slept || hwmon->gpu->activity.suspended)
+  if (hwmon->gpu->activity.slept || hwmon->gpu->activity.suspended) {
+    hwmon->read_number = 0;
     for (unsigned i = 0; i < hwmon->channels.count; i++)
       hwmon->tracks[i].meter = (struct igpu_energy_meter){0};
+  }
   if (!hwmon->gpu->activity.may_wake)
     return -EINPROGRESS;
   int code = needs_search(hwmon) ? search(hwmon, error) : 0;
@@ -197,6 +208,7 @@ static int read_hwmon(void *state, struct igpu_error *error) {
   char *fault = hwmon->energy_fault.text;
   fault[0] = '\0';
   code = read_channels(hwmon, error);
+  hwmon->read_number = hwmon->gpu->read_number;
   if (fault[0] || hwmon->energy_measured)
     igpu_complain(&hwmon->complaint, hwmon->gpu->sink, "energy",
                   fault[0] ? fault : NULL);

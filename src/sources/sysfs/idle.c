@@ -8,9 +8,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* Our own reads take a GT out of C6 for moments, and must not pass for work. */
-#define OWN_READS_S 0.025
-
 /* A rise this far above the time that passed is a register that was reset. */
 #define MOST_RISE 1.5
 
@@ -58,7 +55,7 @@ static int measure(struct idle *idle, unsigned gt, double *share,
 static int judge(struct idle *idle, bool runs, struct igpu_error *error) {
   struct igpu_gpu *gpu = idle->gpu;
   struct igpu_gt_values percents = igpu_gt_values_all(NAN);
-  bool known = true, busy = false, in_c6 = true;
+  bool known = true, busy = false;
   int result = 0;
   for (unsigned gt = 0; gt < gpu->device.gt_count; gt++) {
     double share = NAN, seconds = NAN;
@@ -66,17 +63,16 @@ static int judge(struct idle *idle, bool runs, struct igpu_error *error) {
     result = IGPU_MIN(result, code);
     percents.of[gt] = 100 * share;
     known &= !isnan(share);
-    busy |= 1 - share > IGPU_IDLE_SHARE + OWN_READS_S / seconds;
-    in_c6 &= 1 - share <= IGPU_IDLE_SHARE;
+    busy |= !isnan(share) && !igpu_gt_rested(share, seconds);
   }
   igpu_gt_values_put(gpu, IGPU_SERIES_IDLE, &percents);
+  gpu->activity.stayed_in_c6 = known && !busy;
 
   /* Some i915 parts show their lowest clock in RC6, so there residency has the
    * last word. On xe a running clock is work that has only just begun. */
   busy |= runs && (!known || gpu->device.driver == IGPU_DRIVER_XE);
   if (busy || known)
     igpu_activity_note_load(&gpu->activity, busy);
-  gpu->activity.stayed_in_c6 = in_c6;
   return result;
 }
 

@@ -86,6 +86,7 @@ static int open_wake(struct igpu_gpu *gpu, void *shared, void **state,
       if (code < 0)
         return igpu_fail(error, code, "cannot list the engines: %m");
       found.has_class[device->gts[gt].tile][c] |= code > 0;
+      gpu->activity.classes |= (unsigned)code << c;
     }
   struct wake *wake = malloc(sizeof *wake);
   if (!wake)
