@@ -1,6 +1,7 @@
 #include "device/device.h"
 
 #include "core/text.h"
+#include "device/family.h"
 #include "device/files.h"
 
 #include <errno.h>
@@ -37,7 +38,7 @@ static int note_node(void *context, const struct dirent *entry) {
 }
 
 /* i915 does not say what a second GT is. It is a tile on Data Center GPU Max,
- * whose ids are 0x0bXX, and the media unit everywhere else. */
+ * and the media unit everywhere else. */
 static int probe_i915(struct igpu_device *device) {
   if (device->card_minor < 0)
     return 0;
@@ -47,7 +48,7 @@ static int probe_i915(struct igpu_device *device) {
     return marked;
   device->is_out_of_tree = marked;
 
-  const bool tiled = device->device_id >> 8 == 0x0b;
+  const bool tiled = igpu_is_max(device);
   unsigned ids[IGPU_MAX_TILES];
   const int count = igpu_file_numbered(ids, IGPU_COUNT(ids), "gt", "%s/gt",
                                        device->card_path);

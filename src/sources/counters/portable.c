@@ -1,5 +1,7 @@
 #include "sources/counters/portable.h"
 
+#include "device/family.h"
+
 #include <string.h>
 
 #define XMX_SLOTS "~_XMX_ALL|~_ALU2_ALL"
@@ -61,21 +63,6 @@ static const double max_operations_per_slot[IGPU_PRECISION_COUNT] = {
     [IGPU_PRECISION_XMX_BF16] = 512,
 };
 
-static bool is_max(uint16_t id) {
-  return (id >= 0x0bd0 && id <= 0x0bdb) || id == 0x0b69 || id == 0x0b6e;
-}
-
-/* Meteor Lake, and Arrow Lake but for its H parts, list counters of matrix
- * engines that they do not have. */
-static bool lacks_xmx(uint16_t id) {
-  static const uint16_t ids[] = {0x7d40, 0x7d41, 0x7d45, 0x7d55,
-                                 0x7d60, 0x7d67, 0x7dd5, 0xb640};
-  for (size_t i = 0; i < IGPU_COUNT(ids); i++)
-    if (ids[i] == id)
-      return true;
-  return false;
-}
-
 static bool bind_terms(const struct igpu_metric *metrics, size_t count,
                        const char *text, struct igpu_terms *terms) {
   terms->count = 0;
@@ -113,7 +100,7 @@ static double flops_factor(const struct row *row,
       continue;
     if (given && given[i] > 0)
       return given[i];
-    return is_max(device->device_id) ? max_operations_per_slot[i] : 0;
+    return igpu_is_max(device) ? max_operations_per_slot[i] : 0;
   }
   return 0;
 }
@@ -128,7 +115,7 @@ size_t igpu_portable_bind(const struct igpu_metric *metrics, size_t count,
         .series = row->series, .item = row->item, .factor = row->factor};
     const bool of_xmx =
         row->series == IGPU_SERIES_XMX || strstr(row->item, "xmx") != NULL;
-    if ((of_xmx && lacks_xmx(device->device_id)) ||
+    if ((of_xmx && igpu_lacks_listed_xmx(device)) ||
         is_bound(portable, bound, row) ||
         !bind_terms(metrics, count, row->over, &next.over) ||
         !bind_terms(metrics, count, row->under, &next.under))

@@ -5,7 +5,6 @@ libigpu_la_SOURCES += \
 	src/sources/sensors/energy.h \
 	src/sources/sensors/health.c \
 	src/sources/sensors/hwmon.c \
-	src/sources/sensors/integrated.h \
 	src/sources/sensors/memory.c \
 	src/sources/sensors/pcie.c \
 	src/sources/sensors/pcie_text.c \

@@ -4,7 +4,7 @@
 #include "sources/sources.h"
 
 #include "core/privilege.h"
-#include "sources/sensors/integrated.h"
+#include "device/family.h"
 #include "sources/sensors/regions.h"
 #include "sources/sensors/render.h"
 

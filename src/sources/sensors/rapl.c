@@ -3,11 +3,11 @@
  * root may read. Neither wakes the GPU. On some processors it never moves. */
 #include "sources/sources.h"
 
+#include "device/family.h"
 #include "device/files.h"
 #include "sources/pmu/group.h"
 #include "sources/pmu/refusal.h"
 #include "sources/sensors/energy.h"
-#include "sources/sensors/integrated.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,0 +1,45 @@
+#include "device/family.h"
+
+#include <string.h>
+
+enum { CARD = 1, MAX = 2, NO_XMX = 4 };
+
+/* A chip has the traits of every range that holds its id, and a chip that is
+ * not here needs no special care. The ids are those of Intel's compute runtime
+ * and of the kernel. */
+static const struct {
+  uint16_t first, last;
+  unsigned traits;
+} ranges[] = {
+    {0x0b00, 0x0bff, CARD | MAX},
+    {0x0bd4, 0x0bd4, NO_XMX}, /* Max 1550VG */
+    {0x4900, 0x49ff, CARD},   /* DG1 */
+    {0x4f00, 0x4fff, CARD},   /* Arc A, early parts */
+    {0x5600, 0x56ff, CARD},   /* Arc A and Flex */
+    {0x674c, 0x6750, CARD},   /* Crescent Island */
+    {0xe200, 0xe2ff, CARD},   /* Arc B */
+    /* Meteor Lake and Arrow Lake, but for Arrow Lake H (7d51 and 7dd1). */
+    {0x7d40, 0x7d45, NO_XMX},
+    {0x7d55, 0x7d67, NO_XMX},
+    {0x7dd5, 0x7dd5, NO_XMX},
+    {0xb640, 0xb640, NO_XMX},
+};
+
+static bool has(const struct igpu_device *device, unsigned trait) {
+  for (size_t i = 0; i < IGPU_COUNT(ranges); i++)
+    if ((ranges[i].traits & trait) && device->device_id >= ranges[i].first &&
+        device->device_id <= ranges[i].last)
+      return true;
+  return false;
+}
+
+bool igpu_is_max(const struct igpu_device *device) { return has(device, MAX); }
+
+bool igpu_lacks_listed_xmx(const struct igpu_device *device) {
+  return has(device, NO_XMX);
+}
+
+/* A virtual machine can put a card at the integrated GPU's address. */
+bool igpu_is_integrated(const struct igpu_device *device) {
+  return strcmp(device->address, "0000:00:02.0") == 0 && !has(device, CARD);
+}

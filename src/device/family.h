@@ -1,0 +1,17 @@
+/* What only the PCI id tells about a chip. All such knowledge is here. */
+#ifndef IGPU_DEVICE_FAMILY_H
+#define IGPU_DEVICE_FAMILY_H
+
+#include "device/device.h"
+
+/* Data Center GPU Max. */
+bool igpu_is_max(const struct igpu_device *device);
+
+/* The chip lists counters of matrix engines that it does not have. */
+bool igpu_lacks_listed_xmx(const struct igpu_device *device);
+
+/* The processor's own GPU. One that a virtual machine has at another address is
+ * not recognised, and has no RAPL there anyway. */
+bool igpu_is_integrated(const struct igpu_device *device);
+
+#endif
