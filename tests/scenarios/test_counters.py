@@ -287,7 +287,7 @@ def test_captures(machine, shared, name):
 
 
 SCALES = {"GBpS": 1e9, "MHz": 1e6}
-GPUS_AT_ONCE = 32
+GPUS_AT_ONCE = 6  # a machine's files cost more to make than collectd does to start
 
 
 @pytest.mark.parametrize(
@@ -300,15 +300,15 @@ def test_every_group_of_a_real_catalogue(machine, shared, catalogue):
         if row["component"] != "Report Meta Data" and row["metric"] != "GpuTime":
             groups.setdefault(row["group"], {})[row["metric"]] = row["unit"]
     names = [name for name in groups if name != "EuStallSampling"]
+    m = machine(gpus=["b580"] * GPUS_AT_ONCE)
     for first in range(0, len(names), GPUS_AT_ONCE):
         batch = names[first : first + GPUS_AT_ONCE]
-        m = machine(gpus=["b580"] * len(batch))
         config = ""
         for card, name in zip(m.level_zero.cards, batch):
             card.use_catalogue(path)
             card.groups = [card.group(name)]
             config += f'<GPU "{card.gpu.address}">\nMetricGroup "{name}"\n</GPU>\n'
-        with Collectd(m, config, 2) as d:
+        with Collectd(m, config, 0.5) as d:
             d.step()
             for card, name in zip(m.level_zero.cards, batch):
                 series = d.last.series(card.gpu).items()
