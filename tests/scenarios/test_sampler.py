@@ -1,5 +1,6 @@
 """The sampler process: what it is allowed, and every way in which it fails."""
 
+import errno
 import os
 import signal
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import Collectd
+from sim import paths
 from sim.level_zero import Result
 
 CONFIG = 'MetricGroup "ComputeBasic"\nStatistics "mean" "total"\n'
@@ -60,6 +62,16 @@ def test_no_driver_is_installed(machine):
     m.level_zero.install(0)
     with Collectd(m, CONFIG) as d:
         assert d.logged("counters:", "libze_intel_gpu.so.1")
+
+
+def test_the_sampler_is_not_installed(machine):
+    m = machine("b580")
+    m.ration()
+    m.activity.fail("spawn", "posix_spawn@*", errno.ENOENT, times=1)
+    with Collectd(m, CONFIG) as d:
+        assert d.first.series(m.gpu)[UP] == 0
+        assert d.logged("counters:", f"{paths.SAMPLER} is not installed")
+        recover(d)
 
 
 def test_retries_back_off_to_an_hour(machine):
