@@ -5,3 +5,15 @@ BENCH = IGPU_BUILD=$(abs_builddir) PYTHONPATH=$(abs_srcdir)/tests:$(abs_srcdir)/
 bench-fleet:
 	@$(BENCH) fleet $(ARGS)
 .PHONY: bench-fleet
+
+bench:
+	@$(BENCH) cost $(ARGS)
+.PHONY: bench
+
+check_PROGRAMS += bench/cost/reader
+bench_cost_reader_LDADD = libigpu.la
+if HAVE_LEVEL_ZERO
+check_PROGRAMS += bench/cost/loop
+bench_cost_loop_CPPFLAGS = $(AM_CPPFLAGS) $(LEVEL_ZERO_CFLAGS)
+bench_cost_loop_LDADD = $(LEVEL_ZERO_LIBS)
+endif

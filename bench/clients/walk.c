@@ -1,6 +1,8 @@
-/* The CPU time of a steady search for clients in the real /proc, against that
- * of one stat of every descriptor. Exits with 1 if the mean misses the target.
- */
+/* walk ROUNDS
+ *
+ * The CPU time of a steady search for clients in the real /proc, and that of
+ * one stat of every descriptor. Prints a line of JSON for each round: first as
+ * this kernel is, then as one before Linux 6.2. */
 #include "sources/clients/walk.h"
 
 #include "device/files.h"
@@ -14,13 +16,7 @@
 #include <unistd.h>
 
 /* A round is one whole sweep, so that it holds every process's turn. */
-enum {
-  PROCESSES = 1000,
-  DESCRIPTORS = 100,
-  ROUNDS = 7,
-  WALKS = 64,
-  TARGET = 30
-};
+enum { PROCESSES = 1000, DESCRIPTORS = 100, WALKS = 64 };
 
 /* Before Linux 6.2, the size of /proc/PID/fd is 0. */
 static bool hide_size;
@@ -95,42 +91,33 @@ static double mean_walk_ms(struct igpu_walk *walk, struct igpu_gpu *gpu,
   return (cpu_ms() - start_ms) / walks;
 }
 
-static bool measure(const char *title) {
+static void measure(long rounds) {
   struct igpu_gpu gpu = {.device.render_minor = 128,
                          .patience_ns = IGPU_NS_PER_S};
   struct igpu_walk *walk = igpu_walk_new();
   if (!walk)
     err(2, "malloc");
-  const double first_ms = mean_walk_ms(walk, &gpu, 1);
-  double scan_ms = 0, walk_ms = 0, worst = 1e9, best = 0;
-  size_t descriptors = 0;
-  for (int round = 0; round < ROUNDS; round++) {
+  mean_walk_ms(walk, &gpu, 1);
+  for (long round = 0; round < rounds; round++) {
     const double start_ms = cpu_ms();
-    descriptors = 0;
+    size_t descriptors = 0;
     igpu_file_list(stat_descriptors, &descriptors, "/proc");
-    const double scan = cpu_ms() - start_ms;
-    const double steady = mean_walk_ms(walk, &gpu, WALKS);
-    scan_ms += scan / ROUNDS;
-    walk_ms += steady / ROUNDS;
-    worst = IGPU_MIN(worst, scan / steady);
-    best = IGPU_MAX(best, scan / steady);
+    const double scan_ms = cpu_ms() - start_ms;
+    printf("{\"descriptors\":%zu,\"scan_ms\":%f,\"walk_ms\":%f}\n", descriptors,
+           scan_ms, mean_walk_ms(walk, &gpu, WALKS));
   }
   igpu_walk_free(walk);
-  printf("%s: full scan of %zu descriptors %.0f ms, first walk %.0f ms, steady "
-         "walk "
-         "%.2f ms = 1/%.1f (1/%.1f to 1/%.1f in %d rounds; target 1/%d)\n",
-         title, descriptors, scan_ms, first_ms, walk_ms, scan_ms / walk_ms,
-         worst, best, ROUNDS, TARGET);
-  return scan_ms / walk_ms >= TARGET;
 }
 
-int main(void) {
+int main(int argc, char **argv) {
+  if (argc != 2)
+    return 2;
   const int life = start_processes();
-  bool met = measure("this kernel");
+  measure(strtol(argv[1], NULL, 10));
   hide_size = true;
-  met &= measure("without the size of fd/");
+  measure(strtol(argv[1], NULL, 10));
   close(life);
   while (wait(NULL) > 0)
     continue;
-  return !met;
+  return 0;
 }

@@ -8,3 +8,9 @@ soak:
 	IGPU_BUILD=$(abs_builddir) $(abs_srcdir)/scripts/scenarios -q -s -m extended \
 		tests/scenarios/test_soak.py
 .PHONY: soak
+
+check_LTLIBRARIES += tests/harness/meter.la
+tests_harness_meter_la_SOURCES = tests/harness/meter.c
+tests_harness_meter_la_CPPFLAGS = -D_GNU_SOURCE
+tests_harness_meter_la_LDFLAGS = -module -avoid-version -rpath /nowhere
+tests_harness_meter_la_LIBADD = -ldl

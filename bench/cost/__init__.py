@@ -1,0 +1,1 @@
+"""What the plugin costs, against baselines measured in the same run."""

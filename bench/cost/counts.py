@@ -1,0 +1,75 @@
+"""Figures that hold on any machine: calls in an interval, and series."""
+
+from __future__ import annotations
+
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from fleet.disk import rrd_bytes_per_series
+from harness import Collectd
+from harness.meter import count_interval, wakeups
+from sim import Machine
+
+from .figures import head, line, number
+from .intervals import busy
+from .programs import DRIVERS, INTERVAL_S
+from .reports import GROUP, await_stream, streaming
+
+STREAM = f'MetricGroup "{GROUP}"'
+MODELS = {"N100": "n100", "A770": "a770", "B580": "b580", "Max 1550": "max-1550"}
+STATES = {"Asleep": ("", 0.0), "Busy": ("", 0.5), "Streaming": (STREAM, 0.5)}
+CONFIGURATIONS = {
+    "Defaults": "",
+    "`ReportByEngine true`": "ReportByEngine true",
+    '`ClientsBy "process"`, 10 programs': 'ClientsBy "process"',
+    f"`{STREAM}`": STREAM,
+    "That with all three `Statistics`": f'{STREAM}\nStatistics "mean" "peak" "total"',
+    "That with portable series only": f'{STREAM}\nMetric "/^$/"',
+}
+
+
+def _calls(model: str, config: str, load: float) -> str:
+    with Machine(gpus=[model]) as machine:
+        used = count_interval(machine, config, load)
+    kinds = ("system calls", "waits", "allocations")
+    return " / ".join(number(used[kind]) for kind in kinds)
+
+
+def calls() -> Iterator[str]:
+    yield head("System calls / waits / allocations", *MODELS)
+    for state, (config, load) in STATES.items():
+        yield line([state, *(_calls(model, config, load) for model in MODELS.values())])
+
+
+def sampler_wakeups() -> Iterator[str]:
+    """By the kernel's count, so not on the simulator, where every call blocks."""
+    start, seconds, result = DRIVERS["Intel's driver"], 6, "skipped"
+    if start:
+        with start(streaming(2, 100_000_000)) as reader:
+            await_stream(reader)
+            time.sleep(0.25)
+            before = wakeups(reader.pids[-1])
+            time.sleep(seconds)
+            result = f"{(wakeups(reader.pids[-1]) - before) / seconds:.1f} a second"
+    yield f"\nWake-ups of a sampler on Intel's driver, by the kernel's count: {result}."
+
+
+def _series(model: str, config: str) -> int:
+    with Machine(gpus=[model]) as machine:
+        for index in range(10):
+            machine.processes.spawn(f"job{index}").open(machine.gpu).load(copy=0.01)
+        with Collectd(busy(machine), config, INTERVAL_S) as collectd:
+            if STREAM in config:
+                machine.level_zero.wait_for_streams()
+            return len(collectd.step(4))
+
+
+def series() -> Iterator[str]:
+    with tempfile.TemporaryDirectory() as folder:
+        size = rrd_bytes_per_series(Path(folder))
+    yield head(f"Series (MB of RRD files, at {size:,} bytes each)", *MODELS)
+    for title, config in CONFIGURATIONS.items():
+        counts = [_series(model, config) for model in MODELS.values()]
+        yield line([title, *(f"{n} ({n * size / 1e6:.0f})" for n in counts)])

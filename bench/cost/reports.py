@@ -1,0 +1,143 @@
+"""What a hardware report costs, in real time. Both sides of a ratio run at once."""
+
+from __future__ import annotations
+
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from statistics import mean, median, quantiles
+
+from sim import Machine, paths
+
+from .figures import Row, number, ratio, verdict
+from .programs import DRIVERS, LOOP, READER, Command, Program, Start
+
+GROUP = "ComputeBasic"
+PERIOD_NS = 100_000
+WINDOW_S = 2
+DRAIN_MS = 400  # about as the sampler does at this period
+
+
+def streaming(interval_s: float, period_ns: int, group: str = GROUP) -> Command:
+    period = f"{period_ns / 1e9:f}"
+    return [READER, str(interval_s), "MetricGroup", group, "SamplePeriod", period]
+
+
+def await_stream(reader: Program) -> None:
+    deadline = time.monotonic() + 20
+    while time.monotonic() < deadline:
+        if reader.line()["coverage"] > 90:
+            return reader.adopt_children()
+    raise TimeoutError("the counters do not stream")
+
+
+def _window(program: Program, lines: int) -> tuple[float, list[dict[str, float]]]:
+    """CPU microseconds per second over so many lines, and those with the one before."""
+    seen = [program.line()]
+    before = program.cpu_us()
+    seen += [program.line() for _ in range(lines)]
+    seconds = (seen[-1]["time_ns"] - seen[0]["time_ns"]) / 1e9
+    return (program.cpu_us() - before) / seconds, seen
+
+
+def _ours(start: Start) -> float:
+    with start(streaming(1, PERIOD_NS)) as reader:
+        await_stream(reader)
+        load, lines = _window(reader, WINDOW_S)
+    # Lost reports must not pass for cheap ones. A late answer has no coverage.
+    return load * 100 / mean(n for line in lines if (n := line["coverage"]) >= 0)
+
+
+def _bare(start: Start) -> tuple[float, float]:
+    """CPU microseconds and reports, each per second."""
+    with start([LOOP, GROUP, str(PERIOD_NS), str(DRAIN_MS)]) as loop:
+        for _ in range(4):  # while the reader starts
+            loop.line()
+        loop.adopt_children()
+        load, (first, *_, last) = _window(loop, WINDOW_S * 1000 // DRAIN_MS)
+    reports, ns = (last[key] - first[key] for key in ("reports", "time_ns"))
+    return load, reports / ns * 1e9
+
+
+def _per_report(start: Start) -> tuple[float, float]:
+    with ThreadPoolExecutor() as pool:
+        ours, bare = pool.submit(_ours, start), pool.submit(_bare, start)
+    load, rate = bare.result()
+    return ours.result() / rate, load / rate
+
+
+def _per_row(start: Start, command: Command, file: Path) -> float:
+    """CPU microseconds for each line that a program adds to a file."""
+    with start(command) as program:
+        while not (file.exists() and file.stat().st_size > 100_000):
+            assert program.process.poll() is None, f"{command} has ended"
+            time.sleep(0.05)
+        program.adopt_children()
+        before, first = program.cpu_us(), file.stat().st_size
+        time.sleep(WINDOW_S)
+        used, last = program.cpu_us() - before, file.stat().st_size
+    return used / file.read_bytes().count(b"\n", first, last)
+
+
+def _per_recorded_row(start: Start) -> tuple[float, float]:
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor() as pool:
+        ours, bare = Path(folder, "ours"), Path(folder, "bare")
+        record: Command = [paths.COMMAND, "record", "-p", "0.1", "-o", ours]
+        loop: Command = [LOOP, GROUP, str(PERIOD_NS), "100", bare]
+        first, second = pool.map(_per_row, [start] * 2, [record, loop], [ours, bare])
+        return first, second
+
+
+def _on_each_driver(
+    work: str, measure: Callable[[Start], tuple[float, float]], rounds: int, most: float
+) -> Iterator[Row]:
+    for name, start in DRIVERS.items():
+        title = f"{work}, {name}"
+        target = None if name == "simulator" else most
+        if start:
+            yield ratio(title, [measure(start) for _ in range(rounds)], "µs", target)
+        else:
+            yield Row(title)
+
+
+def report(rounds: int) -> Iterator[Row]:
+    return _on_each_driver("A report", _per_report, rounds, 1.10)
+
+
+def record(rounds: int) -> Iterator[Row]:
+    return _on_each_driver("A row of `record`", _per_recorded_row, rounds, 1)
+
+
+def _eight_gpus(period_ns: int, seconds: float) -> tuple[list[float], int, int]:
+    """The milliseconds that each read took, and the reports produced and lost.
+
+    A host that is too busy for the simulator shows as a miss.
+    """
+    interval_s = 0.4
+    with Machine(gpus=["max-1550"] * 8, real_time=True) as machine:
+        with Program(streaming(interval_s, period_ns), machine.env()) as reader:
+            machine.level_zero.wait_for_streams(16)
+            for _ in range(5):
+                reader.line()
+            lines = [reader.line() for _ in range(round(seconds / interval_s))]
+            with machine.lock:
+                tiles = machine.level_zero.tiles
+                produced = sum(tile.produced for tile in tiles)
+                waiting = sum(tile.stream.pending for tile in tiles if tile.stream)
+                lost = produced - waiting - sum(tile.delivered for tile in tiles)
+    return [line["took_ns"] / 1e6 for line in lines], produced, lost
+
+
+def latency(rounds: int) -> Iterator[Row]:
+    seconds = 12 * rounds
+    fast, produced, lost = _eight_gpus(1_000_000, seconds)
+    slow, _, _ = _eight_gpus(100_000_000, seconds)
+    work = f"8 GPUs of 2 tiles at 1 ms for {seconds} s"
+    made = f"{produced:,} produced"
+    yield Row(work, "", made, f"{lost:,} lost", "none lost", verdict(lost == 0))
+    worst = [quantiles(side, n=100, method="inclusive")[98] for side in (fast, slow)]
+    row = ratio("Their read, 99th percentile", [(worst[0], worst[1])], "ms", 2)
+    usual = number(median(fast) / median(slow))
+    yield row._replace(result=f"{number(worst[0] / worst[1])}× (medians: {usual}×)")
