@@ -28,12 +28,14 @@ def test_each_unit_becomes_its_series(machine, libraries):
         assert got["gauge/counter-GPU_MEMORY_BYTE_READ_RATE"] == approx(2.52e9, 1e-4)
         assert got["operations_per_second/counter-L3_HIT"] == approx(3e6, 1e-4)
         assert got["frequency/counter-AvgGpuCoreFrequencyMHz"] == approx(2e9, 1e-3)
+        assert got["percent/counter-ResultUncertainty"] < 1
         assert (got["gauge/up-counters"], got[COVERAGE], got[OVERFLOWS]) == (1, 100, 0)
         absent = ("_peak", "_total-L3", "ReportReason", "GpuTime", "-CoreFrequency")
         assert not [name for name in got for word in absent if word in name]
         assert not d.last.parts(m.gpu, "tile")
         assert {r.series(m.gpu)[COVERAGE] for r in d.steps(10)} == {100}
-        assert len(d.logged("streaming ComputeBasic", "54.53 ms")) == 1
+        (line,) = d.logged("streaming ComputeBasic", "54.53 ms")
+        assert "keeps the GPU awake and profilers out" in line
     assert not m.level_zero.unreleased() and card.tiles[0].closes == 1
 
 
@@ -54,6 +56,18 @@ def test_each_gpu_has_a_sampler_of_its_own(machine):
         active = [d.last.series(gpu)["percent/eu-active"] for gpu in m.gpus]
         assert active == approx([10, 70], 1e-4)
     assert [card.inits for card in m.level_zero.cards] == [1, 1]
+
+
+def test_an_address_that_contains_another_is_another_gpu(machine):
+    """The driver's own filter lets both through."""
+    addresses = ["10000:03:00.0", "0000:03:00.0"]
+    m = machine(gpus=[{"model": "b580", "address": each} for each in addresses])
+    m.level_zero[0].set(GPU_BUSY=10)
+    m.level_zero[1].set(GPU_BUSY=70)
+    with Collectd(m, BASIC) as d:
+        d.step()
+        busy = [d.last.series(gpu)["percent/counter-GPU_BUSY"] for gpu in m.gpus]
+        assert busy == approx([10, 70], 1e-4)
 
 
 def test_means_are_weighted_and_short_reports_set_no_peak(machine):
@@ -137,6 +151,17 @@ def test_draining_does_not_wait_for_the_interval(machine):
         assert got["count/counter_total-L3_HIT"] == tile.total("L3_HIT")
 
 
+def test_drains_that_find_nothing_lose_nothing(machine):
+    m = machine("b580")
+    tile = m.level_zero[0].tiles[0]
+    tile.set(context_switches=0)
+    with Collectd(m, ALL + "SamplePeriod 2") as d:
+        m.level_zero.advance(9)
+        got = d.step().series(m.gpu)
+        assert tile.reads > tile.delivered > 2
+        assert got["count/counter_total-L3_HIT"] == tile.total("L3_HIT")
+
+
 @pytest.mark.parametrize("release", [(26, 27), (24, 39)])
 @pytest.mark.parametrize("name", ["b580", "meteor-lake"])
 def test_overflow_shows_and_the_stream_goes_on(machine, name, release):
@@ -185,9 +210,11 @@ def test_an_unknown_unit_is_named_and_left_out(machine):
     new = Metric("WARP", "EVENT", "UINT64", "furlongs")
     card.groups = [replace(group, metrics=(new, *group.metrics))]
     card.tiles[0].in_timer_rows = {"XVE_STALL": float("nan")}
+    busy = card.tiles[0].value("GPU_BUSY")
     with Collectd(m, ALL) as d:
         got = d.step(2).series(m.gpu)
-        assert "percent/counter-GPU_BUSY" in got
+        assert got["percent/counter-GPU_BUSY"] == approx(busy, 1e-4)
+        assert got[COVERAGE] == 100
         assert not [name for name in got if "WARP" in name or "XVE_STALL" in name]
         assert len(d.logged("WARP", "furlongs")) == 1
 

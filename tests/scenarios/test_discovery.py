@@ -2,6 +2,8 @@
 
 import errno
 
+from pytest import approx
+
 from harness import Collectd
 
 
@@ -51,6 +53,31 @@ def test_a_gpu_that_goes_and_returns_is_announced_both_times(machine):
         m.bind(m.gpu, card=7)
         assert devices(d.step()) == devices(d.first)
         assert news(d) == [("failure", m.gpu.instance), ("okay", m.gpu.instance)]
+
+
+def test_f13_cards_that_swap_their_numbers_keep_their_own_values(machine):
+    m = machine(gpus=["a770", "a770", "b580"])
+    m.add_foreign_gpu("0000:44:00.0")
+    names = ("frequency/max-graphics", "memory/used-vram", "percent/busy-render")
+
+    def check(d):
+        for n, gpu in enumerate(m.gpus, 1):
+            gpu.gts[0].max_mhz, m.vram[gpu][0].used = 500 * n, n << 30
+            m.processes.spawn(f"on{n}").open(gpu).load(render=n / 10)
+        reading = d.step(2)
+        for n, gpu in enumerate(m.gpus, 1):
+            got = [reading.series(gpu)[name] for name in names]
+            assert got == approx([500e6 * n, n << 30, 10 * n])
+            assert reading.parts(gpu, "process") == {f"on{n}"}
+
+    with Collectd(m, 'ClientsBy "process"') as d:
+        check(d)
+        cards, renders = zip(*((gpu.card, gpu.render) for gpu in m.gpus))
+        for gpu in m.gpus:
+            m.unbind(gpu)
+        for n, gpu in enumerate(m.gpus):
+            m.bind(gpu, card=cards[n - 2], render=renders[n - 1])
+        check(d)
 
 
 def test_a_failed_listing_is_not_a_lost_gpu(machine):

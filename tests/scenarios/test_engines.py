@@ -8,6 +8,7 @@ from pytest import approx
 
 from harness import Collectd
 from harness.intel_gpu_top import intel_gpu_top
+from sim.descriptors import Stranger
 
 
 @pytest.mark.parametrize("name", ["a770", "b580", "meteor-lake", "flex"])
@@ -130,7 +131,7 @@ def test_f11_a_refusal_names_its_remedy_and_ends_without_a_restart(
     with Collectd(m) as d:
         got = d.step(3).series(m.gpu)
         assert len(d.logged(m.gpu.address, "pmu:", "perf_event_open", remedy)) == 1
-        assert got["gauge/up-pmu"] == 0
+        assert got["gauge/up-pmu"] == 0 and not got.under("percent/busy")
         assert got["percent/idle-graphics"] == approx(60)
         assert got["frequency/actual-graphics"] == 2300e6
         m.kernel.seccomp, m.kernel.sysctl["kernel/perf_event_paranoid"] = False, 0
@@ -163,6 +164,50 @@ def test_f13_no_wrong_load_across_a_break(machine, name, version, event):
         assert loads[-1] == approx(30)
 
 
+def rebind_unseen(m):
+    """As if it happened after the next read has looked for changes."""
+    m.activity.fail("open", "/sys/bus/pci/drivers/i915", errno.EMFILE, times=1)
+    m.unbind(m.gpu)
+    m.bind(m.gpu)
+
+
+def test_frozen_counters_are_not_an_idle_gpu(machine):
+    m = machine("a770", kernel={"version": "6.12"})
+    with Collectd(m) as d:
+        d.step()
+        rebind_unseen(m)
+        m.gpu.load(render=0.3)
+        assert render(d.step(), m.gpu) is None
+        assert render(d.step(2), m.gpu) == approx(30)
+
+
+@pytest.mark.parametrize("perf_id", [None, 7], ids=["a file", "a perf event"])
+def test_descriptors_that_the_driver_closed_are_left_to_their_new_owner(
+    machine, perf_id
+):
+    m = machine("flex")
+    with Collectd(m) as d:
+        d.step()
+        strangers = {event: Stranger(perf_id) for event in m.perf.events(m.gpu.pmu)}
+        for event, stranger in strangers.items():
+            m.descriptors.reuse(event, stranger)
+        rebind_unseen(m)
+        m.gpu.load(render=0.3)
+        assert render(d.step(3), m.gpu) == approx(30)
+        assert {(s.reads, s.closed) for s in strangers.values()} == {(0, False)}
+
+
+@pytest.mark.parametrize("model", ["n100", "a770", "b580"])
+def test_a_gpu_that_is_bound_late_has_its_load_after_one_interval(machine, model):
+    m = machine(gpus=[{"model": model, "bound": False}])
+    with Collectd(m) as d:
+        d.step(3)
+        m.bind(m.gpu)
+        m.gpu.load(render=0.3)
+        assert [render(r, m.gpu) for r in d.steps(2)] == [None, approx(30)]
+        assert d.last.series(m.gpu)["duration/busy_total-render"] == approx(3)
+
+
 def test_a_change_of_ccs_mode_changes_the_engines(machine):
     m = machine(gpus=[{"model": "a770", "driver": "xe"}])
     m.gpu.load(ccs0=0.8)
@@ -182,6 +227,26 @@ def test_counters_that_dip_or_leap_give_no_spike(machine):
             loads.append(render(d.step(), m.gpu))
         assert loads == [0, approx(50), None, approx(20), None, approx(30)]
         assert d.last.series(m.gpu)["duration/busy_total-render"] == approx(10)
+
+
+def test_an_engine_that_catches_up_counts_as_full_and_no_more(machine):
+    m = machine("a770")
+    m.gpu.load(video=[1, 0])
+    with Collectd(m) as d:
+        m.gpu.engine("vcs0").busy_ns += 500_000_000
+        got = d.step().series(m.gpu)
+    assert (got["percent/busy-video"], got["percent/busiest-video"]) == (50, 100)
+
+
+def test_a_busy_clock_file_is_a_gap_and_no_failure(machine):
+    m = machine("b580")
+    m.gpu.load(render=0.5)
+    with Collectd(m) as d:
+        m.activity.fail("read", "*/gt0/freq0/max_freq", errno.EAGAIN, times=1)
+        during, after = (reading.series(m.gpu) for reading in d.steps(2))
+    assert set(during.under("frequency/max-")) == {"media"}
+    assert set(after.under("frequency/max-")) == {"graphics", "media"}
+    assert during["gauge/up-sysfs"] == 1
 
 
 def test_ras_counters_are_summed_over_tiles(machine):
@@ -211,6 +276,22 @@ def test_the_captured_i915_counts(machine, shared):
     stated = {"render": 68.75, "copy": 0, "video": 47.75, "video_enhance": 51.58}
     assert got.under("percent/busy-") == approx(stated, abs=0.005)
     assert got["frequency/actual-graphics"] == approx(328.6e6, abs=0.05e6)
+
+
+def test_the_captured_xe_residency(machine, shared):
+    """It comes from the PMU, whose event and sysfs show the same register."""
+    text = (shared / "captures/pmu/xe-c6-stat.txt").read_text()
+    m = machine(gpus=[{"model": "lunar-lake", "power_control": "on"}])
+    gt, before_s, shares = m.gpu.gts[0], 0, []
+    with Collectd(m, interval=1) as d:
+        d.step()
+        for seconds, count in re.findall(r"([\d.]+) +([\d,]+) ms", text):
+            idle_ns = gt.idle_ns + int(count.replace(",", "")) * 10**6
+            m.advance(float(seconds) - before_s)
+            gt.idle_ns = idle_ns
+            before_s = float(seconds)
+            shares.append(d.step().series(m.gpu)["percent/idle-graphics"])
+    assert shares == approx([99.98, 99.90], abs=0.005)
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import struct
 from collections.abc import Iterator
 
 from .activity import Activity
@@ -26,6 +27,27 @@ class OpenFile:
 
     def close(self) -> None:
         pass
+
+
+class Stranger(OpenFile):
+    """Another plugin's file, or its perf event if there is a `perf_id`."""
+
+    def __init__(self, perf_id: int | None = None) -> None:
+        self._perf_id = perf_id
+        self.reads = 0
+        self.closed = False
+
+    def read(self, call: Call) -> bytes:
+        self.reads += 1
+        return b""
+
+    def ioctl(self, call: Call, request: int, argument: int) -> None:
+        if self._perf_id is None:
+            raise fail(errno.ENOTTY)
+        call.poke(argument, struct.pack("=Q", self._perf_id))
+
+    def close(self) -> None:
+        self.closed = True
 
 
 class Descriptors:
@@ -71,6 +93,13 @@ class Descriptors:
                 table.pop(fd).close()
                 self._revoked.setdefault(process, []).append(fd)
         self._page.revocations += 1
+
+    def reuse(self, file: OpenFile, successor: OpenFile) -> None:
+        """Like `revoke`, but another thread gets the number at once."""
+        for table in self._open.values():
+            for fd in [fd for fd, candidate in table.items() if candidate is file]:
+                table[fd] = successor
+        file.close()
 
     def _next_revoked(self, call: Call) -> int:
         pending = self._revoked.get(call.process)
