@@ -83,7 +83,6 @@ struct igpu_survey *igpu_survey_new(const struct igpu_gpus *gpus,
         igpu_collector_new(config, IGPU_MAX(interval_ns, PATIENT_INTERVAL_NS));
     if (survey->collector)
       return survey;
-    config = NULL;
   }
   igpu_config_free(config);
   free(survey);

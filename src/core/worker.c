@@ -31,7 +31,6 @@ struct igpu_worker {
   struct request wanted; /* gathers changes while the thread is stuck */
   bool awaited;          /* the thread took this read's request */
   struct igpu_complaint stall;
-  const char *stalled_in; /* the source that `stall` is about */
 
   pthread_mutex_t lock; /* guards what follows */
   pthread_cond_t changed;
@@ -236,10 +235,12 @@ void igpu_worker_deliver(struct igpu_worker *worker,
   struct igpu_status statuses[IGPU_MAX_SOURCES];
   const size_t count = worker->slot_count;
   const char *stuck = take_statuses(worker, statuses);
+  struct igpu_error stall = {""};
   if (stuck)
-    worker->stalled_in = stuck;
-  igpu_complain(&worker->stall, worker->gpu.sink, worker->stalled_in,
-                stuck ? stall_reason : NULL);
+    igpu_error_append(&stall, "%s: %s", stuck, stall_reason);
+  /* The end of a stall says nothing of the source that it was in. */
+  igpu_complain(&worker->stall, worker->gpu.sink, "reading",
+                stuck ? stall.text : NULL);
   igpu_sink_deliver(worker->gpu.sink, device, output);
 
   if (output->value) {

@@ -47,6 +47,8 @@ static bool was_asleep(const struct igpu_gpu *gpu) {
 bool igpu_fallback_wanted(struct igpu_fallback *fallback,
                           const struct igpu_gpu *gpu) {
   const struct igpu_activity *activity = &gpu->activity;
+  fallback->pmu_counted |= fallback->pmu_counts;
+  fallback->pmu_counts = activity->pmu == IGPU_PMU_MEASURED;
   const bool silent = activity->pmu == IGPU_PMU_RESTING && !activity->slept &&
                       pmu_load(gpu->sink) < 0;
   fallback->silent_reads = silent ? fallback->silent_reads + 1 : 0;
@@ -113,6 +115,8 @@ void igpu_fallback_offer(struct igpu_fallback *fallback, struct igpu_gpu *gpu,
   const bool unexplained =
       census->clients == 0 && activity->load == IGPU_LOAD_BUSY;
   const bool working = shows_work(&census->sum, activity);
+  const bool overlaps_pmu = fallback->pmu_counted;
+  fallback->pmu_counts = fallback->pmu_counted = false;
   if (working)
     igpu_activity_note_load(activity, true);
   if (!census->has_interval)
@@ -145,7 +149,7 @@ void igpu_fallback_offer(struct igpu_fallback *fallback, struct igpu_gpu *gpu,
         "it is unknown without a working PMU, since the driver keeps no busy "
         "time for clients: that needs Linux 6.5 with i915 or 6.11 with xe, "
         "and no virtual function of xe has it";
-  else if (whole && !unexplained)
+  else if (whole && !unexplained && !overlaps_pmu)
     put_sum(fallback, gpu->sink, census, classes);
   if (fault || working)
     igpu_complain(&fallback->complaint, gpu->sink, "engine load", fault);

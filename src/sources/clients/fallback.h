@@ -13,6 +13,9 @@ struct igpu_fallback {
   unsigned silent_reads;     /* in a row, of a GPU that was awake */
   bool in_doubt; /* the clients have not borne out an idle PMU yet */
   bool pmu_stands_still;
+  /* Whether the PMU has counted a span that no census has closed: in this
+   * read, and in an earlier one. */
+  bool pmu_counts, pmu_counted;
   double uncounted_work[IGPU_CLASS_COUNT];
   struct igpu_complaint complaint;
 };

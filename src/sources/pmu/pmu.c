@@ -108,7 +108,8 @@ static int start(struct state *state, struct igpu_error *error) {
   return 0;
 }
 
-/* Closes a group that no longer counts what it was opened for. */
+/* Closes a group that no longer counts what it was opened for, or that fails:
+ * the clients then stand in, and that time must not be counted again. */
 static int measure(struct state *state, struct igpu_error *error) {
   struct igpu_pmu *pmu = &state->pmu;
   int function_count = 0;
@@ -118,7 +119,7 @@ static int measure(struct state *state, struct igpu_error *error) {
     code = digest == state->digest ? igpu_group_read(&pmu->group) : -ESTALE;
   if (code == 0 && igpu_pmu_report(pmu))
     pmu->gpu->activity.pmu = IGPU_PMU_MEASURED;
-  if (code == -ESTALE || (code < 0 && state->driver->holds_awake))
+  if (code < 0)
     igpu_group_close(&pmu->group);
   if (code < 0 && code != -ESTALE)
     return igpu_fail(error, code, "cannot read engine counters: %m");
