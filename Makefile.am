@@ -42,6 +42,11 @@ include bench/clients/local.mk
 test-programs: $(check_PROGRAMS) $(check_LTLIBRARIES)
 .PHONY: test-programs
 
+# Fails every call of the product in turn, under sanitizers, in a build of its own.
+check-faults:
+	IGPU_BUILD=$(abs_builddir) $(srcdir)/scripts/test-sanitizers --all-faults
+.PHONY: check-faults
+
 # These folders are shipped whole, less what building and testing leave there.
 EXTRA_DIST += .ci bench conf dashboards docs rpm scripts tests
 dist-hook:

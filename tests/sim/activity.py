@@ -15,6 +15,7 @@ After `Machine.ration`, also these, if the product itself makes the call. They n
     alloc           malloc and its kin, and libc functions that allocate
     spawn           posix_spawn, pthread_create, and the descriptors for a child
     stat            the stat family and readlink
+    timeout         a wait that has run out, with "THREAD/NANOSECONDS" as the function
 
 Opens of ordinary files and reads of static ones do not reach the model unless
 `trace` is on; setting a fault turns it on.

@@ -19,3 +19,5 @@ tests_sim_scarcity_la_SOURCES = tests/sim/link.c tests/sim/preload/scarcity.c
 tests_sim_scarcity_la_CPPFLAGS = $(tests_sim_preload_la_CPPFLAGS)
 tests_sim_scarcity_la_LDFLAGS = $(tests_sim_preload_la_LDFLAGS)
 tests_sim_scarcity_la_LIBADD = $(tests_sim_preload_la_LIBADD)
+# The leak checker excuses the dynamic linker only if it sees it as the caller.
+tests_sim_scarcity_la_CFLAGS = $(AM_CFLAGS) -foptimize-sibling-calls

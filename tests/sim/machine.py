@@ -197,7 +197,7 @@ class Machine:
         """Shows `activity` the allocations and spawns of programs started from now."""
 
         def record(call: Call) -> None:
-            self.activity.record(call, *call.data.decode().split())
+            self.activity.record(call, *call.data.decode().split(" ", 1))
 
         self.server.handle("scarce", record)
         self._preloads = [paths.SCARCITY, paths.PRELOAD]

@@ -148,7 +148,6 @@ FORWARD(euidaccess, (const char *path, int how), PATH(path), how)
 FORWARD(faccessat, (int dirfd, const char *path, int how, int flags), dirfd,
         AT(dirfd, path), how, flags)
 FORWARD(chdir, (const char *path), PATH(path))
-FORWARD(mkdir, (const char *path, mode_t mode), PATH(path), mode)
 FORWARD(mkdirat, (int dirfd, const char *path, mode_t mode), dirfd,
         AT(dirfd, path), mode)
 FORWARD(rmdir, (const char *path), PATH(path))
@@ -181,3 +180,8 @@ HOOK ssize_t lgetxattr(const char *path, const char *name, void *out,
 
 SCANDIR(scandir, dirent)
 SCANDIR(scandir64, dirent64)
+
+/* A sanitizer makes the folder of its reports as it starts. */
+EARLY HOOK int mkdir(const char *path, mode_t mode) {
+  return REAL(mkdir)(sim_root[0] == '\0' ? path : PATH(path), mode);
+}

@@ -28,6 +28,9 @@
 
 #define HOOK __attribute__((visibility("default")))
 
+/* For a hook that is called before a sanitizer is ready for checked code. */
+#define EARLY __attribute__((no_sanitize("address", "thread", "undefined")))
+
 /* The function that a hook hides. */
 #define REAL(name)                                                             \
   ({                                                                           \

@@ -1,6 +1,7 @@
 /* A library of its own, loaded before the other by Machine.ration. It lets the
  * model refuse memory, threads and processes, but only to the product: what
- * collectd, libc or the driver asks for is granted. */
+ * collectd, libc or the driver asks for is granted. It also tells of the
+ * product's waits that run out. */
 #include "preload.h"
 
 #include <grp.h>
@@ -9,11 +10,9 @@
 #include <regex.h>
 #include <spawn.h>
 #include <stdarg.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
-
-/* Allocations begin before a sanitizer is ready for instrumented code. */
-#define EARLY __attribute__((no_sanitize("address", "thread", "undefined")))
 
 static bool started;
 
@@ -96,6 +95,33 @@ SCARCE(stat, int, statx, -1,
        dirfd, path, flags, mask, st)
 SCARCE(stat, ssize_t, readlink, -1,
        (const char *path, char *buffer, size_t size), path, buffer, size)
+
+static void tell_of_wait(int64_t span_ns, void *caller) {
+  char thread[16] = "", text[48];
+  prctl(PR_GET_NAME, thread);
+  snprintf(text, sizeof text, "%s/%lld", thread, (long long)span_ns);
+  ask_model("timeout", text, caller);
+}
+
+HOOK int pthread_cond_timedwait(pthread_cond_t *condition,
+                                pthread_mutex_t *mutex,
+                                const struct timespec *deadline) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  const int code = REAL(pthread_cond_timedwait)(condition, mutex, deadline);
+  if (code == ETIMEDOUT)
+    tell_of_wait((deadline->tv_sec - now.tv_sec) * INT64_C(1000000000) +
+                     deadline->tv_nsec - now.tv_nsec,
+                 __builtin_return_address(0));
+  return code;
+}
+
+HOOK int poll(struct pollfd *fds, nfds_t count, int timeout_ms) {
+  const int ready = REAL(poll)(fds, count, timeout_ms);
+  if (ready == 0 && timeout_ms > 0)
+    tell_of_wait(timeout_ms * INT64_C(1000000), __builtin_return_address(0));
+  return ready;
+}
 
 HOOK int fcntl64(int fd, int command, ...) {
   va_list rest;

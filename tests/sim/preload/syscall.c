@@ -61,7 +61,7 @@ HOOK int get_nprocs_conf(void) {
 }
 
 /* Like libc's, this takes six arguments whatever the caller has passed. */
-__attribute__((no_sanitize("address"))) HOOK long syscall(long number, ...) {
+EARLY HOOK long syscall(long number, ...) {
   long a[6];
   va_list rest;
   va_start(rest, number);
