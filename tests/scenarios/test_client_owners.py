@@ -1,6 +1,7 @@
 """Finding clients, naming them, and the caps on names."""
 
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -191,3 +192,34 @@ def test_captured_fdinfo(machine, shared, name, model, memory, classes):
         assert game.under("memory/resident-") == memory
         assert list(game.under("duration/").values()) == [0] * classes
         assert not d.logged("clients:")
+
+
+@pytest.mark.parametrize(
+    "name, model, stated",
+    [
+        ("i915-engines-only", "n100", {"render": 9288864723, "copy": 2035071108}),
+        ("i915-integrated", "n100", {"render": 324435861152}),
+        ("xe-discrete", "b580", {"render": 28257900}),
+        (
+            "xe-lunarlake",
+            "lunar-lake",
+            {"render": 534601666, "copy": 2880, "compute": 3737},
+        ),
+    ],
+)
+def test_captured_busy_counters(machine, shared, name, model, stated):
+    """A capture is one sample, so it follows a copy with its counters at 0."""
+    text = (shared / f"captures/fdinfo/{name}.txt").read_text()
+    address = re.findall(r"drm-pdev:\s*(\S+)", text)[0]
+    m = machine(gpus=[{"model": model, "address": address, "power_control": "on"}])
+    client = m.processes.spawn("game").open(m.gpu)
+    counter = r"(drm-(?:engine|cycles|total-cycles)-(?!capacity)\S+:\s*)\d+"
+    client.text = re.sub(counter, r"\g<1>0", text)
+    clocks = re.findall(r"drm-total-cycles-rcs:\s*(\d+)", text)
+    seconds = 400
+    span = int(clocks[0]) if clocks else seconds * 10**9
+    with Collectd(m, BY_PROCESS, interval=seconds) as d:
+        client.text = text
+        shares = d.step().series(m.gpu, process="game").under("percent/busy-")
+    found = {kind: share / 100 * span for kind, share in shares.items() if share}
+    assert found == approx(stated)

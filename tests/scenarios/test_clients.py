@@ -248,7 +248,8 @@ def test_a_sleeping_xe_card_is_not_read(machine, version, interval):
         assert d.step(5).series(m.gpu, process="game")[RENDER] == 0
         assert client.reads == reads and not m.gpu.pm.wakeups
         client.load(render=0.5)
-        game = d.step(3).series(m.gpu, process="game")
+        assert d.step().series(m.gpu, process="game").get(RENDER) in (None, approx(50))
+        game = d.step(2).series(m.gpu, process="game")
         assert (game[RENDER], game[TOTAL]) == approx((50, 2.1 * interval))
 
 

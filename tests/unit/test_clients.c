@@ -36,6 +36,10 @@ static const struct {
     {"0::/libpod_parent/libpod-conmon-" ID, "", "", "", ""},
     {"0::/system.slice/slurmstepd.scope/job_7/step_0/user/job_8/libpod-" ID,
      SHORT, "", "7", ""},
+    {"0::/system.slice/slurmstepd.scope/s8FK0QZ3M1XW00/step_batch/user/task_0",
+     "", "", "s8FK0QZ3M1XW00", "slurmstepd_scope"},
+    {"0::/system.slice/slurmstepd.scope/system", "", "", "",
+     "slurmstepd_scope"},
     {"4:cpuset:/slurm_n1/uid_5/job_42/step_0\n1:name=systemd:/system.slice/"
      "slurmd.service",
      "", "", "42", "slurmd_service"},

@@ -1,5 +1,7 @@
 #include "sources/clients/usage.h"
 
+#include "core/activity.h"
+
 /* Times and counters are not taken at one instant. */
 #define TOLERANCE 0.1
 
@@ -58,9 +60,13 @@ static double since_last_read(const struct igpu_meter_class *before,
   const double most = in_ticks && clock_ran(timeline, before, now->clock)
                           ? (double)(now->clock - before->clock)
                           : capacity(timeline, before->read_ns, read_ns);
-  if (most > 0)
-    return *work / most / (double)now->engines;
-  return *work > 0 ? -1 : 0;
+  if (most <= 0)
+    return *work > 0 ? -1 : 0;
+  /* Work since an earlier read than the last may belong to any interval. */
+  const double share = *work / most / (double)now->engines;
+  return before->read_ns < timeline->previous_ns && share > IGPU_IDLE_SHARE
+             ? -1
+             : share;
 }
 
 static double since_birth(const struct igpu_timeline *timeline,

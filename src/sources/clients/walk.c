@@ -11,6 +11,7 @@
 #include "sources/clients/walk.h"
 
 #include "core/text.h"
+#include "core/thread.h"
 #include "device/files.h"
 #include "sources/clients/process.h"
 
@@ -387,11 +388,7 @@ struct igpu_walk *igpu_walk_new(void) {
   struct igpu_walk *walk = calloc(1, sizeof *walk);
   if (!walk)
     return NULL;
-  pthread_condattr_t attributes;
-  pthread_condattr_init(&attributes);
-  pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-  pthread_cond_init(&walk->finished, &attributes);
-  pthread_condattr_destroy(&attributes);
+  igpu_thread_init_condition(&walk->finished);
   pthread_mutex_init(&walk->lock, NULL);
   return walk;
 }
