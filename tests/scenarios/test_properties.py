@@ -54,6 +54,8 @@ def upset_stream(m, chance):
         tile.set(context_switches=tile.stream.capacity)
         m.advance(1.2)
         tile.set(context_switches=0)
+    elif trouble == 4 and chance.random() < 0.3:
+        m.reset(m.gpu)
 
 
 @pytest.mark.parametrize("name", ["b580", "a770", "max"])
