@@ -1,26 +1,37 @@
-/* The inside of a <Plugin intel_gpu> block, through the command's file reader
- * and the keys that it shares with the plugin. Include is not followed. */
+/* A collectd.conf, through the command's file reader and the keys that it
+ * shares with the plugin. */
 #include "fuzz.h"
 
+#include "cli/conf_file.h"
 #include "cli/conf_parser.h"
-#include "core/config.h"
 
-static void apply(struct igpu_config *config, struct igpu_config_block *block,
-                  const struct igpu_item *item) {
-  for (; item; item = item->next) {
-    struct igpu_error error;
-    struct igpu_config_block *inner = NULL;
-    const int code =
-        item->children
-            ? igpu_config_add_block(config, block, item->key, item->arguments,
-                                    item->count, &inner, &error)
-            : igpu_config_set(config, block, item->key, item->arguments,
-                              item->count, &error);
-    if (code < 0)
-      assert(error.text[0] && IS_PRINTABLE(error.text));
-    else if (inner)
-      apply(config, inner, item->children);
-  }
+#include <stdarg.h>
+#include <stdio.h>
+
+/* In place of the command's, which prints. */
+void igpu_find(struct igpu_findings *findings, enum igpu_level level,
+               const char *subject, const char *format, ...) {
+  (void)subject;
+  va_list args;
+  va_start(args, format);
+  const int length = vsnprintf(NULL, 0, format, args);
+  va_end(args);
+  assert(length > 0);
+  findings->counts[level]++;
+}
+
+/* Such a file would have the fuzzer read whatever is on this machine. */
+static bool includes(const uint8_t *data, size_t size) {
+  struct igpu_item *items = NULL;
+  struct igpu_error error;
+  size_t line = 0;
+  if (igpu_conf_parse((const char *)data, size, &items, &line, &error) < 0)
+    assert(!items && error.text[0] && line <= size + 1);
+  bool found = false;
+  for (const struct igpu_item *item = items; item; item = item->next)
+    found |= strcasecmp(item->key, "Include") == 0;
+  igpu_items_free(items);
+  return found;
 }
 
 static void use(const struct igpu_config *config) {
@@ -40,17 +51,16 @@ static void use(const struct igpu_config *config) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-  struct igpu_item *items = NULL;
-  struct igpu_error error;
-  size_t line = 0;
-  if (igpu_conf_parse((const char *)data, size, &items, &line, &error) < 0) {
-    assert(!items && error.text[0] && line <= size + 1);
+  if (includes(data, size))
     return 0;
-  }
   struct igpu_config *config = igpu_config_new();
-  apply(config, &config->top, items);
+  struct igpu_findings findings = {0};
+  uint64_t interval_ns = 0;
+  const bool valid =
+      igpu_conf_read(as_file(data, size), config, &interval_ns, &findings);
+  assert(valid == (findings.counts[IGPU_LEVEL_FAILED] == 0));
+  assert(!valid || interval_ns > 0);
   use(config);
   igpu_config_free(config);
-  igpu_items_free(items);
   return 0;
 }

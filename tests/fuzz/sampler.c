@@ -21,6 +21,13 @@ static void read_row(void *sum, const struct igpu_stream *stream,
     *(uint64_t *)sum += row->cells[i].whole;
 }
 
+static void check_trial(void *context, const struct igpu_stream *stream,
+                        const struct igpu_trial *trial) {
+  (void)context;
+  assert(trial->tile < stream->tile_count && trial->method < IGPU_METHODS);
+  assert(IS_PRINTABLE(trial->flaw));
+}
+
 static void check_value(void *context, const struct igpu_device *device,
                         const struct igpu_value *value) {
   (void)context, (void)device;
@@ -45,8 +52,10 @@ static void publish(const struct igpu_stream *stream) {
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   uint64_t sum = 0;
-  struct igpu_inbox inbox = {
-      .listener = {.context = &sum, .metric = check_metric, .row = read_row}};
+  struct igpu_inbox inbox = {.listener = {.context = &sum,
+                                          .metric = check_metric,
+                                          .row = read_row,
+                                          .trial = check_trial}};
   while (size > 2) {
     const size_t length = IGPU_MIN((size_t)(data[0] | data[1] << 8), size - 2);
     void *message = malloc(length); /* aligned, and of the exact size */

@@ -9,6 +9,15 @@ from pathlib import Path
 HEX_ID = "0123456789abcdef" * 4
 POD = "0a1b2c3d-0000-4000-8000-123456789abc"
 CARD = "DEVPATH=/devices/pci0000:00/0000:03:00.0"
+KEYS = [
+    'Device "03:00.0" "8086:e20b" "/^0000:0[34]/"\nIgnoreSelected false # none\n',
+    'MetricGroup "A" \\\n "B"\nSamplePeriod "100ms"\nReleaseAfterIdle off\n',
+    'Metric "GPU_BUSY" "/^(XVE|L3)_.{2,8}\\\\w+$/"\nIgnoreSelectedMetrics true\n',
+    'ClientsBy process "pod"\nMaxClients 0x10\nMaxClientNamesPerDay 1.0e3\n',
+    '<GPU "/./">\nStatistics peak\nOperationsPerSlot "xmx_fp16" 256\n</GPU>\n',
+    'Metric "/(^|_)([[:alpha:]]+|[^]x]?)*$|(a*){3}/"\n',
+    'PauseGroup "render"\r\nReportByEngine On\r\n',
+]
 
 
 def fdinfo(driver: str, counters: str) -> str:
@@ -37,6 +46,7 @@ def conversation() -> bytes:
         (6, struct.pack("=2Q", 10**8, 0)),
         (7, struct.pack("=QII40x", 10**8, 1, 0) * 2),
         *((8, struct.pack("=II8x", 1, tile) + sums) for tile in (0, 1)),
+        (10, bytes(176)),
         (9, struct.pack("=i900s", -5, b"the end")),
     ]
     return b"".join(
@@ -71,13 +81,9 @@ SEEDS: dict[str, list[str | bytes]] = {
     ],
     "ioctl": [regions(16, 0, 1), regions(8, 1, 2)],
     "config": [
-        'Device "03:00.0" "8086:e20b" "/^0000:0[34]/"\nIgnoreSelected false # none\n',
-        'MetricGroup "A" \\\n "B"\nSamplePeriod "100ms"\nReleaseAfterIdle off\n',
-        'Metric "GPU_BUSY" "/^(XVE|L3)_.{2,8}\\\\w+$/"\nIgnoreSelectedMetrics true\n',
-        'ClientsBy process "pod"\nMaxClients 0x10\nMaxClientNamesPerDay 1.0e3\n',
-        '<GPU "/./">\nStatistics peak\nOperationsPerSlot "xmx_fp16" 256\n</GPU>\n',
-        'Metric "/(^|_)([[:alpha:]]+|[^]x]?)*$|(a*){3}/"\n',
-        'PauseGroup "render"\r\nReportByEngine On\r\n',
+        *(f"LoadPlugin intel_gpu\n<Plugin intel_gpu>\n{x}</Plugin>\n" for x in KEYS),
+        'Interval "2"\nAutoLoadPlugin true\n<Plugin "intel_gpu">\nMaxClients = 3\n</Plugin>\n',
+        "<LoadPlugin intel_gpu>\nInterval 0.5e-1\nGlobals no\n</LoadPlugin>\n",
     ],
     "sampler": [conversation()],
 }

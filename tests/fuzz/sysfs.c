@@ -11,26 +11,21 @@
 
 #include <errno.h>
 #include <math.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 /* What is taken for a number is the number that libc reads. */
 static void try_as_file(const char *text, size_t length) {
-  const int fd = memfd_create("sysfs", MFD_CLOEXEC);
-  const ssize_t written = write(fd, text, length);
-  assert(written == (ssize_t)length);
+  const char *path = as_file(text, length);
   const int base = strstr(text, "0x") ? 16 : 10;
   uint64_t natural = 0;
   int64_t whole = 0;
-  if (igpu_file_u64(&natural, "/proc/self/fd/%d", fd) == 0) {
+  if (igpu_file_u64(&natural, "%s", path) == 0) {
     errno = 0;
     assert(natural == strtoull(text, NULL, base) && errno == 0);
   }
-  if (igpu_file_i64(&whole, "/proc/self/fd/%d", fd) == 0) {
+  if (igpu_file_i64(&whole, "%s", path) == 0) {
     errno = 0;
     assert(whole == strtoll(text, NULL, base) && errno == 0);
   }
-  close(fd);
 }
 
 static void try_as_entry(const char *name) {

@@ -7,6 +7,7 @@ import pytest
 from pytest import approx
 
 from harness import Collectd
+from sim import paths
 from sim.level_zero_catalogue import Metric
 
 # Both tiles in full, with their link copy engines.
@@ -100,3 +101,25 @@ def test_the_65th_gpu_is_left_out(machine):
     with Collectd(m) as d:
         assert sum(bool(d.first.series(gpu)) for gpu in m.gpus) == 64
         assert len(d.logged("more than 64 GPUs")) == 1
+
+
+def block(text):
+    return f"LoadPlugin intel_gpu\n<Plugin intel_gpu>\n{text}\n</Plugin>\n"
+
+
+@pytest.mark.parametrize(
+    "text, words",
+    [
+        (block("MetricGroup" + ' "A"' * 17), "more than 16 groups"),
+        (block(f'Metric "/{"a" * 1025}/"'), "longer than 1024 bytes"),
+        (block("MaxClients 513"), "from 1 to 512"),
+        ("<A>\n" * 100000, "deep"),
+        ("#" * (1 + (16 << 20)), "too large"),
+    ],
+    ids=["groups", "regex", "clients", "depth", "size"],
+)
+def test_past_a_limit_of_the_configuration(machine, tmp_path, text, words):
+    file = tmp_path / "collectd.conf"
+    file.write_text(text)
+    result = machine(gpus=[]).run([paths.COMMAND, "doctor", "--json", "-c", file])
+    assert result.returncode == 1 and words in result.stdout
