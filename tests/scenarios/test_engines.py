@@ -185,15 +185,15 @@ def test_frozen_counters_are_not_an_idle_gpu(machine):
 def test_descriptors_that_the_driver_closed_are_left_to_their_new_owner(
     machine, perf_id
 ):
-    m = machine("flex")
+    m = machine("max")
     with Collectd(m) as d:
         d.step()
         strangers = {event: Stranger(perf_id) for event in m.perf.events(m.gpu.pmu)}
         for event, stranger in strangers.items():
             m.descriptors.reuse(event, stranger)
         rebind_unseen(m)
-        m.gpu.load(render=0.3)
-        assert render(d.step(3), m.gpu) == approx(30)
+        m.gpu.load(compute=0.3)
+        assert d.step(3).series(m.gpu)["percent/busy-compute"] == approx(30)
         assert {(s.reads, s.closed) for s in strangers.values()} == {(0, False)}
 
 
