@@ -11,6 +11,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+enum { LAST_WAIT_MS = 2000 };
+
 static int spawn(pid_t *pid, char **words, bool divert, const sigset_t *mask) {
   posix_spawnattr_t attributes;
   posix_spawn_file_actions_t actions;
@@ -69,6 +71,7 @@ void igpu_child_attend(struct igpu_child *child) {
   while (read(child->signals, &info, sizeof info) == sizeof info) {
     if (info.ssi_signo == SIGCHLD)
       continue;
+    child->signalled = true;
     if (!child->pid)
       child->over = true;
     else if (info.ssi_code != SI_KERNEL || info.ssi_signo == SIGHUP)
@@ -81,6 +84,20 @@ void igpu_child_attend(struct igpu_child *child) {
     child->pid = 0;
     child->over = true;
   }
+}
+
+int igpu_child_await_reader(void *context, int fd) {
+  struct igpu_child *child = context;
+  struct pollfd fds[] = {{.fd = fd, .events = POLLOUT},
+                         {.fd = child->signals, .events = POLLIN}};
+  while (!fds[0].revents) {
+    const bool ending = child->over && child->signalled;
+    if (poll(fds, IGPU_COUNT(fds), ending ? LAST_WAIT_MS : -1) == 0)
+      return -ETIMEDOUT;
+    if (fds[1].revents)
+      igpu_child_attend(child);
+  }
+  return 0;
 }
 
 int igpu_child_finish(struct igpu_child *child) {

@@ -1,6 +1,7 @@
 #include "cli/conf_file.h"
 
 #include "cli/conf_parser.h"
+#include "cli/types_db.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -20,6 +21,7 @@ struct reader {
   struct igpu_findings *findings;
   double global_interval_s;
   double interval_s; /* 0 until the plugin is loaded */
+  struct igpu_types types;
   bool auto_load;
   bool too_deep; /* ends the reading: a loop of files may branch */
 };
@@ -145,6 +147,19 @@ static void include(struct reader *reader, const struct place *place,
          "collectd ignores this Include; give it one path in quotes");
 }
 
+static void read_types(struct reader *reader, const struct place *place,
+                       const struct igpu_item *item) {
+  for (size_t i = 0; i < item->count; i++) {
+    if (item->arguments[i].kind != IGPU_STRING)
+      continue;
+    const char *path = item->arguments[i].string;
+    struct igpu_error error;
+    const int code = igpu_types_read(&reader->types, path);
+    if (code < 0 && igpu_fail(&error, code, "cannot read %s: %m", path))
+      find(reader, IGPU_LEVEL_WARNING, place, item->line, error.text);
+  }
+}
+
 static void apply_global(struct reader *reader, const struct place *place,
                          const struct igpu_item *item) {
   const char *name = first_string(item);
@@ -152,6 +167,8 @@ static void apply_global(struct reader *reader, const struct place *place,
   double seconds = 0;
   if (is_key(item, "Include"))
     include(reader, place, item);
+  else if (is_key(item, "TypesDB"))
+    read_types(reader, place, item);
   else if (ours && is_key(item, "LoadPlugin") && item->count == 1)
     load_plugin(reader, place, item);
   else if (ours && is_key(item, "Plugin") && item->children)
@@ -289,8 +306,14 @@ bool igpu_conf_read(const char *path, struct igpu_config *config,
          "the plugin is not loaded; add the line LoadPlugin " PLUGIN);
     return false;
   }
-  *interval_ns = (uint64_t)(reader.interval_s * 1e9);
   struct igpu_error verdict;
+  const char *type = igpu_types_lacking(&reader.types);
+  if (type) {
+    igpu_fail(&verdict, 0, IGPU_LACKS_TYPE, type);
+    find(&reader, IGPU_LEVEL_FAILED, &top, 0, verdict.text);
+    return false;
+  }
+  *interval_ns = (uint64_t)(reader.interval_s * 1e9);
   igpu_fail(&verdict, 0, "the plugin is loaded, with an interval of %g s",
             reader.interval_s);
   find(&reader, IGPU_LEVEL_OK, &top, 0, verdict.text);

@@ -30,6 +30,7 @@ struct probe {
   int code;
   struct igpu_error error;
   struct igpu_sampler *sampler;
+  uint64_t opened_ns;
 };
 
 struct doctor {
@@ -131,8 +132,22 @@ static void start_probe(struct doctor *doctor, size_t index,
                                  &probe->sampler, &probe->error);
   if (probe->code < 0)
     return;
+  probe->opened_ns = igpu_now_ns();
   igpu_chosen_take_name(gpu, igpu_sampler_stream(probe->sampler)->device_name);
   igpu_survey_note_stream(config, &gpu->device);
+}
+
+/* A stream can open and yet be dead. */
+static void finish_probe(struct probe *probe) {
+  if (!probe->sampler || probe->plugin_streams || probe->lent)
+    return;
+  const double seconds = igpu_seconds(igpu_now_ns() - probe->opened_ns);
+  igpu_sampler_ask(probe->sampler, false);
+  probe->code = igpu_sampler_wait(probe->sampler, IGPU_EVENT_ANSWERED,
+                                  IGPU_SAMPLER_WAIT_NS, &probe->error);
+  if (probe->code == 0)
+    probe->code = igpu_require_reports(igpu_sampler_stream(probe->sampler),
+                                       seconds, &probe->error);
 }
 
 static void find_counters(struct igpu_findings *findings,
@@ -174,8 +189,10 @@ static void find_counters(struct igpu_findings *findings,
               stream->tile_count, stream->driver_version);
 }
 
+/* Clients are off by default, so only a configuration can require them. */
 static void find_sources(struct igpu_findings *findings,
-                         const struct igpu_snapshot *snapshot) {
+                         const struct igpu_snapshot *snapshot,
+                         bool configured) {
   static const enum igpu_level levels[] = {[IGPU_UNDECIDED] = IGPU_LEVEL_OFF,
                                            [IGPU_ABSENT] = IGPU_LEVEL_OFF,
                                            [IGPU_WORKING] = IGPU_LEVEL_OK,
@@ -183,10 +200,13 @@ static void find_sources(struct igpu_findings *findings,
   for (size_t i = 0; i < snapshot->source_count; i++) {
     const struct igpu_source_state *state = &snapshot->sources[i];
     const char *reason = state->verdict == IGPU_UNDECIDED
-                             ? "not read, as happens while a GPU rests"
+                             ? "not read in time"
                              : state->reason.text;
-    igpu_find(findings, levels[state->verdict], state->source, "%s%s%s",
-              state->gives, *reason ? ": " : "", reason);
+    const bool spared = state->verdict == IGPU_FAILING && !configured &&
+                        strcmp(state->source, "clients") == 0;
+    igpu_find(findings, spared ? IGPU_LEVEL_WARNING : levels[state->verdict],
+              state->source, "%s%s%s", state->gives, *reason ? ": " : "",
+              reason);
   }
   for (size_t i = 0; i < IGPU_CONDITION_COUNT; i++) {
     const struct igpu_message *fault = &snapshot->faults[i];
@@ -228,14 +248,9 @@ static void count_series(struct doctor *doctor, size_t index,
     clients += snapshot->values.items[i].scope >= IGPU_SCOPE_FIRST_CLIENT;
   const size_t count = snapshot->values.count + probe->wanted; /* its `up` */
   struct igpu_error text;
-  igpu_fail(&text, 0, "%zu at each interval", count);
+  igpu_fail(&text, 0, "up to %zu at each interval", count);
   if (clients > 0)
     igpu_error_append(&text, ", %zu of them for the present clients", clients);
-  if (isnan(igpu_snapshot_get(snapshot, IGPU_SCOPE_DEVICE, "",
-                              IGPU_SERIES_CLOCK_MAX, "graphics")) ||
-      igpu_snapshot_get(snapshot, IGPU_SCOPE_DEVICE, "", IGPU_SERIES_SUSPENDED,
-                        "") > 0)
-    igpu_error_append(&text, "; a GPU that is at work gives more");
   igpu_find(&doctor->findings, IGPU_LEVEL_FACT, "series", "%s", text.text);
   doctor->series += (double)count;
 }
@@ -249,15 +264,19 @@ static void find_gpu(struct doctor *doctor, size_t index,
   if (doctor->findings.json.out)
     igpu_find(&doctor->findings, IGPU_LEVEL_FACT, "device", "%s", heading);
   find_render_node(&doctor->findings, &gpu->device);
-  find_sources(&doctor->findings, snapshot);
+  find_sources(&doctor->findings, snapshot, isfinite(doctor->series));
+  finish_probe(&doctor->probes[index]);
   find_counters(&doctor->findings, &doctor->probes[index]);
   if (isfinite(doctor->series))
     count_series(doctor, index, snapshot);
+  if (snapshot->values.lacks_some)
+    igpu_find(&doctor->findings, IGPU_LEVEL_FAILED, "doctor", IGPU_LACKS_SOME);
 }
 
 /* Takes `config` over. False if memory is short. */
 static bool examine(struct doctor *doctor, struct igpu_config *config,
                     uint64_t interval_ns) {
+  config->wake_all = true;
   for (size_t i = 0; i < doctor->gpus.count; i++)
     start_probe(doctor, i, config);
   struct igpu_survey *survey =

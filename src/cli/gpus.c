@@ -46,6 +46,13 @@ static void find_name(struct igpu_chosen *gpu) {
   igpu_text_make_printable(gpu->name);
 }
 
+void igpu_gpus_add(struct igpu_gpus *gpus, unsigned index,
+                   const struct igpu_device *device) {
+  struct igpu_chosen *gpu = &gpus->items[gpus->count++];
+  *gpu = (struct igpu_chosen){.index = index, .device = *device};
+  find_name(gpu);
+}
+
 static int mark(const struct igpu_discovery *found, const char *word,
                 bool *marked, struct igpu_error *error) {
   struct igpu_selectors selector = {0};
@@ -83,11 +90,8 @@ int igpu_gpus_choose(struct igpu_gpus *gpus, const struct igpu_words *wanted,
   for (size_t i = 0; code == 0 && i < wanted->count; i++)
     code = mark(&found, wanted->items[i], marked, error);
   for (unsigned i = 0; code == 0 && i < found.count; i++)
-    if (wanted->count == 0 || marked[i]) {
-      struct igpu_chosen *gpu = &gpus->items[gpus->count++];
-      *gpu = (struct igpu_chosen){.index = i, .device = found.devices[i]};
-      find_name(gpu);
-    }
+    if (wanted->count == 0 || marked[i])
+      igpu_gpus_add(gpus, i, &found.devices[i]);
   return code;
 }
 

@@ -21,6 +21,10 @@ struct igpu_gpus {
 int igpu_gpus_choose(struct igpu_gpus *gpus, const struct igpu_words *wanted,
                      struct igpu_error *error);
 
+/* There must be room. */
+void igpu_gpus_add(struct igpu_gpus *gpus, unsigned index,
+                   const struct igpu_device *device);
+
 /* Asks Level Zero, which wakes every GPU, for a name that the lists lack. */
 void igpu_chosen_ask_name(struct igpu_chosen *gpu);
 

@@ -47,9 +47,12 @@ static void list_gpu(const struct listing *listing) {
 static void on_group(void *context, const struct igpu_group *group) {
   const struct listing *listing = context;
   if (!listing->json) {
-    const int used =
-        printf("  %-26s %3u metrics  ", group->name, group->metric_count);
-    igpu_wrap(&listing->terminal, stdout, used, group->description);
+    /* From Arc B on, the driver repeats the name as the description. */
+    const bool described = strcmp(group->description, group->name) != 0;
+    const int used = printf("  %-32s %3u metrics%s", group->name,
+                            group->metric_count, described ? "  " : "");
+    igpu_wrap(&listing->terminal, stdout, used,
+              described ? group->description : "");
     return;
   }
   igpu_json_open(listing->json, NULL, '{');

@@ -37,3 +37,24 @@ void igpu_loan_close(struct igpu_loan *loan) {
     close(loan->lease);
   *loan = (struct igpu_loan){0};
 }
+
+double igpu_lag_seconds(const struct igpu_stream *stream) {
+  return igpu_seconds(4 * stream->period_ns + 100 * IGPU_NS_PER_MS);
+}
+
+double igpu_covered_seconds(const struct igpu_stream *stream) {
+  uint64_t least_ns = UINT64_MAX;
+  for (unsigned tile = 0; tile < stream->tile_count; tile++)
+    least_ns = IGPU_MIN(least_ns, stream->tallies[tile].time_ns);
+  return igpu_seconds(least_ns);
+}
+
+int igpu_require_reports(const struct igpu_stream *stream, double seconds,
+                         struct igpu_error *error) {
+  if (igpu_covered_seconds(stream) > 0 || seconds < igpu_lag_seconds(stream))
+    return 0;
+  return igpu_fail(error, -ENODATA,
+                   "the stream opens, but gave no reports in %.1f s; see the "
+                   "kernel log for a GPU that was reset or lost",
+                   seconds);
+}

@@ -26,4 +26,14 @@ int igpu_loan_open(struct igpu_loan *loan, const struct igpu_request *request,
                    struct igpu_error *error);
 void igpu_loan_close(struct igpu_loan *loan);
 
+/* By how much a sound stream's reports may fall short of the time passed. */
+double igpu_lag_seconds(const struct igpu_stream *stream);
+
+/* The time that the reports of every tile cover. */
+double igpu_covered_seconds(const struct igpu_stream *stream);
+
+/* -ENODATA if a tile has given nothing, though `seconds` were enough. */
+int igpu_require_reports(const struct igpu_stream *stream, double seconds,
+                         struct igpu_error *error);
+
 #endif

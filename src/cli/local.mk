@@ -29,6 +29,7 @@ intel_gpu_metrics_SOURCES = \
 	src/cli/summary.c src/cli/summary.h \
 	src/cli/survey.c src/cli/survey.h \
 	src/cli/terminal.c src/cli/terminal.h \
+	src/cli/types_db.c src/cli/types_db.h \
 	src/cli/verdict.c src/cli/verdict.h \
 	src/cli/view.c src/cli/view.h \
 	src/cli/watch.c \

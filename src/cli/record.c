@@ -38,6 +38,11 @@ struct session {
   bool started;
 };
 
+static bool is_plain_file(int fd) {
+  struct stat status;
+  return fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
+}
+
 static int claim(struct target *target, const char *path, bool force,
                  struct igpu_error *error) {
   if (!path || strcmp(path, "-") == 0)
@@ -129,6 +134,9 @@ static int prepare(struct session *session, struct igpu_error *error) {
       igpu_recording_new(session->rows.fd, options->json, device, stream);
   if (!session->survey || !session->recording)
     return igpu_out_of_memory(error);
+  if (!is_plain_file(session->rows.fd))
+    igpu_recording_pace(session->recording, igpu_child_await_reader,
+                        &session->child);
   session->summary =
       (struct igpu_summary){.gpu = session->gpus.items,
                             .stream = stream,
@@ -139,6 +147,9 @@ static int prepare(struct session *session, struct igpu_error *error) {
 
 static int flush(const struct session *session, struct igpu_error *error) {
   const int code = igpu_recording_flush(session->recording);
+  if (code == -ETIMEDOUT && session->child.signalled)
+    return igpu_fail(error, code,
+                     "the last rows are lost, since nothing reads them");
   return code < 0
              ? igpu_fail(error, code, "cannot write %s: %m",
                          session->rows.path ? session->rows.path : "the rows")
@@ -199,10 +210,16 @@ static int conclude(struct session *session, uint64_t start_ns,
   session->summary.seconds = igpu_seconds(igpu_now_ns() - start_ns);
   igpu_sampler_ask(sampler, true);
   int code;
-  do
+  uint64_t rows; /* while they come, the time has gone to their reader */
+  do {
+    rows = session->summary.rows;
     code = igpu_sampler_wait(sampler, IGPU_EVENT_ENDED, IGPU_SAMPLER_WAIT_NS,
                              error);
-  while (code == -EINTR);
+  } while (code == -EINTR ||
+           (code == -ETIMEDOUT && session->summary.rows > rows));
+  if (code == 0)
+    code = igpu_require_reports(session->summary.stream,
+                                session->summary.seconds, error);
   const int written = flush(session, error);
   return written < 0 ? written : code;
 }

@@ -3,8 +3,8 @@
 #include "cli/number.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <math.h>
-#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -28,6 +28,8 @@ static const struct syntax json_lines = {
 struct igpu_recording {
   int fd;
   int code;
+  int (*await)(void *context, int fd); /* or NULL */
+  void *context;
   const struct syntax *syntax;
   const struct igpu_stream *stream;
   char constants[LEAD_BYTES / 2];
@@ -61,6 +63,12 @@ struct igpu_recording *igpu_recording_new(int fd, bool json,
     out = stpcpy(stpcpy(out, ","), stream->metrics[i].name);
   recording->end = stpcpy(out, "\n");
   return recording;
+}
+
+void igpu_recording_pace(struct igpu_recording *recording,
+                         int (*await)(void *context, int fd), void *context) {
+  recording->await = await;
+  recording->context = context;
 }
 
 static char *put_cell(char *out, const struct syntax *syntax,
@@ -104,18 +112,32 @@ static void cut_to_whole_rows(const struct igpu_recording *recording,
     lseek(recording->fd, size - part, SEEK_SET);
 }
 
+/* A pipe with any room takes PIPE_BUF bytes, so it gets the rows that fit in
+ * those. Returns how many bytes were written, or an error. */
+static ssize_t write_some(const struct igpu_recording *recording,
+                          const char *bytes, size_t length) {
+  if (recording->await) {
+    const int code = recording->await(recording->context, recording->fd);
+    if (code < 0)
+      return code;
+    length = IGPU_MIN(length, (size_t)PIPE_BUF);
+    const char *newline = memrchr(bytes, '\n', length);
+    length = newline ? (size_t)(newline + 1 - bytes) : length;
+  }
+  const ssize_t count = write(recording->fd, bytes, length);
+  return count >= 0 ? count : errno == EAGAIN || errno == EINTR ? 0 : -errno;
+}
+
 int igpu_recording_flush(struct igpu_recording *recording) {
   const size_t length = (size_t)(recording->end - recording->buffer);
   recording->end = recording->buffer;
   for (size_t written = 0; recording->code == 0 && written < length;) {
     const ssize_t count =
-        write(recording->fd, recording->buffer + written, length - written);
+        write_some(recording, recording->buffer + written, length - written);
     if (count >= 0) {
       written += (size_t)count;
-    } else if (errno == EAGAIN) {
-      poll(&(struct pollfd){.fd = recording->fd, .events = POLLOUT}, 1, -1);
-    } else if (errno != EINTR) {
-      recording->code = -errno;
+    } else {
+      recording->code = (int)count;
       cut_to_whole_rows(recording, written);
     }
   }

@@ -15,6 +15,11 @@ struct igpu_recording *igpu_recording_new(int fd, bool json,
                                           const struct igpu_device *device,
                                           const struct igpu_stream *stream);
 
+/* For a pipe, whose reader may stall: `await` returns once there is room, or
+ * with an error that ends the recording, and no write then blocks. */
+void igpu_recording_pace(struct igpu_recording *recording,
+                         int (*await)(void *context, int fd), void *context);
+
 void igpu_recording_add(struct igpu_recording *recording,
                         const struct igpu_row *row);
 

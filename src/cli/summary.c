@@ -1,5 +1,6 @@
 #include "cli/summary.h"
 
+#include "cli/loan.h"
 #include "cli/number.h"
 #include "cli/recording.h"
 
@@ -62,6 +63,9 @@ void igpu_summary_print(const struct igpu_summary *summary, FILE *out) {
     fputs("Energy: not measured\n", out);
   if (summary->rows == 0)
     fputs("That was too short for two reports; lower --period-ms\n", out);
+  const double covered_s = igpu_covered_seconds(stream);
+  if (covered_s < summary->seconds - igpu_lag_seconds(stream))
+    fprintf(out, "The rows, and so the totals, cover only %.2f s\n", covered_s);
   if (overflows(stream) > 0)
     fprintf(out,
             "Reports were lost in %" PRIu64 " overflows, and totals lack them; "
@@ -91,6 +95,7 @@ void igpu_summary_json(const struct igpu_summary *summary, FILE *out) {
   igpu_json_string(&json, "group", stream->group);
   igpu_json_number(&json, "period_ns", (double)stream->period_ns);
   igpu_json_number(&json, "seconds", summary->seconds);
+  igpu_json_number(&json, "covered_seconds", igpu_covered_seconds(stream));
   igpu_json_number(&json, "rows", (double)summary->rows);
   igpu_json_number(&json, "overflows", (double)overflows(stream));
   igpu_json_open(&json, "joules", '{');

@@ -22,6 +22,12 @@ static void keep_value(void *survey, const struct igpu_device *device,
     igpu_values_ensure(&snapshot->values, value);
 }
 
+static void keep_loss(void *survey, const struct igpu_device *device) {
+  struct igpu_snapshot *snapshot = snapshot_of(survey, device);
+  if (snapshot)
+    snapshot->values.lacks_some = true;
+}
+
 static void keep_fault(void *survey, const struct igpu_device *device,
                        const struct igpu_message *message) {
   struct igpu_snapshot *snapshot = snapshot_of(survey, device);
@@ -94,9 +100,9 @@ void igpu_survey_read(struct igpu_survey *survey) {
     igpu_values_clear(&survey->snapshots[i].values);
     survey->snapshots[i].source_count = 0;
   }
-  igpu_collector_read(
-      survey->collector,
-      &(struct igpu_output){survey, keep_value, keep_fault, keep_status});
+  igpu_collector_read(survey->collector,
+                      &(struct igpu_output){survey, keep_value, keep_fault,
+                                            keep_status, keep_loss});
 }
 
 void igpu_survey_free(struct igpu_survey *survey) {

@@ -4,81 +4,161 @@
 #include "cli/loan.h"
 #include "cli/number.h"
 #include "cli/screen.h"
+#include "core/backoff.h"
+#include "device/discovery.h"
 
 #include <errno.h>
 #include <math.h>
 #include <string.h>
 #include <unistd.h>
 
+/* Each start of a sampler wakes all GPUs. */
+#define FIRST_RETRY_NS (5 * IGPU_NS_PER_S)
+#define LONGEST_RETRY_NS (300 * IGPU_NS_PER_S)
+
+/* One GPU's, with --group. */
+struct counters {
+  struct igpu_loan loan;
+  int code; /* of the failure that has left it without a sampler */
+  struct igpu_error error;
+  struct igpu_backoff backoff;
+  uint64_t answered_ns;
+  bool noted; /* the survey knows of a stream */
+};
+
 struct watch {
   const struct igpu_options *options;
   uint64_t interval_ns;
   struct igpu_view view;
+  struct igpu_discovery discovery;
   struct igpu_gpus gpus;
-  struct igpu_survey *survey;
-  struct igpu_loan loans[IGPU_MAX_GPUS];
-  struct igpu_error counter_errors[IGPU_MAX_GPUS]; /* "" for none */
+  struct igpu_survey *survey; /* made anew when GPUs or streams change */
+  struct counters counters[IGPU_MAX_GPUS];
   uint32_t said[IGPU_MAX_GPUS]; /* a mask of the failures said */
 };
 
-/* Fails only if no GPU can stream: one group may not suit a mixed machine. */
-static int borrow_counters(struct watch *watch, struct igpu_config *config) {
+static void give_up(struct counters *counters, int code) {
+  igpu_loan_close(&counters->loan);
+  counters->code = code;
+  igpu_backoff_failed(&counters->backoff, igpu_now_ns(), FIRST_RETRY_NS,
+                      LONGEST_RETRY_NS);
+}
+
+/* Starts the samplers that are due. Returns whether any GPU streams. */
+static bool borrow_counters(struct watch *watch) {
   bool any = false;
-  for (size_t i = 0; i < watch->gpus.count; i++) {
+  for (size_t i = 0; watch->options->groups.count && i < watch->gpus.count;
+       i++) {
+    struct counters *counters = &watch->counters[i];
+    struct igpu_chosen *gpu = &watch->gpus.items[i];
     const struct igpu_request request = {
         .mode = IGPU_MODE_SUM,
-        .device = &watch->gpus.items[i].device,
+        .device = &gpu->device,
         .groups = &watch->options->groups,
         .period_ns =
             IGPU_MIN(watch->options->period_ns, watch->interval_ns / 2)};
-    struct igpu_error error;
-    if (igpu_loan_open(&watch->loans[i], &request, NULL, &error) < 0) {
-      watch->counter_errors[i] = error;
-      continue;
+    if (!counters->loan.sampler && counters->code != -ENOENT &&
+        igpu_backoff_due(&counters->backoff, igpu_now_ns())) {
+      counters->code =
+          igpu_loan_open(&counters->loan, &request, NULL, &counters->error);
+      counters->answered_ns = igpu_now_ns();
+      if (counters->code < 0)
+        give_up(counters, counters->code);
+      else
+        igpu_chosen_take_name(
+            gpu, igpu_sampler_stream(counters->loan.sampler)->device_name);
     }
-    igpu_survey_note_stream(config, request.device);
-    igpu_chosen_take_name(
-        &watch->gpus.items[i],
-        igpu_sampler_stream(watch->loans[i].sampler)->device_name);
-    any = true;
+    any |= counters->loan.sampler != NULL;
   }
-  for (size_t i = 0; !any && i < watch->gpus.count; i++)
-    igpu_say("%s: %s", watch->gpus.items[i].device.address,
-             watch->counter_errors[i].text);
-  return any ? IGPU_EXIT_OK : IGPU_EXIT_FAILED;
+  return any;
 }
 
 static void take_counters(struct watch *watch, size_t index) {
   struct igpu_snapshot *snapshot = &watch->survey->snapshots[index];
-  struct igpu_sampler *sampler = watch->loans[index].sampler;
-  struct igpu_error error;
+  struct counters *counters = &watch->counters[index];
+  struct igpu_sampler *sampler = counters->loan.sampler;
   const int code = sampler ? igpu_sampler_wait(sampler, IGPU_EVENT_ANSWERED,
-                                               IGPU_NS_PER_S, &error)
+                                               IGPU_NS_PER_S, &counters->error)
                            : -EINTR;
+  const bool overdue =
+      igpu_now_ns() - counters->answered_ns > IGPU_SAMPLER_WAIT_NS;
   if (code == 0) {
     const struct igpu_gpu_config settings = {.metrics = watch->options->metrics,
                                              .statistics = 1U << IGPU_MEAN};
     igpu_counter_values(&snapshot->values, igpu_sampler_stream(sampler),
                         &watch->gpus.items[index].device, &settings);
     igpu_stream_clear(igpu_sampler_stream(sampler));
-  } else if (code != -EINTR && code != -ETIMEDOUT) {
-    watch->counter_errors[index] = error;
-    igpu_loan_close(&watch->loans[index]);
+    counters->answered_ns = igpu_now_ns();
+  } else if (code != -EINTR && (code != -ETIMEDOUT || overdue)) {
+    give_up(counters, code);
   }
   /* The survey leaves this source out, so there is room. */
-  if (watch->counter_errors[index].text[0])
-    snapshot->sources[snapshot->source_count++] =
-        (struct igpu_source_state){"counters", "hardware counters",
-                                   IGPU_FAILING, watch->counter_errors[index]};
+  if (counters->code < 0)
+    snapshot->sources[snapshot->source_count++] = (struct igpu_source_state){
+        "counters", "hardware counters", IGPU_FAILING, counters->error};
 }
 
 static void read_all(struct watch *watch) {
   for (size_t i = 0; i < watch->gpus.count; i++)
-    if (watch->loans[i].sampler)
-      igpu_sampler_ask(watch->loans[i].sampler, false);
+    if (watch->counters[i].loan.sampler)
+      igpu_sampler_ask(watch->counters[i].loan.sampler, false);
   igpu_survey_read(watch->survey);
   for (size_t i = 0; i < watch->gpus.count; i++)
     take_counters(watch, i);
+}
+
+static void end_survey(struct watch *watch) {
+  igpu_survey_free(watch->survey);
+  watch->survey = NULL;
+}
+
+/* Makes the first read too, from which rates start. */
+static void begin_survey(struct watch *watch) {
+  struct igpu_config *config = igpu_config_new();
+  if (!config)
+    return;
+  config->clients_by = 1U << watch->view.clients;
+  /* Nothing is stored, so names cost nothing. */
+  config->max_clients = 512;
+  config->max_client_names_per_day = 65536;
+  for (size_t i = 0; i < watch->gpus.count; i++)
+    if ((watch->counters[i].noted = watch->counters[i].loan.sampler != NULL))
+      igpu_survey_note_stream(config, &watch->gpus.items[i].device);
+  watch->survey = igpu_survey_new(&watch->gpus, config, watch->interval_ns);
+  if (watch->survey)
+    read_all(watch);
+}
+
+/* A GPU that goes keeps its place, and shows as gone. */
+static void follow_machine(struct watch *watch) {
+  struct igpu_gpus *gpus = &watch->gpus;
+  struct igpu_error ignored; /* the list is as good as could be had */
+  igpu_discovery_scan_until(&watch->discovery, igpu_now_ns() + IGPU_NS_PER_S,
+                            &ignored);
+  for (unsigned index = 0; index < watch->discovery.count; index++) {
+    const struct igpu_device *device = &watch->discovery.devices[index];
+    size_t i = 0;
+    while (i < gpus->count &&
+           strcmp(gpus->items[i].device.address, device->address) != 0)
+      i++;
+    if (i < gpus->count) {
+      gpus->items[i].index = index;
+      gpus->items[i].device = *device;
+    } else if (watch->options->devices.count == 0 && i < IGPU_MAX_GPUS) {
+      end_survey(watch);
+      igpu_gpus_add(gpus, index, device);
+    }
+  }
+}
+
+static void renew(struct watch *watch) {
+  follow_machine(watch);
+  borrow_counters(watch);
+  for (size_t i = 0; i < watch->gpus.count; i++)
+    if (watch->counters[i].noted != (watch->counters[i].loan.sampler != NULL))
+      end_survey(watch);
+  if (!watch->survey)
+    begin_survey(watch);
 }
 
 /* Says what fails, each time that that changes. */
@@ -169,15 +249,22 @@ static bool wait_until(const struct watch *watch, bool live, uint64_t due_ns) {
   return true;
 }
 
-static void follow(struct watch *watch) {
+static bool is_whole(const struct watch *watch) {
+  for (size_t i = 0; watch->survey && i < watch->gpus.count; i++)
+    if (watch->survey->snapshots[i].values.lacks_some)
+      return false;
+  return watch->survey != NULL;
+}
+
+static int follow(struct watch *watch) {
   const struct igpu_options *options = watch->options;
   const bool live =
       watch->view.terminal.is_live && !options->json && !options->once;
   uint64_t due_ns = igpu_now_ns();
-  read_all(watch);
+  begin_survey(watch);
   if (live)
     igpu_screen_enter();
-  for (;;) {
+  while (is_whole(watch)) {
     due_ns = IGPU_MAX(due_ns + watch->interval_ns,
                       igpu_now_ns() + watch->interval_ns / 2);
     if (!wait_until(watch, live, due_ns))
@@ -185,11 +272,13 @@ static void follow(struct watch *watch) {
     read_all(watch);
     if (!live)
       print(watch);
-    if (options->once || fflush(stdout) != 0)
+    if (options->once || fflush(stdout) != 0 || !is_whole(watch))
       break;
+    renew(watch);
   }
   if (live)
     igpu_screen_leave();
+  return is_whole(watch) ? IGPU_EXIT_OK : igpu_say(IGPU_LACKS_SOME);
 }
 
 static int run(const struct igpu_options *options) {
@@ -205,25 +294,18 @@ static int run(const struct igpu_options *options) {
   struct igpu_error error;
   if (igpu_gpus_choose(&watch.gpus, &options->devices, &error) < 0)
     return igpu_say("%s", error.text);
-  struct igpu_config *config = igpu_config_new();
-  if (!config)
-    return igpu_say("out of memory");
-  config->clients_by = 1U << watch.view.clients;
-  /* Nothing is stored, so names cost nothing. */
-  config->max_clients = 512;
-  config->max_client_names_per_day = 65536;
-  int status =
-      options->groups.count ? borrow_counters(&watch, config) : IGPU_EXIT_OK;
-  if (status != IGPU_EXIT_OK)
-    igpu_config_free(config);
-  else if ((watch.survey =
-                igpu_survey_new(&watch.gpus, config, watch.interval_ns)))
-    follow(&watch);
-  else
-    status = igpu_say("out of memory");
-  igpu_survey_free(watch.survey);
+  /* One GPU that streams will do: a group may not suit a mixed machine. */
+  if (options->groups.count && !borrow_counters(&watch)) {
+    for (size_t i = 0; i < watch.gpus.count; i++)
+      igpu_say("%s: %s", watch.gpus.items[i].device.address,
+               watch.counters[i].error.text);
+    return IGPU_EXIT_FAILED;
+  }
+  const int status = follow(&watch);
+  end_survey(&watch);
+  igpu_discovery_release(&watch.discovery);
   for (size_t i = 0; i < watch.gpus.count; i++)
-    igpu_loan_close(&watch.loans[i]);
+    igpu_loan_close(&watch.counters[i].loan);
   return status;
 }
 

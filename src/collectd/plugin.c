@@ -180,9 +180,7 @@ static bool have_types(void) {
     const char *type = igpu_series_type(series);
     const data_set_t *set = plugin_get_ds(type);
     if (!set || set->ds_num != 1 || set->ds[0].type != DS_TYPE_GAUGE) {
-      ERROR(NAME ": the type \"%s\" is missing or changed; any TypesDB line "
-                 "turns the stock types.db off, so add a line for that too",
-            type);
+      ERROR(NAME ": " IGPU_LACKS_TYPE, type);
       return false;
     }
   }

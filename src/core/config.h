@@ -47,6 +47,7 @@ struct igpu_config {
   /* Not a key: the GPUs for which a command has a sampler of its own running.
    * Sources treat that as they do the plugin's. */
   struct igpu_selectors streamed;
+  bool wake_all; /* not a key either: a check reads even what wakes a GPU */
 };
 
 /* The defaults, or NULL if memory is short. */

@@ -41,6 +41,8 @@ struct igpu_output {
                   const struct igpu_message *message);
   void (*status)(void *context, const struct igpu_device *device,
                  const struct igpu_status *status);
+  /* At each read that had no room for some of the GPU's values. */
+  void (*loss)(void *context, const struct igpu_device *device);
 };
 
 #endif

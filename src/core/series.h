@@ -131,6 +131,9 @@ struct igpu_identifier {
 };
 
 const char *igpu_series_type(enum igpu_series series);
+#define IGPU_LACKS_TYPE                                                        \
+  "the type \"%s\" is missing or changed; any TypesDB line turns the stock "   \
+  "types.db off, so add a line for that too"
 
 /* False if `number` cannot be a value of the series: it is not finite, or is
  * negative and no temperature. Brings a share within 0 to 100, which counters

@@ -197,9 +197,10 @@ static void deliver_values(const struct igpu_sink *sink,
                            const struct igpu_output *output) {
   static const struct igpu_message no_room = {
       .severity = IGPU_WARNING,
-      .text = "some values were left out: memory is short, or the GPU has more "
-              "than "
-              "65536 series; lower MaxClients or select fewer metrics"};
+      .text = IGPU_LACKS_SOME ", or the GPU has more than 65536 series; lower "
+                              "MaxClients or select fewer metrics"};
+  if (output->loss && sink->out_of_room)
+    output->loss(output->context, device);
   if (output->message && sink->out_of_room && !sink->was_out_of_room)
     output->message(output->context, device, &no_room);
   for (size_t i = 0; output->value && i < sink->values.count; i++)

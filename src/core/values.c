@@ -53,8 +53,11 @@ struct igpu_value *igpu_values_find(const struct igpu_values *values,
 
 struct igpu_value *igpu_values_ensure(struct igpu_values *values,
                                       const struct igpu_value *key) {
-  if (values->count == values->capacity && !grow(values))
-    return igpu_values_find(values, key);
+  if (values->count == values->capacity && !grow(values)) {
+    struct igpu_value *found = igpu_values_find(values, key);
+    values->lacks_some |= !found;
+    return found;
+  }
   uint32_t *bucket = bucket_of(values, key);
   if (*bucket == 0) {
     values->items[values->count++] = *key;
@@ -67,6 +70,7 @@ void igpu_values_clear(struct igpu_values *values) {
   if (values->count)
     memset(values->buckets, 0, 2 * values->capacity * sizeof *values->buckets);
   values->count = 0;
+  values->lacks_some = false;
 }
 
 void igpu_values_release(struct igpu_values *values) {

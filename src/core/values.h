@@ -6,12 +6,14 @@
 #include "core/series.h"
 
 enum { IGPU_MAX_VALUES = 65536 };
+#define IGPU_LACKS_SOME "some values were left out: memory is short"
 
 struct igpu_values {
   struct igpu_value *items;
   uint32_t *buckets; /* twice the capacity; an item's index + 1, or 0 */
   size_t count;
   size_t capacity;
+  bool lacks_some; /* for want of room, since it was last cleared */
 };
 
 /* The value with the identifier of `key`, or NULL. */

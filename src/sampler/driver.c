@@ -3,10 +3,12 @@
 #include "device/files.h"
 #include "sampler/confine.h"
 
+#include <drm.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 enum { MOST_DRIVERS = 16, MOST_DEVICES = IGPU_MAX_GPUS * IGPU_MAX_TILES };
@@ -22,7 +24,8 @@ int igpu_ze_failed(struct igpu_error *error, const char *call,
 int igpu_ze_lacks_libraries(struct igpu_error *error) {
   return igpu_fail(error, -ELIBACC,
                    "Intel's driver offers no hardware counters without both "
-                   "libigdmd.so.1 and libigdml.so.1; install "
+                   "libigdmd.so.1 and libigdml.so.1, in releases that know "
+                   "this GPU; install or update "
                    "intel-metrics-discovery and intel-metrics-library");
 }
 
@@ -61,7 +64,10 @@ static int explain_absence(const struct igpu_wire_start *start,
     return igpu_ze_lacks_libraries(error);
   const char *node = start->render_path;
   const int fd = open(node, O_RDWR | O_CLOEXEC);
-  const int cause = fd < 0 ? errno : 0;
+  const int cause =
+      fd < 0 || ioctl(fd, DRM_IOCTL_VERSION, &(struct drm_version){0}) < 0
+          ? errno
+          : 0;
   if (fd >= 0)
     close(fd);
   if (cause == EACCES || cause == EPERM ||
@@ -70,6 +76,11 @@ static int explain_absence(const struct igpu_wire_start *start,
                      "not permitted to open %s; add the user to the group "
                      "render, and allow the device in the unit or container",
                      node);
+  if (cause == ENODEV || cause == ECANCELED || cause == EIO)
+    return igpu_fail(error, -cause,
+                     "the kernel refuses %s: %m; the GPU is wedged or lost, so "
+                     "see the kernel log",
+                     node);
   if (cause == ENOENT)
     return igpu_fail(error, -ENODEV,
                      "the GPU's render node %s is missing; in a container, "
@@ -77,7 +88,8 @@ static int explain_absence(const struct igpu_wire_start *start,
                      node);
   return igpu_fail(error, -ELIBACC,
                    "no Level Zero driver knows this GPU (zeInit gave %#x); "
-                   "install libze_intel_gpu.so.1 (package libze-intel-gpu1) in "
+                   "install libze_intel_gpu.so.1 (libze-intel-gpu1; Fedora: "
+                   "intel-level-zero) in "
                    "a release that supports it",
                    (unsigned)result);
 }

@@ -102,8 +102,8 @@ static int list_offer(const struct offer *offer,
   for (size_t i = 0; i < start->group_count; i++)
     igpu_error_append(error, "%s \"%s\"", i ? " or" : "", start->groups[i]);
   igpu_error_append(error,
-                    "; choose one of its %zu, which `intel-gpu-metrics list` "
-                    "describes:",
+                    "; choose one of its %zu, which `intel-gpu-metrics list "
+                    "--groups` shows:",
                     offer->count);
   for (size_t i = 0; i < offer->count; i++)
     igpu_error_append(error, " %s", offer->groups[i].group.name);

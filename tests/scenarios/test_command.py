@@ -146,6 +146,31 @@ def test_watch_borrows_the_counters_only_when_asked(machine):
         assert values[f"intel_gpu-{m.gpu.instance}/percent-eu-active"] == approx(25)
 
 
+def test_watch_follows_new_gpus_and_replaces_a_dead_sampler(machine):
+    m = machine(gpus=["b580", "b580"])
+    late, steady = m.gpus
+    m.unbind(late)
+    command = [paths.COMMAND, "watch", "--json", "-g", "ComputeBasic", "-m", "GPU_BUSY"]
+    process = m.start(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+
+    def until_streaming(*gpus):
+        for _ in range(500):
+            line = process.stdout.readline()
+            if gpus == tuple(g for g in m.gpus if f"{g.instance}/percent-eu" in line):
+                return json.loads(line)
+        raise AssertionError(line)
+
+    until_streaming(steady)
+    m.bind(late)
+    indices = {g["address"]: g["index"] for g in until_streaming(late, steady)["gpus"]}
+    assert indices == {late.address: 0, steady.address: 1}
+    m.level_zero[steady].kill_streams("error")
+    until_streaming(late)
+    until_streaming(late, steady)
+    process.terminate()
+    assert process.stderr.read().count("stopped giving reports") == 1
+
+
 @pytest.mark.parametrize("gpus, end", [(1, "q"), (8, "signal")])
 def test_the_live_view_fits_and_restores_the_terminal(machine, gpus, end):
     m = machine(gpus=["a770"] * gpus, real_time=True)

@@ -11,6 +11,7 @@ from harness.daemon import plugin_config
 from sim import paths
 
 GROUP = 'MetricGroup "ComputeBasic"\n'
+TYPES = "/usr/share/collectd/types.db"
 
 
 def doctor(m, *words):
@@ -68,6 +69,10 @@ SPELLINGS = [
     "</Plugin>\n",
     "<Other>\nListen ::\nServer 10.0.0.1:25826\n</Other>\n",
     "",
+    'TypesDB "$DIR/own.db"\n',
+    'TypesDB "$DIR/missing.db"\n',
+    f'TypesDB "$DIR/missing.db" "{TYPES}"\n',
+    f'TypesDB "{TYPES}"\nTypesDB "$DIR/own.db"\n',
     'Include "$DIR/missing.conf"\n',
     'Include "$DIR/part.conf"\n',
     'Include "$DIR/d/*.off"\n',
@@ -85,6 +90,7 @@ def test_a_file_is_refused_exactly_if_collectd_refuses_it(machine):
         daemon = Daemon(m, plugin_config(None) + 'Include "$DIR/part.conf"')
         folder = daemon.folder
         (folder / "part.conf").write_text(text.replace("$DIR", str(folder)))
+        (folder / "own.db").write_text("power a:GAUGE:U:U, b:GAUGE:U:U\n")
         (folder / "d").mkdir()
         for name, key in [("a.conf", "MaxClients"), ("b.off", "No"), (".c.conf", "No")]:
             (folder / "d" / name).write_text(block(f"{key} 3"))
@@ -153,6 +159,26 @@ def test_the_count_of_series_is_what_collectd_dispatches(machine, name, config):
     assert before["series"] == during["series"] == dispatched
 
 
+@pytest.mark.parametrize("name", ["n100", "meteor-lake", "lunar-lake", "b580"])
+def test_a_gpu_at_rest_is_checked_and_all_its_series_are_counted(machine, name):
+    m = machine(name)
+    d = Collectd(m, interval=2)
+    report = doctor(m, "-c", d.folder / "collectd.conf")
+    assert texts(report, "ok", "pmu")
+    with d:
+        at_rest = d.step(4)
+        m.gpu.load(render=0.5)
+        assert report["series"] == len({*at_rest, *d.step(4)})
+
+
+def test_a_gpu_at_rest_does_not_hide_a_missing_privilege(machine):
+    m = machine("b580")
+    m.kernel.run_as(1000)
+    d = Collectd(m)
+    report = doctor(m, "-c", d.folder / "collectd.conf")
+    assert texts(report, "failed", "pmu")
+
+
 @pytest.mark.parametrize("trouble", ["user", "libraries", "driver", "profiler"])
 def test_reasons_are_those_that_the_plugin_logs(machine, trouble):
     m = machine("a770")
@@ -182,6 +208,27 @@ def test_counters_that_nobody_asked_for_only_warn(machine):
     report = doctor(m)
     assert report["healthy"] and texts(report, "warning", "counters")
     assert not doctor(m, "--group", "ComputeBasic")["healthy"]
+
+
+def test_clients_that_nobody_asked_for_only_warn(machine):
+    m = machine("a770")
+    m.processes.spawn("ffmpeg").open(m.gpu)
+    m.kernel.run_as(1000, "sys_admin")
+    report = doctor(m)
+    assert report["healthy"] and texts(report, "warning", "clients")
+
+
+def test_a_stream_that_opens_but_is_dead(machine):
+    m = machine("b580")
+    m.level_zero.fail("zetMetricGroupCalculateMetricValues")
+    assert "no reports" in texts(doctor(m, "-g", "ComputeBasic"), "failed")[0]
+
+
+def test_a_wedged_gpu_is_not_taken_for_a_missing_driver(machine):
+    m = machine("b580")
+    m.level_zero[m.gpu].libraries = []
+    m.gpu.wedged = True
+    assert "wedged or lost" in texts(doctor(m), "warning", "counters")[0]
 
 
 def test_the_holder_of_the_stream_is_named(machine):

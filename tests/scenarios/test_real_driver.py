@@ -1,10 +1,12 @@
-"""The installed plugin on Intel's own driver, over a mock of the xe kernel driver.
+"""The installed product on Intel's own driver, over a mock of the xe kernel driver.
 
 IGPU_XE_MOCK is the mock's library. IGPU_STACK, if set, is a command that runs its
 arguments where that driver and collectd are installed, with the build folder and the
 temporary folder at their usual paths.
 """
 
+import csv
+import json
 import os
 import shlex
 import subprocess
@@ -13,6 +15,11 @@ import time
 import pytest
 
 from harness.daemon import plugin_config
+from sim import paths
+
+pytestmark = pytest.mark.skipif(
+    "IGPU_XE_MOCK" not in os.environ, reason="set IGPU_XE_MOCK to use Intel's driver"
+)
 
 EXPECTED = {
     "percent-counter-GPU_BUSY": 80,
@@ -34,24 +41,37 @@ def latest(folder):
     return found
 
 
-@pytest.mark.skipif(
-    "IGPU_XE_MOCK" not in os.environ, reason="set IGPU_XE_MOCK to use Intel's driver"
-)
-def test_two_gpus(tmp_path):
-    (tmp_path / "collectd.conf").write_text(
-        f'Hostname "mock"\nBaseDir "{tmp_path}"\n'
-        + plugin_config('MetricGroup "ComputeBasic"', 0.5)
-        + "LoadPlugin csv\n"
-    )
-    command = [
+def on_mock(folder, *words):
+    """The command line for `words`, which may start with variables."""
+    return [
         *shlex.split(os.environ.get("IGPU_STACK", "")),
         "env",
         f"LD_PRELOAD={os.environ['IGPU_XE_MOCK']}",
-        "XEMOCK_GPUS=2",
-        f"TMPDIR={tmp_path}",
-        f"HOME={tmp_path}",
-        *("collectd", "-f", "-C", tmp_path / "collectd.conf"),
+        f"TMPDIR={folder}",
+        f"HOME={folder}",
+        *words,
     ]
+
+
+def run(folder, *words):
+    return subprocess.run(
+        on_mock(folder, *words), capture_output=True, text=True, timeout=60
+    )
+
+
+def configure(folder):
+    (folder / "collectd.conf").write_text(
+        f'Hostname "mock"\nBaseDir "{folder}"\n'
+        + plugin_config('MetricGroup "ComputeBasic"', 0.5)
+        + "LoadPlugin csv\n"
+    )
+    return folder / "collectd.conf"
+
+
+def test_two_gpus(tmp_path):
+    command = on_mock(
+        tmp_path, "XEMOCK_GPUS=2", "collectd", "-f", "-C", configure(tmp_path)
+    )
     deadline = time.monotonic() + 30
     with subprocess.Popen(command) as collectd:
         while len(found := latest(tmp_path)) < 2 * len(EXPECTED):
@@ -63,3 +83,44 @@ def test_two_gpus(tmp_path):
     for (gpu, name), value in found.items():
         assert value == pytest.approx(EXPECTED[name], 1e-3), (gpu, name)
     assert not (tmp_path / ".cache").exists()
+
+
+def test_list_and_record(tmp_path):
+    result = run(tmp_path, paths.COMMAND, "list", "--json", "--groups")
+    assert len(json.loads(result.stdout)[0]["groups"]) == 12
+    result = run(tmp_path, paths.COMMAND, "record", "-t", "0.5", "-p", "10")
+    rows = list(csv.DictReader(result.stdout.splitlines()))
+    assert result.returncode == 0 and len(rows) > 50
+    assert {(row["GPU_BUSY"], row["after_loss"]) for row in rows} == {("80", "0")}
+
+
+@pytest.mark.parametrize(
+    "knob, status, words",
+    [
+        ("PARANOID=1", 1, "dev.xe.observation_paranoid"),
+        ("NODE_ERRNO=13", 1, "group render"),
+        ("OPEN_ERRNO=16", 1, "another program holds"),
+        ("UNPLUGGED=1", 1, "wedged or lost"),
+        ("READ_ERRNO=19", 1, "no reports"),
+        ("DEVICE_ID0=0xe2ff", 1, "does not know this GPU"),
+        ("STATUS=2", 0, "overflows"),
+    ],
+)
+def test_failures_are_explained(tmp_path, knob, status, words):
+    result = run(tmp_path, f"XEMOCK_{knob}", paths.COMMAND, "record", "-t", "1")
+    assert result.returncode == status and words in result.stderr
+
+
+def test_the_plugin_lends_its_stream_and_takes_it_back(tmp_path):
+    """Processes that share XEMOCK_DIR compete for the stream."""
+    script = """
+        until_logged() { until grep -q "$1" "$HOME/log"; do sleep 0.1; done; }
+        timeout 50 collectd -f -C "$1" >"$HOME/log" 2>&1 &
+        trap 'kill $!; wait' EXIT
+        until_logged "streaming ComputeBasic"
+        "$0" pause -- "$0" record -g MemoryProfile -t 1.5 || exit
+        until_logged "given back"
+    """
+    words = ["timeout", "50", "sh", "-c", script, paths.COMMAND, configure(tmp_path)]
+    result = run(tmp_path, f"XEMOCK_DIR={tmp_path}", *words)
+    assert result.returncode == 0 and "rows of MemoryProfile" in result.stderr

@@ -1,7 +1,12 @@
 """intel-gpu-metrics record."""
 
 import csv
+import fcntl
 import json
+import os
+import pty
+import re
+import select
 import signal
 import subprocess
 
@@ -138,3 +143,54 @@ def test_nothing_is_overwritten_or_left_by_a_failure(machine, tmp_path):
 def test_one_of_several_gpus_must_be_chosen(machine):
     result = record(machine(gpus=["a770", "b580"]))
     assert result.returncode == 1 and "--device" in result.stderr
+
+
+@pytest.mark.parametrize("child, status", [([], 1), (["--", "sleep", "600"], 143)])
+def test_a_signal_ends_it_though_nothing_reads_the_pipe(machine, child, status):
+    m = machine("b580", real_time=True)
+    ours, theirs = os.pipe()
+    fcntl.fcntl(theirs, fcntl.F_SETPIPE_SZ, 4096)
+    command = [paths.COMMAND, "record", "-p", "5", *child]
+    process = m.start(command, stdout=theirs, stderr=subprocess.PIPE)
+    m.wait_for(lambda: m.level_zero[m.gpu].tiles[0].delivered > 50)
+    process.terminate()
+    assert process.wait(30) == status and "nothing reads" in process.stderr.read()
+    os.close(theirs)
+    with open(ours) as pipe:
+        assert pipe.read().endswith("\n")
+
+
+def test_progress_shows_on_a_terminal_and_is_wiped(machine, tmp_path):
+    m = machine("b580", real_time=True)
+    ours, theirs = pty.openpty()
+    out, summary = tmp_path / "run.csv", tmp_path / "summary.json"
+    command = [paths.COMMAND, "record", "-o", out, "--summary", summary]
+    process = m.start(command, {"TERM": "xterm"}, stderr=theirs)
+
+    def read_until(pattern):
+        text = ""
+        while not re.search(pattern, text):
+            assert select.select([ours], [], [], 30)[0], text
+            text += os.read(ours, 4096).decode()
+
+    read_until(r"\rRecording ComputeBasic: [\d.]+ s, [1-9]\d* rows")
+    process.terminate()
+    read_until(r"\r\x1b\[K$")
+    assert process.wait(30) == 0
+    os.close(ours), os.close(theirs)
+
+
+@pytest.mark.parametrize(
+    "sound_s, status, words", [(0, 1, "no reports"), (1, 0, "cover only 0.9")]
+)
+def test_a_stream_that_dies_is_not_passed_off(
+    machine, tmp_path, sound_s, status, words
+):
+    m = machine("b580")
+    m.clock.patience = 4
+    process = start(m, tmp_path / "run.csv")
+    m.level_zero.advance(sound_s)
+    m.level_zero[m.gpu].kill_streams("silent")
+    m.advance(2)
+    process.terminate()
+    assert process.wait(30) == status and words in process.stderr.read()

@@ -185,10 +185,11 @@ static void announce(struct counters *self, const struct igpu_stream *stream) {
   for (size_t i = 0; i < stream->metric_count; i++)
     selected += self->plan.selected[i];
   if (selected == 0)
-    igpu_sink_log(self->gpu->sink, IGPU_INFO,
-                  "counters: Metric selects nothing of %s, so only portable "
-                  "series are sent; `intel-gpu-metrics list` shows the names",
-                  stream->group);
+    igpu_sink_log(
+        self->gpu->sink, IGPU_INFO,
+        "counters: Metric selects nothing of %s, so only portable "
+        "series are sent; `intel-gpu-metrics list --group` shows the names",
+        stream->group);
 }
 
 static void publish(struct counters *self, uint64_t now_ns) {

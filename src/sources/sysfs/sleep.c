@@ -121,7 +121,7 @@ static int read_sleep(void *state, struct igpu_error *error) {
     sleep->read_ns = 0;
   activity->load = activity->slept_through ? IGPU_LOAD_IDLE : IGPU_LOAD_UNKNOWN;
   activity->may_wake =
-      activity->pmu_holds ||
+      sleep->gpu->config->wake_all || activity->pmu_holds ||
       (activity->awake &&
        (activity->sampler_runs || was_busy || awake_for_others(sleep)));
   return code;
