@@ -4,8 +4,6 @@
 
 #include <errno.h>
 
-#define LONGEST_TRUST_NS (300 * IGPU_NS_PER_S)
-
 /* The load of the busiest class as the PMU has it, or -1 if it gave none. */
 static double pmu_load(struct igpu_sink *sink) {
   double highest = -1, busy = 0;
@@ -28,39 +26,44 @@ static bool pmu_shows_nothing(const struct igpu_fallback *fallback,
 static bool pmu_is_suspect(const struct igpu_fallback *fallback,
                            const struct igpu_gpu *gpu) {
   return pmu_shows_nothing(fallback, gpu) ||
-         (fallback->in_doubt && gpu->activity.pmu == IGPU_PMU_RESTING);
+         (fallback->in_doubt && gpu->activity.pmu == IGPU_PMU_RESTING &&
+          !gpu->activity.slept);
 }
 
 static bool was_asleep(const struct igpu_gpu *gpu) {
-  bool in_rc6 = true;
-  for (size_t i = 0; in_rc6 && i < gpu->device.gt_count; i++) {
+  bool rested = true;
+  for (size_t i = 0; rested && i < gpu->device.gt_count; i++) {
     double idle = 0;
     igpu_sink_get(gpu->sink, IGPU_DEVICE, IGPU_SERIES_IDLE,
                   igpu_gt_name(&gpu->device.gts[i]), &idle);
-    in_rc6 = idle >= 100 * (1 - IGPU_IDLE_SHARE);
+    rested = igpu_gt_rested(idle / 100, igpu_seconds(gpu->interval_ns));
   }
-  return in_rc6 || gpu->activity.slept_through || gpu->activity.stayed_in_c6;
+  return rested;
 }
 
-/* A PMU that shows nothing is doubted only if the GPU was awake for it, and
- * less often each time that the clients bear it out. */
+static void trust_pmu(struct igpu_fallback *fallback) {
+  fallback->in_doubt = fallback->contradicted = false;
+  fallback->pmu_stands_still = false;
+}
+
+/* A PMU that shows nothing is doubted whenever the GPU was awake for it. */
 bool igpu_fallback_wanted(struct igpu_fallback *fallback,
                           const struct igpu_gpu *gpu) {
   const struct igpu_activity *activity = &gpu->activity;
   fallback->pmu_counted |= fallback->pmu_counts;
   fallback->pmu_counts = activity->pmu == IGPU_PMU_MEASURED;
-  const bool silent = activity->pmu == IGPU_PMU_RESTING && !activity->slept &&
-                      pmu_load(gpu->sink) < 0;
-  fallback->silent_reads = silent ? fallback->silent_reads + 1 : 0;
+  if (activity->pmu != IGPU_PMU_RESTING || activity->slept ||
+      pmu_load(gpu->sink) >= 0)
+    fallback->silent_reads = 0;
+  else if (activity->may_wake)
+    fallback->silent_reads++;
   if (!pmu_is_suspect(fallback, gpu)) {
-    fallback->pmu_stands_still = fallback->in_doubt = false;
-    fallback->doubt = (struct igpu_backoff){0};
+    trust_pmu(fallback);
     if (activity->pmu == IGPU_PMU_MEASURED)
       igpu_complain(&fallback->complaint, gpu->sink, "engine load", NULL);
     return activity->pmu == IGPU_PMU_UNUSABLE;
   }
-  fallback->in_doubt |=
-      (!was_asleep(gpu) && igpu_backoff_due(&fallback->doubt, igpu_now_ns()));
+  fallback->in_doubt |= !was_asleep(gpu);
   return fallback->in_doubt;
 }
 
@@ -108,49 +111,71 @@ static bool may_have_guests(const struct igpu_device *device) {
   return code < 0 ? code != -ENOENT : functions > 0;
 }
 
+/* Returns true if the clients prove a suspect PMU wrong. They are read a moment
+ * after it, so once may be work that began in between, and is no fault yet. */
+static bool overrule_pmu(struct igpu_fallback *fallback,
+                         const struct igpu_gpu *gpu,
+                         const struct igpu_census_result *census,
+                         bool working) {
+  if (working) {
+    withdraw_pmu(gpu->sink);
+    fallback->pmu_stands_still |=
+        fallback->contradicted && pmu_shows_nothing(fallback, gpu);
+    fallback->in_doubt = fallback->contradicted = true;
+  } else if (!census->has_interval) {
+    /* A first reading of the clients can neither bear it out nor refute it. */
+    if (fallback->in_doubt && census->sum.classes)
+      withdraw_pmu(gpu->sink);
+  } else if (gpu->activity.pmu == IGPU_PMU_MEASURED || gpu->activity.may_wake) {
+    trust_pmu(fallback);
+  }
+  return working;
+}
+
+/* The GPU was seen to work, but no client was. Before Linux 6.15, xe accounts
+ * for a job only when it leaves its engine. */
+static bool is_unexplained(const struct igpu_gpu *gpu,
+                           const struct igpu_census_result *census) {
+  bool any_work = false;
+  for (size_t i = 0; i < IGPU_CLASS_COUNT; i++)
+    any_work |= census->sum.work[i] > 0;
+  return gpu->activity.load == IGPU_LOAD_BUSY &&
+         (gpu->device.driver == IGPU_DRIVER_XE ? !any_work : !census->clients);
+}
+
+/* Why no sum of clients can be the device's load, or NULL. */
+static const char *obstacle(const struct igpu_gpu *gpu,
+                            const struct igpu_census_result *census) {
+  if (may_have_guests(&gpu->device))
+    return "it is unknown without a working PMU, since the clients of SR-IOV "
+           "guests cannot be seen from the host";
+  if (census->uncounted)
+    return "it is unknown without a working PMU, since the driver keeps no "
+           "busy time for clients: that needs Linux 6.5 with i915 or 6.11 with "
+           "xe, and no virtual function of xe has it";
+  return NULL;
+}
+
 void igpu_fallback_offer(struct igpu_fallback *fallback, struct igpu_gpu *gpu,
                          const struct igpu_census_result *census,
                          unsigned classes, bool whole) {
-  struct igpu_activity *activity = &gpu->activity;
-  const bool unexplained =
-      census->clients == 0 && activity->load == IGPU_LOAD_BUSY;
-  const bool working = shows_work(&census->sum, activity);
+  const bool working = shows_work(&census->sum, &gpu->activity);
   const bool overlaps_pmu = fallback->pmu_counted;
   fallback->pmu_counts = fallback->pmu_counted = false;
   if (working)
-    igpu_activity_note_load(activity, true);
-  if (!census->has_interval)
+    igpu_activity_note_load(&gpu->activity, true);
+  const bool stands_in = pmu_is_suspect(fallback, gpu)
+                             ? overrule_pmu(fallback, gpu, census, working)
+                             : gpu->activity.pmu == IGPU_PMU_UNUSABLE;
+  if (!stands_in || !census->has_interval)
     return;
 
-  const char *fault = NULL;
-  if (pmu_is_suspect(fallback, gpu)) {
-    fallback->pmu_stands_still |= pmu_shows_nothing(fallback, gpu);
-    fallback->pmu_stands_still &= working;
-    fallback->in_doubt = working;
-    if (!working) {
-      igpu_backoff_failed(&fallback->doubt, igpu_now_ns(), gpu->interval_ns,
-                          LONGEST_TRUST_NS);
-      return;
-    }
-    withdraw_pmu(gpu->sink);
-    if (fallback->pmu_stands_still)
-      fault =
-          "the PMU stands still while clients work, so the sum of the clients "
-          "stands in for it; rebinding the driver may revive it";
-  } else if (activity->pmu != IGPU_PMU_UNUSABLE) {
-    return;
-  }
-
-  if (may_have_guests(&gpu->device))
-    fault = "it is unknown without a working PMU, since the clients of SR-IOV "
-            "guests cannot be seen from the host";
-  else if (census->uncounted)
-    fault =
-        "it is unknown without a working PMU, since the driver keeps no busy "
-        "time for clients: that needs Linux 6.5 with i915 or 6.11 with xe, "
-        "and no virtual function of xe has it";
-  else if (whole && !unexplained && !overlaps_pmu)
+  const char *fault = obstacle(gpu, census);
+  if (!fault && whole && !overlaps_pmu && !is_unexplained(gpu, census))
     put_sum(fallback, gpu->sink, census, classes);
+  if (!fault && fallback->pmu_stands_still)
+    fault = "the PMU stands still while clients work, so the sum of the "
+            "clients stands in for it; rebinding the driver may revive it";
   if (fault || working)
     igpu_complain(&fallback->complaint, gpu->sink, "engine load", fault);
 }

@@ -3,16 +3,15 @@
 #ifndef IGPU_SOURCES_CLIENTS_FALLBACK_H
 #define IGPU_SOURCES_CLIENTS_FALLBACK_H
 
-#include "core/backoff.h"
 #include "core/complaint.h"
 #include "sources/clients/census.h"
 
 /* Zeroed at the start. */
 struct igpu_fallback {
-  struct igpu_backoff doubt; /* when to check an idle PMU again */
-  unsigned silent_reads;     /* in a row, of a GPU that was awake */
-  bool in_doubt; /* the clients have not borne out an idle PMU yet */
-  bool pmu_stands_still;
+  unsigned silent_reads; /* in a row, of a GPU that was awake */
+  bool in_doubt;         /* the clients have not borne out an idle PMU yet */
+  bool contradicted;     /* they worked while it was in doubt */
+  bool pmu_stands_still; /* ...and again while it showed nothing */
   /* Whether the PMU has counted a span that no census has closed: in this
    * read, and in an earlier one. */
   bool pmu_counts, pmu_counted;
