@@ -90,6 +90,7 @@ def test_list_shows_groups_and_metrics(machine):
     assert metrics["GPU_BUSY"]["unit"] == "percent"
     assert metrics["GPU_BUSY"]["series"]["mean"] == "percent-counter-GPU_BUSY"
     assert metrics["ReportReason"]["series"] == {}
+    assert metrics["ReportReason"]["unit"] == ""
     assert "percent-eu-active" in gpu["portable"]
     result = run(m, "list", "-g", "Nothing")
     assert result.returncode == 1 and "ComputeBasic" in result.stderr
