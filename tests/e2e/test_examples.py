@@ -11,6 +11,7 @@ from harness.daemon import STOCK_PLUGINS
 from pytest import approx
 from sim import paths
 from stores import Carbon, Central, InfluxDb, Prometheus, Rrd, loopback, wait_until
+from stores.central import PASSWORD
 
 CONF = paths.SOURCE / "conf"
 SERIES = "intel_gpu-0000_03_00_0/percent-busy-video"
@@ -136,27 +137,18 @@ def agent(m, name, port, password, level="Encrypt"):
 
 
 def test_the_central_collectd_takes_only_encrypted_values(loaded, tmp_path):
-    passwords = tmp_path / "passwd"
-    passwords.write_text("gpu-nodes: right\n")
     with InfluxDb(tmp_path) as influxdb:
         text = example(
-            "writers/central",
-            {
-                "0.0.0.0": loopback(),
-                "25826": "$PORT",
-                "/etc/collectd/passwd": passwords,
-            },
-        ) + example(
             "writers/influxdb", {"localhost": influxdb.host, "25827": influxdb.port}
-        )
+        ).replace("FlushInterval 10", "FlushInterval 1")
         with Central(tmp_path, text) as central:
             for name, password, level in [
-                ("plain", "right", "None"),
-                ("signed", "right", "Sign"),
+                ("plain", PASSWORD, "None"),
+                ("signed", PASSWORD, "Sign"),
                 ("mistyped", "wrong", "Encrypt"),
             ]:
                 agent(loaded, name, central.port, password, level).read_once()
-            with agent(loaded, "node1", central.port, "right"):
+            with agent(loaded, "node1", central.port, PASSWORD):
                 wait_until(lambda: holds_the_load(influxdb, "node1"))
             assert {name.split("/")[0] for name in influxdb.history()} == {"node1"}
             assert "Checksum mismatch" in central.log

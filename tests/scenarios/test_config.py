@@ -1,11 +1,13 @@
 """The plugin's block, as the real collectd's scanner hands it over."""
 
+import contextlib
 import re
 
 import pytest
 from harness import Collectd, Daemon, Refused, plugin_config
 from pytest import approx
 from sim import paths
+from stores import wait_until
 
 CLEAN = """Device "0000:03:00.0"
 MetricGroup "ComputeBasic"
@@ -116,18 +118,35 @@ def test_the_example_file_works(machine, uncommented):
 
 
 @pytest.mark.parametrize("name", ["a770", "b580"])
-def test_collectd_T_prints_real_rates(machine, name):
+def test_collectd_T_prints_real_rates(machine, name, tmp_path):
     m = machine(name)
     m.gpu.load(render=0.75)
     m.level_zero[m.gpu].set(clock_mhz=2000)
-    csv = 'LoadPlugin csv\n<Plugin csv>\nDataDir "stdout"\n</Plugin>\n'
+    wanted = {
+        "percent-busy-render": 75,
+        "operations_per_second-counter-GpuCoreClocks": 2e9,
+    }
+    sleeps = []
+
+    def written(series):
+        files = tmp_path.glob(f"*/*{m.gpu.instance}/{series}-2*")
+        rows = [row for file in files for row in file.read_text().split()[1:]]
+        return [float(row.split(",")[1]) for row in rows]
+
+    def sleep(call):
+        """The second is the writers' time, which stepped time would cut to nothing."""
+        if sleeps:
+            with contextlib.suppress(AssertionError):
+                wait_until(lambda: all(map(written, wanted)), 20)
+        sleeps.append(call)
+        m.clock.advance_ns(call.args[0])
+
+    m.server.handle("sleep", sleep)
+    csv = f'LoadPlugin csv\n<Plugin csv>\nDataDir "{tmp_path}"\n</Plugin>\n'
     result = Daemon(m, plugin_config('MetricGroup "ComputeBasic"') + csv).read_once()
-    assert result.returncode == 0, result.stderr
-    values = dict(
-        re.findall(rf"PUTVAL \S+{m.gpu.instance}/(\S+) .*:(\S+)", result.stdout)
-    )
-    assert float(values["percent-busy-render"]) == approx(75)
-    assert float(values["operations_per_second-counter-GpuCoreClocks"]) == approx(2e9)
+    assert result.returncode == 0 and len(sleeps) == 2, result.stderr
+    for series, value in wanted.items():
+        assert written(series) == [approx(value)]
 
 
 def test_a_missing_stock_type_is_named(machine, tmp_path):

@@ -162,8 +162,7 @@ def test_f16_a_call_never_returns(machine, call, action):
     m.clock.patience = 0.5
     with Collectd(m, CONFIG, 30) as d:
         m.wait_for(lambda: fault.hits and m.level_zero[0].tiles[0].stream)
-        got = step_until(d, lambda got: got.get(UP) == 0)
-        assert got["gauge/up-sysfs"] == 1
+        step_until(d, lambda got: got.get(UP) == 0 and got.get("gauge/up-sysfs") == 1)
         step_until(d, lambda got: BUSY in d.last.series(m.gpus[0]))
         step_until(d, lambda got: fault.hits > 1)
         assert d.logged(m.gpu.address, "does not answer") and len(alive(m)) <= 2

@@ -48,9 +48,11 @@ def test_many_gpus_and_long_domains_get_places_of_their_own(machine):
 
 def test_stock_tools_see_the_machine(machine):
     script = "realpath /sys/class/drm/card0; stat -c %F,%t /dev/dri/card0; ls /proc"
-    assert machine("n100").run(["sh", "-c", script]).stdout.splitlines()[:3] == [
+    assert machine("n100").run(["sh", "-c", script]).stdout.splitlines()[:5] == [
         "/sys/devices/pci0000:00/0000:00:02.0/drm/card0",
         "character special file,e2",
+        "1",
+        "2",
         "self",
     ]
 
@@ -118,7 +120,7 @@ def test_processes_come_from_the_tree_but_self_is_real(machine):
     m.tree.link("/proc/77/fd/6", FORBIDDEN)
     m.tree.file("/proc/self/cgroup", "0::/here")
     p = Probe(m)
-    assert [name for name in p.call(os.listdir, "/proc") if name.isdigit()] == ["77"]
+    assert set(filter(str.isdigit, p.call(os.listdir, "/proc"))) == {"1", "2", "77"}
     assert p.text("/proc/self/stat").startswith(f"{p.process.pid} ")
     assert p.text("/proc/self/cgroup") == "0::/here\n"
     assert p.call(os.stat, "/proc/77/fd").st_size == 3

@@ -42,7 +42,9 @@ def test_intel_gpu_top_reads_clock_sleep_and_interrupts(machine):
     assert seen["frequency"]["actual"] == pytest.approx(500)
     assert seen["rc6"]["value"] == pytest.approx(75)
     assert seen["interrupts"]["count"] == pytest.approx(1000)
-    assert max(engine["sema"] for engine in seen["engines"].values()) == 12.5
+    # Newer versions show one row for the class, with the mean of its four engines.
+    wanted = 12.5 / 4 if "Compute" in seen["engines"] else 12.5
+    assert max(engine["sema"] for engine in seen["engines"].values()) == wanted
 
 
 @pytest.mark.parametrize(
