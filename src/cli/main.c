@@ -3,9 +3,11 @@
 #include "igpu_config.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 static const struct igpu_command *const commands[] = {
     &igpu_list_command,   &igpu_watch_command, &igpu_record_command,
@@ -98,7 +100,15 @@ static int dispatch(int count, char **words) {
   return IGPU_EXIT_USAGE;
 }
 
+/* Else what is opened next would take a closed one's number, and its output. */
+static void block_closed_streams(void) {
+  for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+    if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY) != fd)
+      return;
+}
+
 int main(int count, char **words) {
+  block_closed_streams();
   const int status = dispatch(count, words);
   if (fflush(stdout) == 0 && !ferror(stdout))
     return status;

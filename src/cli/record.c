@@ -112,6 +112,15 @@ static int choose(struct session *session, struct igpu_error *error) {
   return code;
 }
 
+/* Work is counted only between two reports, so a command must come after the
+ * first and before the last. A report can be read some 10 ms after its time. */
+static void await_report(const struct session *session) {
+  const uint64_t period_ns = session->summary.stream->period_ns;
+  const struct timespec span =
+      igpu_timespec(period_ns + period_ns / 50 + 10 * IGPU_NS_PER_MS);
+  nanosleep(&span, NULL);
+}
+
 static int prepare(struct session *session, struct igpu_error *error) {
   const struct igpu_options *options = session->options;
   const struct igpu_device *device = &session->gpus.items[0].device;
@@ -141,6 +150,8 @@ static int prepare(struct session *session, struct igpu_error *error) {
       (struct igpu_summary){.gpu = session->gpus.items,
                             .stream = stream,
                             .sensors = session->survey->snapshots};
+  if (options->child)
+    await_report(session);
   igpu_survey_read(session->survey);
   return 0;
 }
@@ -208,6 +219,8 @@ static int conclude(struct session *session, uint64_t start_ns,
   struct igpu_sampler *sampler = session->loan.sampler;
   igpu_survey_read(session->survey);
   session->summary.seconds = igpu_seconds(igpu_now_ns() - start_ns);
+  if (session->options->child && session->child.over)
+    await_report(session);
   igpu_sampler_ask(sampler, true);
   int code;
   uint64_t rows; /* while they come, the time has gone to their reader */

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 
 import pytest
@@ -258,6 +259,17 @@ def test_a_report_has_facts_and_no_names(machine, tmp_path):
     for fact in ["Linux 7.2", "observation_paranoid = 1", "xe.force_probe", "lib.so"]:
         assert fact in text
     assert "alice" not in text and socket.gethostname() not in text.split()
+
+
+def test_kernel_options_that_are_off_are_named(machine):
+    m = machine("b580")
+    m.tree.file(
+        "/boot/config-7.2.0",
+        "CONFIG_PERF_EVENTS=y\nCONFIG_PERF_EVENTS_INTEL_RAPL=m\nCONFIG_DRM_XE=m\n"
+        "# CONFIG_HWMON is not set\nCONFIG_PCIEAER_INJECT=m\nCONFIG_DRM_I915=m",
+    )
+    facts = " ".join(texts(doctor(m, "--report"), "fact", "kernel"))
+    assert re.findall(r"without (\w+)", facts) == ["CONFIG_HWMON", "CONFIG_PCIEAER"]
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can become another user")

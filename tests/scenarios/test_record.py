@@ -95,6 +95,23 @@ def test_json_rows_and_summary_around_a_command(machine, tmp_path):
     assert totals["rows"] == len(rows) and totals["joules"]["card"] > 0
 
 
+def test_totals_hold_all_the_work_of_a_command_shorter_than_a_period(machine, tmp_path):
+    m = machine("b580")
+    m.clock.patience = 4
+    card = m.level_zero[m.gpu]
+    card.idle()
+    summary = tmp_path / "summary.json"
+    child = ["--", "sh", "-c", "echo; cat"]
+    process = start(m, tmp_path / "run.csv", "--summary", summary, *child)
+    card.set(GPU_MEMORY_BYTE_READ=1e9)
+    m.advance(0.02)
+    card.idle()
+    process.stdin.close()
+    assert process.wait(30) == 0
+    metrics = json.loads(summary.read_text())["metrics"]
+    assert metrics["GPU_MEMORY_BYTE_READ"]["total"] == approx(2e7, rel=1e-3)
+
+
 def test_duration_ends_it_and_rows_keep_standard_output(machine):
     m = machine("b580", real_time=True)
     child = ["--", "sh", "-c", "echo noise; sleep 0.5"]
@@ -118,6 +135,8 @@ def test_a_full_disk_is_an_error_and_leaves_whole_rows(machine, tmp_path):
     result = record(m, "-o", "/dev/full")
     assert result.returncode == 1 and "No space left" in result.stderr
     assert record(m, "-o", "/dev/full", "--", "true").returncode == 125
+    closed = m.run(["sh", "-c", 'exec "$0" record >&-', paths.COMMAND])
+    assert closed.returncode == 1 and "Bad file descriptor" in closed.stderr
     out = tmp_path / "run.csv"
     limited = ["prlimit", "--fsize=5000", paths.COMMAND]
     result = m.run([*limited, "record", "-p", "10", "-o", out])

@@ -62,8 +62,8 @@ static bool redirect_proc(const char *rest, char buffer[PATH_MAX]) {
 }
 
 static bool redirect_absolute(const char *path, char buffer[PATH_MAX]) {
-  static const char *const folders[] = {"/sys", "/dev/dri", "/run/udev",
-                                        "/run/collectd-intel-gpu"};
+  static const char *const folders[] = {"/sys", "/dev/dri", "/boot",
+                                        "/run/udev", "/run/collectd-intel-gpu"};
   for (size_t i = 0; i < sizeof folders / sizeof *folders; i++) {
     if (below(path, folders[i]) != NULL)
       return snprintf(buffer, PATH_MAX, "%s/fs%s", sim_root, path) < PATH_MAX;
