@@ -10,7 +10,7 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +51,7 @@ class Daemon:
         user: int | None = None,
         wrapper: Sequence[str] = (),
         env: Mapping[str, str] | None = None,
+        pass_fds: Sequence[int] = (),
     ) -> None:
         assert COLLECTD, "collectd is not installed"
         self.machine = machine
@@ -60,11 +61,11 @@ class Daemon:
         self.exit_seconds = 0.0
         self._daemonise = daemonise
         self._env = dict(env or {})
-        self._options: dict[str, Any] = {}
+        self._options: dict[str, Any] = {"pass_fds": pass_fds}
         self._pidfd = -1
         text = f'Hostname "sim"\nBaseDir "$DIR"\nPIDFile "$DIR/pid"\n{text}\n'
         if user is not None:
-            self._options = {"user": user, "group": user, "extra_groups": []}
+            self._options.update(user=user, group=user, extra_groups=[])
         config = self.folder / "collectd.conf"
         config.write_bytes(os.fsencode(text.replace("$DIR", str(self.folder))))
         self._command = [*wrapper, COLLECTD, "-C", str(config)]

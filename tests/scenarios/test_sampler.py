@@ -211,8 +211,8 @@ def test_f18_structures_are_initialised(machine):
 
 def test_the_sampler_is_confined(machine):
     m = machine("b580")
-    log = 'LoadPlugin logfile\n<Plugin logfile>\nFile "$DIR/log"\n</Plugin>\n'
-    with Collectd(m, CONFIG, extra=log) as d:
+    with open(os.devnull) as file, Collectd(m, CONFIG, pass_fds=[file.fileno()]) as d:
+        assert 5 <= file.fileno() < 800
         (session,) = alive(m)
         proc = Path(f"/proc/{session.pid}")
         lines = (proc / "status").read_text().splitlines()
