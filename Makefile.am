@@ -21,7 +21,8 @@ EXTRA_DIST = LICENSE pyproject.toml .clang-format .clang-tidy \
 # The core that the plugin, the sampler and the command share.
 noinst_LTLIBRARIES = libigpu.la
 libigpu_la_SOURCES =
-libigpu_la_LIBADD = $(LIBDRM_LIBS) -lm
+# Of libdrm only the headers are used: see src/sources/sensors/render.c.
+libigpu_la_LIBADD = -lm
 
 include src/core/local.mk
 include src/device/local.mk
