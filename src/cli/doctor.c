@@ -199,9 +199,8 @@ static void find_sources(struct igpu_findings *findings,
                                            [IGPU_FAILING] = IGPU_LEVEL_FAILED};
   for (size_t i = 0; i < snapshot->source_count; i++) {
     const struct igpu_source_state *state = &snapshot->sources[i];
-    const char *reason = state->verdict == IGPU_UNDECIDED
-                             ? "not read in time"
-                             : state->reason.text;
+    const char *reason = state->verdict == IGPU_UNDECIDED ? "not read in time"
+                                                          : state->reason.text;
     const bool spared = state->verdict == IGPU_FAILING && !configured &&
                         strcmp(state->source, "clients") == 0;
     igpu_find(findings, spared ? IGPU_LEVEL_WARNING : levels[state->verdict],

@@ -78,7 +78,6 @@ static void list_series(const struct listing *listing, const char *key,
 
 static void on_metric(void *context, const struct igpu_metric *metric,
                       const char *description) {
-  static const char *const statistics[] = {"mean", "peak", "total"};
   const struct listing *listing = context;
   struct igpu_json *json = listing->json;
   if (json) {
@@ -96,7 +95,7 @@ static void on_metric(void *context, const struct igpu_metric *metric,
   enum igpu_series series;
   for (enum igpu_statistic s = 0; s < IGPU_STATISTIC_COUNT; s++)
     if (igpu_metric_series(metric, s, &series))
-      list_series(listing, statistics[s], series, metric->name);
+      list_series(listing, igpu_statistic_names[s], series, metric->name);
   if (json) {
     igpu_json_close(json, '}');
     igpu_json_close(json, '}');

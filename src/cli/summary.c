@@ -8,9 +8,6 @@
 #include <math.h>
 #include <string.h>
 
-static const char *const statistics[IGPU_STATISTIC_COUNT] = {"mean", "peak",
-                                                             "total"};
-
 static uint64_t overflows(const struct igpu_stream *stream) {
   uint64_t count = 0;
   for (unsigned tile = 0; tile < stream->tile_count; tile++)
@@ -81,7 +78,7 @@ static void json_metric(struct igpu_json *json,
   igpu_json_string(json, "column_unit", metric->unit);
   igpu_json_string(json, "unit", rule->has_series ? rule->per : NULL);
   for (enum igpu_statistic s = 0; s < IGPU_STATISTIC_COUNT; s++)
-    igpu_json_number(json, statistics[s],
+    igpu_json_number(json, igpu_statistic_names[s],
                      igpu_stream_value(stream, IGPU_ALL_TILES, index, s));
   igpu_json_close(json, '}');
 }

@@ -9,6 +9,9 @@
 
 enum { MAX_QUOTED_ARGUMENTS = 6 };
 
+const char *const igpu_statistic_names[IGPU_STATISTIC_COUNT] = {"mean", "peak",
+                                                                "total"};
+
 struct igpu_config *igpu_config_new(void) {
   struct igpu_config *config = calloc(1, sizeof *config);
   if (!config)

@@ -7,6 +7,7 @@
 #include "core/series.h"
 
 enum igpu_statistic { IGPU_MEAN, IGPU_PEAK, IGPU_TOTAL, IGPU_STATISTIC_COUNT };
+extern const char *const igpu_statistic_names[IGPU_STATISTIC_COUNT];
 
 enum { IGPU_MAX_GROUPS = 16 };
 
