@@ -86,11 +86,12 @@ static int explain_absence(const struct igpu_wire_start *start,
                      "the GPU's render node %s is missing; in a container, "
                      "pass /dev/dri in",
                      node);
+  /* With two driver libraries, the loader hides why one of them failed. */
   return igpu_fail(error, -ELIBACC,
                    "no Level Zero driver knows this GPU (zeInit gave %#x); "
                    "install libze_intel_gpu.so.1 (libze-intel-gpu1; Fedora: "
-                   "intel-level-zero) in "
-                   "a release that supports it",
+                   "intel-level-zero) in a release that supports it, and "
+                   "intel-metrics-discovery and intel-metrics-library",
                    (unsigned)result);
 }
 

@@ -57,6 +57,16 @@ def test_f15_an_obstacle_is_explained_once_and_retried(machine, monkeypatch, wor
         assert d.logged("counters: working again")
 
 
+def test_a_second_driver_does_not_hide_that_the_metrics_libraries_are_missing(machine):
+    m = machine("meteor-lake")
+    m.level_zero.install(2, npu=True)
+    m.level_zero.metrics_libraries = False
+    with Collectd(m, CONFIG) as d:
+        assert d.logged(
+            "counters:", "intel-metrics-discovery and intel-metrics-library"
+        )
+
+
 def test_no_driver_is_installed(machine):
     m = machine("b580")
     m.level_zero.install(0)

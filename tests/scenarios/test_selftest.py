@@ -222,6 +222,7 @@ HARMLESS = ("DriverGetProperties", "Destroy", "MemFree", "StreamerClose")
 def test_each_call_fails_in_turn(machine):
     """The first, middle and last use of each, which lie in different phases."""
     m = small(machine, "b580")
+    m.level_zero.install(1)  # a failure in a second driver would be harmless
     m.level_zero[0].copy_bytes_per_second = SPEED / 10
     assert selftest(m)[0] == 0
     calls = {call: uses for call, uses in m.level_zero.calls.items() if call != "exit"}

@@ -150,6 +150,8 @@ class Drm:
         kernel = self._machine.kernel
         if not kernel.in_render_group:
             kernel.root_only(call, fd)
+        if self._machine.level_zero[gpu].node_refused:
+            raise fail(errno.EACCES)
         if name.startswith("/dev/dri/card"):
             self.card_opens.append(name)
         if gpu.driver == "i915" and gpu.discrete:
