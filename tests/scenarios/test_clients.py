@@ -191,7 +191,9 @@ def test_hidden_processes_are_owned_up_to(machine, how):
         device = d.step(3).series(m.gpu)
         assert RENDER not in device and device["gauge/up-clients"] == 0
         assert d.last.parts(m.gpu, "process") == {"seen"}
-        remedy = "hostPID" if how == "namespace" else "CAP_SYS_PTRACE"
+        remedy = {"namespace": "hostPID", "ptrace": "AppArmor"}.get(
+            how, "CAP_SYS_PTRACE"
+        )
         assert len(d.logged(m.gpu.address, "hidden", remedy)) == 1
 
 

@@ -5,6 +5,7 @@
  *
  *   walk (descriptors, all GPUs) > census (clients) > ledger (names)
  *                                                   > fallback (device load) */
+#include "core/privilege.h"
 #include "sources/clients/fallback.h"
 #include "sources/sources.h"
 
@@ -24,6 +25,16 @@ static const char *const blind_spots[IGPU_BLIND_COUNT] = {
     [IGPU_BLIND_NAMESPACE] = "processes outside this PID namespace are hidden; "
                              "run in the host's (--pid=host, hostPID: true)",
 };
+
+static const char *explain(enum igpu_blind_spot blind_spot) {
+  if (blind_spot == IGPU_BLIND_DENIED && igpu_capable(IGPU_CAP_SYS_PTRACE) &&
+      (igpu_capable(IGPU_CAP_DAC_READ_SEARCH) ||
+       igpu_capable(IGPU_CAP_DAC_OVERRIDE)))
+    return "some processes are hidden although the capabilities are there; "
+           "allow ptrace read access in AppArmor or SELinux, and run in the "
+           "host's user namespace";
+  return blind_spots[blind_spot];
+}
 
 /* Ledgers are kept here so that they outlast a rebind and a system suspend. */
 struct shared {
@@ -171,7 +182,7 @@ static int read_clients(void *state, struct igpu_error *error) {
     return igpu_fail(error, -EACCES,
                      "%s. Until then clients may be missing, and their sum "
                      "cannot stand in for the PMU",
-                     blind_spots[blind_spot]);
+                     explain(blind_spot));
   if (result.anonymous)
     return igpu_fail(error, -ENODATA,
                      "the driver says nothing of its clients in fdinfo; that "
