@@ -23,6 +23,7 @@ static void judge(struct igpu_slot *slot, struct igpu_gpu *gpu, int code,
 static void close_source(struct igpu_slot *slot) {
   if (slot->is_open)
     slot->source->close(slot->state);
+  igpu_kept_release(&slot->kept);
   slot->is_open = false;
   slot->state = NULL;
 }
@@ -51,7 +52,9 @@ void igpu_slot_read(struct igpu_slot *slot, struct igpu_gpu *gpu) {
     return;
   struct igpu_error error;
   error.text[0] = '\0';
+  igpu_kept_begin(&slot->kept);
   const int code = slot->source->read(slot->state, &error);
+  igpu_kept_end(&slot->kept);
   judge(slot, gpu, code, &error);
   if (code == -ESTALE) {
     close_source(slot);

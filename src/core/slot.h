@@ -5,6 +5,7 @@
 #include "core/backoff.h"
 #include "core/complaint.h"
 #include "core/source.h"
+#include "device/kept.h"
 
 struct igpu_slot {
   const struct igpu_source *source;
@@ -12,6 +13,7 @@ struct igpu_slot {
   void *state;
   bool is_open;
   struct igpu_backoff backoff;
+  struct igpu_kept kept;
   struct igpu_complaint complaint;
   enum igpu_verdict verdict;
   struct igpu_error reason; /* for IGPU_ABSENT and IGPU_FAILING */

@@ -1,15 +1,14 @@
 #include "device/files.h"
 
 #include "core/text.h"
+#include "device/kept.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 /* Declares `name` as the path that the caller's format and arguments spell. One
  * that is too long is cut, and then names no file. */
@@ -22,17 +21,9 @@
 
 static int read_text(char *text, size_t size, const char *path) {
   text[0] = '\0';
-  const int fd = open(path, O_RDONLY | O_CLOEXEC);
-  if (fd < 0)
-    return -errno;
-  ssize_t length;
-  do
-    length = read(fd, text, size);
-  while (length < 0 && errno == EINTR);
-  const int code = length < 0 ? -errno : 0;
-  close(fd);
+  ssize_t length = igpu_kept_read(path, text, size);
   if (length < 0)
-    return code;
+    return (int)length;
   if ((size_t)length == size) {
     text[size - 1] = '\0';
     return -EOVERFLOW;

@@ -1,5 +1,6 @@
 /* Reading the small text files of sysfs and /proc. Paths are printf formats.
- * All return a negative errno on failure, and hold nothing open afterwards. */
+ * All return a negative errno on failure, and hold nothing open afterwards,
+ * unless a round of kept.h is under way. */
 #ifndef IGPU_DEVICE_FILES_H
 #define IGPU_DEVICE_FILES_H
 

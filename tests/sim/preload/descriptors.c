@@ -72,15 +72,18 @@ HOOK int close(int fd) {
 
 static int64_t fetch_text(int fd) {
   struct descriptor *row = &table[fd];
-  if (row->text == NULL)
-    row->text = malloc(MAX_TEXT);
-  if (row->text == NULL)
-    return -ENOMEM;
+  char text[MAX_TEXT];
   const int64_t size = sim_call(&(struct sim_call){.op = "read.file",
                                                    .arg = {(int64_t)row->inode},
-                                                   .out = row->text,
+                                                   .out = text,
                                                    .out_capacity = MAX_TEXT});
-  row->text_size = size < 0 ? 0 : size < MAX_TEXT ? (size_t)size : MAX_TEXT;
+  const size_t used = size < 0 ? 0 : size < MAX_TEXT ? (size_t)size : MAX_TEXT;
+  /* No more than is needed, since it counts as the program's memory. */
+  char *copy = realloc(row->text, used + 1);
+  if (copy == NULL)
+    return -ENOMEM;
+  row->text = memcpy(copy, text, used);
+  row->text_size = used;
   return size;
 }
 
