@@ -40,8 +40,10 @@ static int parse_duration(const struct igpu_line *line,
   if (!igpu_argument_seconds(line->arguments, &seconds))
     return refuse(why, "not a time");
   const int code = check_range(line->key, seconds, why);
+  /* Not llround: libm would cost collectd 300 KiB. */
+  const double rounded_ns = seconds * 1e9 + 0.5;
   if (code == 0)
-    *(uint64_t *)line->field = (uint64_t)llround(seconds * 1e9);
+    *(uint64_t *)line->field = (uint64_t)rounded_ns;
   return code;
 }
 

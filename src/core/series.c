@@ -31,7 +31,7 @@ bool igpu_series_admit(enum igpu_series series, double *number) {
   if (!isfinite(*number))
     return false;
   if (strcmp(catalogue[series].type, "percent") == 0)
-    *number = fmin(fmax(*number, 0), 100);
+    *number = IGPU_MIN(IGPU_MAX(*number, 0), 100);
   *number += 0.0; /* -0 becomes 0 */
   return *number >= 0 || series == IGPU_SERIES_TEMPERATURE;
 }

@@ -18,7 +18,7 @@ static double tile_value(const struct igpu_stream *stream, unsigned tile,
   double per_ns = sum->sum / (double)time_ns;
   /* The whole is a span too, and may hold a rest that no other span has yet. */
   if (statistic == IGPU_PEAK)
-    per_ns = sum->peak < 0 ? NAN : fmax(sum->peak, per_ns);
+    per_ns = sum->peak < 0 ? NAN : IGPU_MAX(sum->peak, per_ns);
   return per_ns * (rule->is_count ? 1e9 : rule->to_base);
 }
 
@@ -30,7 +30,7 @@ double igpu_stream_value(const struct igpu_stream *stream, int tile,
   for (unsigned each = 0; each < stream->tile_count; each++) {
     const double value = tile_value(stream, each, metric, statistic);
     sum += value;
-    highest = fmax(highest, value);
+    highest = IGPU_MAX(value, highest);
   }
   if (isnan(sum) || igpu_kind_rules[stream->metrics[metric].kind].tiles_add)
     return sum;
