@@ -24,6 +24,8 @@ struct server {
   bool is_open;
   long first_rss_kib;
   uint32_t answered;
+  uint64_t asked_ns, next_ask_ns; /* the last, and the expected; 0 for none */
+  uint64_t drained_ns;
 
   size_t row_bytes; /* waiting in `rows` */
   char rows[IGPU_WIRE_SIZE - sizeof(struct igpu_wire_head)];
@@ -137,13 +139,32 @@ static int drain(struct server *server, struct igpu_error *error) {
   return code < 0 ? code : check_memory(server, error);
 }
 
+static bool drains_ahead(const struct server *server) {
+  return server->is_open && server->start->mode == IGPU_MODE_SUM &&
+         server->tiles[0].summer.period_ns < IGPU_WIRE_SHORT_PERIOD_NS;
+}
+
 static int drain_ms(const struct server *server) {
   uint64_t ns = server->start->drain_ns;
   if (server->is_open)
     ns = IGPU_MIN(ns,
                   MOST_PERIODS_PER_DRAIN * server->tiles[0].summer.period_ns);
-  const uint64_t ms = IGPU_MAX(ns / IGPU_NS_PER_MS, 1U);
-  return (int)IGPU_MIN(ms, (uint64_t)LONGEST_DRAIN_MS);
+  const uint64_t early_ns = igpu_now_ns() + IGPU_WIRE_OLDEST_SUMS_NS / 2;
+  if (drains_ahead(server) && server->next_ask_ns > early_ns)
+    ns = IGPU_MIN(ns, server->next_ask_ns - early_ns);
+  const uint64_t ms = (ns + IGPU_NS_PER_MS - 1) / IGPU_NS_PER_MS;
+  return (int)IGPU_MIN(IGPU_MAX(ms, 1U), (uint64_t)LONGEST_DRAIN_MS);
+}
+
+/* Returns whether the sums are fresh enough to be sent as they are. */
+static bool note_ask(struct server *server, uint64_t now_ns) {
+  const bool is_fresh = drains_ahead(server) &&
+                        server->drained_ns > server->asked_ns &&
+                        now_ns - server->drained_ns <= IGPU_WIRE_OLDEST_SUMS_NS;
+  if (server->asked_ns)
+    server->next_ask_ns = now_ns + (now_ns - server->asked_ns);
+  server->asked_ns = now_ns;
+  return is_fresh;
 }
 
 static int run(struct server *server, struct igpu_error *error) {
@@ -154,7 +175,11 @@ static int run(struct server *server, struct igpu_error *error) {
     const bool asked = poll(&parent, 1, drain_ms(server)) > 0;
     if (asked && igpu_receive(IGPU_WIRE_ASK, &ask, sizeof ask) < 0)
       return 0;
-    code = drain(server, error);
+    const uint64_t now_ns = igpu_now_ns();
+    if (!asked || !note_ask(server, now_ns) || ask.is_last) {
+      server->drained_ns = now_ns;
+      code = drain(server, error);
+    }
     if (code == 0)
       code = follow_lease(server, error);
     /* After a failure the sums still count, but are no answer. */

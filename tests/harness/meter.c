@@ -69,7 +69,11 @@ static words *find_next(const char *name) {
     if (!next)                                                                 \
       next = find_next(#name);                                                 \
     count(__COUNTER__, &cost, __builtin_return_address(0));                    \
-    return next(a, b, c, d, e, f);                                             \
+    const long result = next(a, b, c, d, e, f);                                \
+    /* A tail call would make the simulator's calls seem to be the caller's.   \
+     */                                                                        \
+    __asm__ volatile("" ::: "memory");                                         \
+    return result;                                                             \
   }
 #define CALL(name) COUNTED(name, 1, 0, 0)
 #define WAIT(name) COUNTED(name, 1, 1, 0)

@@ -1,5 +1,7 @@
 #include "sources/counters/publish.h"
 
+#include "sources/counters/wire.h"
+
 /* The kernel hands a report over a few milliseconds after it was written. */
 #define HANDOVER_NS (10 * IGPU_NS_PER_MS)
 
@@ -79,7 +81,9 @@ void igpu_publish_coverage(struct igpu_coverage *coverage,
   const unsigned tiles = IGPU_MAX(coverage->tile_count, 1U);
   const uint64_t period_ns = stream ? stream->period_ns : 0;
   /* The period that the driver states is up to 2 % short. */
-  const uint64_t lag_ns = period_ns + period_ns / 50 + HANDOVER_NS;
+  const bool is_short = period_ns && period_ns < IGPU_WIRE_SHORT_PERIOD_NS;
+  const uint64_t lag_ns = period_ns + period_ns / 50 +
+                          (is_short ? IGPU_WIRE_OLDEST_SUMS_NS : HANDOVER_NS);
 
   double shares = 0, overflows = 0;
   for (unsigned tile = 0; tile < tiles; tile++) {
