@@ -1,7 +1,8 @@
 """Prints the tables of docs/performance.md.
 
 The rows on Intel's driver need IGPU_XE_MOCK, and perhaps IGPU_STACK, as
-tests/scenarios/test_real_driver.py does.
+tests/scenarios/test_real_driver.py does. Series are counted with Intel's own metric
+groups if IGPU_SHARED has them.
 """
 
 from __future__ import annotations

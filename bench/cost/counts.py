@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import tempfile
 import time
 from collections.abc import Iterator
@@ -19,6 +20,14 @@ from .reports import GROUP, await_stream, streaming
 
 STREAM = f'MetricGroup "{GROUP}"'
 MODELS = {"N100": "n100", "A770": "a770", "B580": "b580", "Max 1550": "max-1550"}
+# Intel's groups are larger than the simulator's own.
+CATALOGUES = {
+    "n100": "TGL_GT2",
+    "a770": "ACM_GT3",
+    "b580": "BMG",
+    "max-1550": "PVC_GT2",
+}
+SHARED = os.environ.get("IGPU_SHARED")
 STATES = {"Asleep": ("", 0.0), "Busy": ("", 0.5), "Streaming": (STREAM, 0.5)}
 CONFIGURATIONS = {
     "Defaults": "",
@@ -58,6 +67,9 @@ def sampler_wakeups() -> Iterator[str]:
 
 def _series(model: str, config: str) -> int:
     with Machine(gpus=[model]) as machine:
+        if SHARED:
+            catalogue = Path(SHARED, f"catalogues/{CATALOGUES[model]}.tsv")
+            machine.level_zero[machine.gpu].use_catalogue(catalogue)
         for index in range(10):
             machine.processes.spawn(f"job{index}").open(machine.gpu).load(copy=0.01)
         with Collectd(busy(machine), config, INTERVAL_S) as collectd:
@@ -69,7 +81,9 @@ def _series(model: str, config: str) -> int:
 def series() -> Iterator[str]:
     with tempfile.TemporaryDirectory() as folder:
         size = rrd_bytes_per_series(Path(folder))
-    yield head(f"Series (MB of RRD files, at {size:,} bytes each)", *MODELS)
+    groups = "Intel's" if SHARED else "the simulator's"
+    yield head(f"Series (MB of RRD), with {groups} metric groups", *MODELS)
     for title, config in CONFIGURATIONS.items():
         counts = [_series(model, config) for model in MODELS.values()]
         yield line([title, *(f"{n} ({n * size / 1e6:.0f})" for n in counts)])
+    yield f"\nAn RRD file takes {size:,} bytes."

@@ -24,8 +24,8 @@ struct server {
   bool is_open;
   long first_rss_kib;
   uint32_t answered;
-  uint64_t asked_ns, next_ask_ns; /* the last, and the expected; 0 for none */
-  uint64_t drained_ns;
+  uint64_t asked_ns, drained_ns; /* the last time; 0 for never */
+  uint64_t ahead_ns;             /* when to drain for the next ASK */
 
   size_t row_bytes; /* waiting in `rows` */
   char rows[IGPU_WIRE_SIZE - sizeof(struct igpu_wire_head)];
@@ -149,9 +149,11 @@ static int drain_ms(const struct server *server) {
   if (server->is_open)
     ns = IGPU_MIN(ns,
                   MOST_PERIODS_PER_DRAIN * server->tiles[0].summer.period_ns);
-  const uint64_t early_ns = igpu_now_ns() + IGPU_WIRE_OLDEST_SUMS_NS / 2;
-  if (drains_ahead(server) && server->next_ask_ns > early_ns)
-    ns = IGPU_MIN(ns, server->next_ask_ns - early_ns);
+  if (drains_ahead(server) &&
+      server->ahead_ns > IGPU_MAX(server->drained_ns, server->asked_ns)) {
+    const uint64_t now_ns = igpu_now_ns();
+    ns = IGPU_MIN(ns, server->ahead_ns - IGPU_MIN(now_ns, server->ahead_ns));
+  }
   const uint64_t ms = (ns + IGPU_NS_PER_MS - 1) / IGPU_NS_PER_MS;
   return (int)IGPU_MIN(IGPU_MAX(ms, 1U), (uint64_t)LONGEST_DRAIN_MS);
 }
@@ -162,7 +164,8 @@ static bool note_ask(struct server *server, uint64_t now_ns) {
                         server->drained_ns > server->asked_ns &&
                         now_ns - server->drained_ns <= IGPU_WIRE_OLDEST_SUMS_NS;
   if (server->asked_ns)
-    server->next_ask_ns = now_ns + (now_ns - server->asked_ns);
+    server->ahead_ns =
+        now_ns + (now_ns - server->asked_ns) - IGPU_WIRE_OLDEST_SUMS_NS / 2;
   server->asked_ns = now_ns;
   return is_fresh;
 }
