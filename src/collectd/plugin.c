@@ -152,9 +152,11 @@ static bool have_collector(void) {
 
 /* Never fails for a source: collectd would then read less and less often. */
 static int on_read(void) {
-  if (!interval || !have_collector())
+  if (!interval)
     return -1;
   const bool test_run = is_test_run();
+  if (!have_collector())
+    return test_run ? -1 : 0;
   if (test_run) {
     igpu_collector_read(collector,
                         &(struct igpu_output){.message = dispatch_message});

@@ -13,10 +13,10 @@ CONFIG = 'ClientsBy "process"'
 def test_a_lack_of_memory_at_the_start_does_not_last(machine):
     m = machine("b580")
     m.ration()
-    m.activity.fail("alloc", "*", errno.ENOMEM, skip=2, times=1)  # after the config
+    m.activity.fail("alloc", "*", errno.ENOMEM, skip=2, times=2)  # after the config
     with Collectd(m, CONFIG) as d:
         assert d.logged("out of memory; trying again")
-        assert d.step().series(m.gpu)["gauge/up-sysfs"] == 1
+        assert not d.first and d.step().series(m.gpu)["gauge/up-sysfs"] == 1
 
 
 @pytest.mark.parametrize("name", ["meteor-lake", "b580"])
