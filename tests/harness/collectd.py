@@ -64,6 +64,7 @@ class Collectd(Daemon):
         self.interval = interval
         self.log: list[str] = []  # lines such as "warning: intel_gpu: ..."
         self.notifications: list[Notification] = []
+        self.heap_bytes = 0  # allocated in all of collectd after the last read
         self._values: bytes | None = None
         self._held = False
         self._stopping = False
@@ -158,7 +159,7 @@ class Collectd(Daemon):
         self.notifications.append(Notification(SEVERITIES[call.args[0]], *fields))
 
     def _on_values(self, call: Call) -> None:
-        self._values = call.data
+        self._values, self.heap_bytes = call.data, call.args[0]
 
     def _on_wait(self, call: Call) -> int:
         self._held = True

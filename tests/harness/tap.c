@@ -7,6 +7,7 @@
 
 #include "../sim/link.h"
 
+#include <malloc.h>
 #include <math.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -18,10 +19,10 @@ static FILE *values;
 static char *values_text;
 static size_t values_size;
 
-static void send_text(const char *op, int level, const char *text,
+static void send_text(const char *op, int number, const char *text,
                       size_t size) {
   sim_call(&(struct sim_call){
-      .op = op, .arg = {level}, .in = text, .in_size = size});
+      .op = op, .arg = {number}, .in = text, .in_size = size});
 }
 
 static int tap_write(const data_set_t *set, const value_list_t *list,
@@ -32,7 +33,10 @@ static int tap_write(const data_set_t *set, const value_list_t *list,
   if (strcmp(list->plugin, "tap") == 0) {
     fclose(values);
     values = NULL;
-    send_text("tap.values", 0, values_text, values_size);
+    /* Every value has left collectd's queue by now. */
+    const struct mallinfo2 heap = mallinfo2();
+    send_text("tap.values", (int)(heap.uordblks + heap.hblkhd - values_size),
+              values_text, values_size);
     free(values_text);
     return 0;
   }

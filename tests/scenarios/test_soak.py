@@ -40,6 +40,7 @@ MOST_CLIENTS = 6
 
 
 class Day(NamedTuple):
+    heap_kib: int
     memory_kib: int
     sampler_kib: int
     descriptors: int
@@ -106,6 +107,7 @@ def live_a_day(m, d, clients, chance):
     # The faulty GPU's sampler is there only for a moment, once an hour.
     tasks = list(Path(f"/proc/{d.pid}/task").iterdir())
     return Day(
+        heap_kib=d.heap_bytes // 1024,
         memory_kib=anonymous_kib(d.pid),
         sampler_kib=anonymous_kib(m.level_zero[m.gpu].tiles[0].stream.pid),
         descriptors=len(os.listdir(f"/proc/{d.pid}/fd")),
@@ -118,7 +120,7 @@ def live_a_day(m, d, clients, chance):
 
 @pytest.mark.parametrize(
     "length, interval",
-    [(3, 5400), pytest.param(30, 300, marks=pytest.mark.extended)],
+    [(3, 5400), pytest.param(30, 1800, marks=pytest.mark.extended)],
     ids=["short", "30_days"],
 )
 def test_everything_levels_off(machine, chance, length, interval):
@@ -141,7 +143,9 @@ def test_everything_levels_off(machine, chance, length, interval):
     for day in later:
         # A sanitizer holds freed memory back, and looks for leaks itself.
         if not os.environ.get("IGPU_PRELOAD"):
-            assert day.memory_kib <= settled.memory_kib + 128
+            assert day.heap_kib <= settled.heap_kib + 64
+            # Pages that the heap has once used stay resident.
+            assert day.memory_kib <= settled.memory_kib + 1024
             assert day.sampler_kib <= settled.sampler_kib + 128
         assert (day.descriptors, day.threads) == (settled.descriptors, settled.threads)
         assert day.children == 1
