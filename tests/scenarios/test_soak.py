@@ -36,6 +36,12 @@ LoadPlugin match_regex
   </Rule>
 </Chain>
 """
+# glibc keeps up to seven freed blocks of each small size for each thread. They split
+# the room that a rebind frees, so the heap grows while that cache fills, which would
+# hide a leak. Set the variable to nothing to see it.
+MALLOC = {
+    "GLIBC_TUNABLES": os.environ.get("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0")
+}
 MOST_CLIENTS = 6
 
 
@@ -131,7 +137,7 @@ def test_everything_levels_off(machine, chance, length, interval):
     m.activity.fail("read", f"*{faulty.address}/hwmon/*/energy*", errno.EIO)
     faulty.load(render=0.5)
     clients, days = [], []
-    with Collectd(m, CONFIG, interval, extra=UNCACHED) as d:
+    with Collectd(m, CONFIG, interval, extra=UNCACHED, env=MALLOC) as d:
         for number in range(1, length + 1):
             days.append(live_a_day(m, d, clients, chance))
             print(f"day {number}: {days[-1]}, {len(d.log)} log lines", flush=True)
@@ -143,9 +149,8 @@ def test_everything_levels_off(machine, chance, length, interval):
     for day in later:
         # A sanitizer holds freed memory back, and looks for leaks itself.
         if not os.environ.get("IGPU_PRELOAD"):
-            assert day.heap_kib <= settled.heap_kib + 64
-            # Pages that the heap has once used stay resident.
-            assert day.memory_kib <= settled.memory_kib + 1024
+            assert day.heap_kib <= settled.heap_kib + 32
+            assert day.memory_kib <= settled.memory_kib + 256
             assert day.sampler_kib <= settled.sampler_kib + 128
         assert (day.descriptors, day.threads) == (settled.descriptors, settled.threads)
         assert day.children == 1
