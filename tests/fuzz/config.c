@@ -21,7 +21,7 @@ void igpu_find(struct igpu_findings *findings, enum igpu_level level,
 }
 
 /* Such a file would have the fuzzer read whatever is on this machine. */
-static bool includes(const uint8_t *data, size_t size) {
+static bool names_a_file(const uint8_t *data, size_t size) {
   struct igpu_item *items = NULL;
   struct igpu_error error;
   size_t line = 0;
@@ -29,7 +29,8 @@ static bool includes(const uint8_t *data, size_t size) {
     assert(!items && error.text[0] && line <= size + 1);
   bool found = false;
   for (const struct igpu_item *item = items; item; item = item->next)
-    found |= strcasecmp(item->key, "Include") == 0;
+    found |= strcasecmp(item->key, "Include") == 0 ||
+             strcasecmp(item->key, "TypesDB") == 0;
   igpu_items_free(items);
   return found;
 }
@@ -51,7 +52,7 @@ static void use(const struct igpu_config *config) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-  if (includes(data, size))
+  if (names_a_file(data, size))
     return 0;
   struct igpu_config *config = igpu_config_new();
   struct igpu_findings findings = {0};
