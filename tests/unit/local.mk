@@ -1,13 +1,27 @@
-# One cmocka program per line of check_PROGRAMS; each is built from its own .c file.
+# Each cmocka program is built from the .c file of its name.
 if CMOCKA
 LDADD = libigpu.la $(CMOCKA_LIBS)
-unit_tests =
-include tests/unit/core.mk
-include tests/unit/load.mk
-include tests/unit/sensors.mk
-include tests/unit/counters.mk
-include tests/unit/clients.mk
-include tests/unit/cli.mk
+unit_tests = \
+	tests/unit/test_clients \
+	tests/unit/test_conf_parser \
+	tests/unit/test_config \
+	tests/unit/test_counters \
+	tests/unit/test_energy \
+	tests/unit/test_family \
+	tests/unit/test_number \
+	tests/unit/test_plain_build \
+	tests/unit/test_sensor_parsers \
+	tests/unit/test_sink \
+	tests/unit/test_usage
 check_PROGRAMS += $(unit_tests)
 TESTS += $(unit_tests)
+
+tests_unit_test_conf_parser_LDADD = libigpucli.la $(LDADD)
+tests_unit_test_number_LDADD = libigpucli.la $(LDADD)
+tests_unit_test_plain_build_SOURCES = tests/unit/test_plain_build.c \
+	tests/unit/plain/igpu_config.h src/sources/counters/sampler.c
+tests_unit_test_plain_build_CPPFLAGS = -iquote $(srcdir)/tests/unit/plain $(AM_CPPFLAGS)
+
+# For tests/scenarios/test_lease.py.
+check_PROGRAMS += tests/unit/hold_lease
 endif

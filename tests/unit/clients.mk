@@ -1,2 +1,0 @@
-unit_tests += tests/unit/test_clients
-unit_tests += tests/unit/test_usage

@@ -1,1 +1,0 @@
-unit_tests += tests/unit/test_config tests/unit/test_family tests/unit/test_sink

@@ -1,1 +1,0 @@
-# unit_tests += tests/unit/test_NAME
