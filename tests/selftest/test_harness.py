@@ -99,3 +99,9 @@ def test_the_command_line_runs_a_program_under_load():
     command = [sys.executable, "-m", "sim", "b580", "--", "sh", "-c", script]
     result = subprocess.run(command, cwd=paths.SOURCE / "tests", capture_output=True)
     assert (result.returncode, result.stdout) == (3, b"active\n")
+
+
+def test_a_command_run_by_hand_keeps_its_own_double_dash():
+    command = [sys.executable, "-m", "sim", "n100", "--", "echo", "a", "--", "b"]
+    output = subprocess.check_output(command, cwd=paths.SOURCE / "tests", text=True)
+    assert output == "a -- b\n"

@@ -42,6 +42,8 @@ def main() -> int:
     parser.add_argument("machine", choices=machine_names())
     parser.add_argument("command", nargs="+", help="put -- before it")
     arguments = parser.parse_args()
+    if "--" in sys.argv:  # argparse also drops one that belongs to the command
+        arguments.command = sys.argv[sys.argv.index("--") + 1 :]
     with Machine(arguments.machine, real_time=True) as machine:
         for gpu in [] if arguments.idle else machine.gpus:
             keep_lively(gpu)
