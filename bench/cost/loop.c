@@ -8,7 +8,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 /* Larger batches are no faster, and take more memory. */
@@ -25,7 +24,7 @@ enum { BATCH = 64, MOST_GROUPS = 512, NOTIFY_REPORTS = 16384 };
 struct stream {
   zet_metric_group_handle_t group;
   zet_metric_streamer_handle_t streamer;
-  uint32_t width;
+  uint32_t width, period_ns;
   size_t batch_bytes;
   uint8_t *raw;
   zet_typed_value_t *values;
@@ -71,6 +70,7 @@ static void open_stream(struct stream *stream, const char *group,
       .samplingPeriod = period_ns};
   MUST(zetMetricStreamerOpen(context, device, stream->group, &timer, NULL,
                              &stream->streamer));
+  stream->period_ns = timer.samplingPeriod;
   MUST(zetMetricStreamerReadData(stream->streamer, BATCH, &stream->batch_bytes,
                                  NULL));
   stream->raw = malloc(stream->batch_bytes);
@@ -98,8 +98,10 @@ static double as_double(const zet_typed_value_t *value) {
 static uint32_t drain(const struct stream *stream, FILE *csv) {
   uint32_t rows = 0;
   for (size_t size = stream->batch_bytes; size == stream->batch_bytes;) {
-    MUST(
-        zetMetricStreamerReadData(stream->streamer, BATCH, &size, stream->raw));
+    const ze_result_t read =
+        zetMetricStreamerReadData(stream->streamer, BATCH, &size, stream->raw);
+    if (read != ZE_RESULT_WARNING_DROPPED_DATA)
+      MUST(read);
     if (size == 0)
       break;
     uint32_t count = BATCH * stream->width;
@@ -122,11 +124,8 @@ int main(int argc, char **argv) {
   open_stream(&stream, argv[1], (uint32_t)strtoul(argv[2], NULL, 10));
   for (unsigned long rows = 0;;) {
     usleep((useconds_t)strtoul(argv[3], NULL, 10) * 1000);
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
     rows += drain(&stream, csv);
-    printf("{\"time_ns\":%.0f,\"reports\":%lu}\n",
-           (double)now.tv_sec * 1e9 + (double)now.tv_nsec, rows);
+    printf("{\"reports\":%lu,\"period_ns\":%u}\n", rows, stream.period_ns);
     fflush(stdout);
   }
 }

@@ -16,12 +16,11 @@ from .reports import GROUP, PERIOD_NS, await_stream, streaming
 MOST_KIB = 1024
 
 
-def _collectd_kib(load_plugin: bool) -> int:
-    config = f'MetricGroup "{GROUP}"\nClientsBy "process"'
+def _collectd_kib(config: str = "", load_plugin: bool = True) -> int:
     with Machine("b580") as machine:
         busy(machine).processes.spawn("ffmpeg").open(machine.gpu).load(render=0.5)
         with Collectd(machine, config, load_plugin=load_plugin) as collectd:
-            if load_plugin:
+            if GROUP in config:
                 machine.level_zero.wait_for_streams()
             collectd.step(5)
             return status(collectd.pid, "VmRSS")
@@ -37,8 +36,13 @@ def _sampler_and_loop_kib(start: Start) -> tuple[int, int]:
 
 
 def memory(rounds: int) -> Iterator[Row]:
-    pairs = [(_collectd_kib(True), _collectd_kib(False)) for _ in range(rounds)]
-    yield excess("Memory of collectd", pairs, MOST_KIB)
+    everything = f'MetricGroup "{GROUP}"\nClientsBy "process"'
+    for work, config in (("defaults", ""), ("counters and clients", everything)):
+        pairs = [
+            (_collectd_kib(config), _collectd_kib(load_plugin=False))
+            for _ in range(rounds)
+        ]
+        yield excess(f"Memory of collectd, {work}", pairs, MOST_KIB)
     for name, start in DRIVERS.items():
         work = f"Memory of the sampler, {name}"
         if start:

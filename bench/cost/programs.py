@@ -12,7 +12,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from harness.meter import family, status
 from sim import Machine, paths
@@ -23,13 +23,18 @@ LOOP = paths.BUILD / "bench/cost/loop"
 WALK = paths.BUILD / "bench/clients/walk"
 INTERVAL_S = 10
 Command = Sequence[str | Path]
+Self = TypeVar("Self", bound="Program")
 
 
 class Program:
     """It gets a session of its own, and all its processes are ended together."""
 
     def __init__(self, command: Command, env: Mapping[str, str], **options: Any):
-        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, **options}
+        pipes: dict[str, Any] = {
+            "stdin": subprocess.DEVNULL,
+            "stdout": subprocess.PIPE,
+            **options,
+        }
         self.process = subprocess.Popen(
             command, env=env, text=True, start_new_session=True, **pipes
         )
@@ -52,7 +57,7 @@ class Program:
     def kib(self, key: str) -> int:
         return sum(status(pid, key) for pid in self.pids)
 
-    def __enter__(self) -> Program:
+    def __enter__(self: Self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:

@@ -7,10 +7,12 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 struct tally {
   unsigned values, failing;
   double lowest_coverage;
+  double cycles, cycles_per_s; /* of one GPU, with Statistics "total" */
 };
 
 static void take_value(void *context, const struct igpu_device *device,
@@ -19,6 +21,10 @@ static void take_value(void *context, const struct igpu_device *device,
   struct igpu_identifier identifier;
   igpu_series_identify(device->instance, value, &identifier);
   tally->values++;
+  if (strcmp(identifier.type_instance, "counter_total-GpuCoreClocks") == 0)
+    tally->cycles = value->number;
+  if (strcmp(identifier.type_instance, "cycles-elapsed") == 0)
+    tally->cycles_per_s = value->number;
   tally->failing += value->series == IGPU_SERIES_UP && value->number == 0;
   if (value->series == IGPU_SERIES_COVERAGE &&
       (tally->lowest_coverage < 0 || value->number < tally->lowest_coverage))
@@ -58,7 +64,7 @@ int main(int argc, char **argv) {
     return 2;
   const uint64_t interval_ns = (uint64_t)(strtod(argv[1], NULL) * 1e9);
   struct igpu_collector *collector = igpu_collector_new(config, interval_ns);
-  const struct timespec pause = igpu_timespec(interval_ns);
+  uint64_t due_ns = igpu_now_ns();
   while (collector) {
     struct tally tally = {.lowest_coverage = -1};
     const uint64_t start_ns = igpu_now_ns();
@@ -66,11 +72,17 @@ int main(int argc, char **argv) {
                         &(struct igpu_output){.context = &tally,
                                               .value = take_value,
                                               .message = take_message});
-    printf("{\"time_ns\":%" PRIu64 ",\"took_ns\":%" PRIu64
-           ",\"values\":%u,\"failing\":%u,\"coverage\":%d}\n",
-           start_ns, igpu_now_ns() - start_ns, tally.values, tally.failing,
-           (int)tally.lowest_coverage);
+    printf("{\"took_ns\":%" PRIu64
+           ",\"values\":%u,\"failing\":%u,\"coverage\":%d,\"streamed_s\":%f}\n",
+           igpu_now_ns() - start_ns, tally.values, tally.failing,
+           (int)tally.lowest_coverage,
+           tally.cycles_per_s > 0 ? tally.cycles / tally.cycles_per_s : 0);
     fflush(stdout);
+    /* collectd keeps its beat too, however long a read takes. */
+    const uint64_t now_ns = igpu_now_ns();
+    while (due_ns <= now_ns)
+      due_ns += interval_ns;
+    const struct timespec pause = igpu_timespec(due_ns - now_ns);
     nanosleep(&pause, NULL);
   }
   return 1;

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from statistics import mean, median, quantiles
+from statistics import median, quantiles
 
 from sim import Machine, paths
 
@@ -28,44 +28,48 @@ def streaming(interval_s: float, period_ns: int, group: str = GROUP) -> Command:
 def await_stream(reader: Program) -> None:
     deadline = time.monotonic() + 20
     while time.monotonic() < deadline:
-        if reader.line()["coverage"] > 90:
+        if reader.line()["coverage"] > 0:
             return reader.adopt_children()
     raise TimeoutError("the counters do not stream")
 
 
-def _window(program: Program, lines: int) -> tuple[float, list[dict[str, float]]]:
-    """CPU microseconds per second over so many lines, and those with the one before."""
-    seen = [program.line()]
-    before = program.cpu_us()
-    seen += [program.line() for _ in range(lines)]
-    seconds = (seen[-1]["time_ns"] - seen[0]["time_ns"]) / 1e9
-    return (program.cpu_us() - before) / seconds, seen
+def _cpu_per(key: str, program: Program) -> float:
+    """CPU microseconds for each unit that `key` grows by.
+
+    A program rests after each line, so the two are read at the same point.
+    """
+    marks: list[tuple[float, float, float]] = []
+    deadline = time.monotonic() + 60
+    while not marks or marks[-1][0] - marks[0][0] < WINDOW_S:
+        assert time.monotonic() < deadline, "the counters do not stream"
+        if amount := program.line()[key]:
+            if not marks:
+                program.adopt_children()
+            marks.append((time.monotonic(), program.cpu_us(), amount))
+    return (marks[-1][1] - marks[0][1]) / (marks[-1][2] - marks[0][2])
 
 
 def _ours(start: Start) -> float:
-    with start(streaming(1, PERIOD_NS)) as reader:
-        await_stream(reader)
-        load, lines = _window(reader, WINDOW_S)
-    # Lost reports must not pass for cheap ones. A late answer has no coverage.
-    return load * 100 / mean(n for line in lines if (n := line["coverage"]) >= 0)
+    """CPU microseconds for each second's worth of reports that was summed."""
+    with start(
+        [*streaming(WINDOW_S + 0.2, PERIOD_NS), "Statistics", "total"]
+    ) as reader:
+        return _cpu_per("streamed_s", reader)
 
 
 def _bare(start: Start) -> tuple[float, float]:
-    """CPU microseconds and reports, each per second."""
+    """CPU microseconds for each report, and the seconds between two."""
     with start([LOOP, GROUP, str(PERIOD_NS), str(DRAIN_MS)]) as loop:
-        for _ in range(4):  # while the reader starts
-            loop.line()
-        loop.adopt_children()
-        load, (first, *_, last) = _window(loop, WINDOW_S * 1000 // DRAIN_MS)
-    reports, ns = (last[key] - first[key] for key in ("reports", "time_ns"))
-    return load, reports / ns * 1e9
+        for _ in range(5):  # while the reader starts
+            period_s = loop.line()["period_ns"] / 1e9
+        return _cpu_per("reports", loop), period_s
 
 
 def _per_report(start: Start) -> tuple[float, float]:
     with ThreadPoolExecutor() as pool:
         ours, bare = pool.submit(_ours, start), pool.submit(_bare, start)
-    load, rate = bare.result()
-    return ours.result() / rate, load / rate
+    bare_us, period_s = bare.result()
+    return ours.result() * period_s, bare_us
 
 
 def _per_row(start: Start, command: Command, file: Path) -> float:
