@@ -1,5 +1,6 @@
 """Each Level Zero call of the sampler goes wrong in each way, on one GPU of two."""
 
+import math
 import random
 
 import pytest
@@ -46,10 +47,15 @@ def test_a_call_goes_wrong(machine, call, action):
             assert len(stage.children(d.pid)) <= 2
             return counters(reading, gpu).keys() == truth[gpu].keys()
 
-        fault = m.level_zero.fail(call, action, gpu=sick)
-        m.clock.patience = 0.3 if action in ("spin", "hang") else 20
-        m.suspend(1)  # each sampler ends and another starts
-        d.step_until(lambda reading: is_whole(reading, healthy) and fault.hits, 100)
+        # Each stuck sampler costs real time, and so there is only one.
+        sticks = action in ("spin", "hang")
+        fault = m.level_zero.fail(
+            call, action, gpu=sick, times=1 if sticks else math.inf
+        )
+        m.clock.patience = 5 if sticks else 20
+        m.unbind(sick)  # its sampler ends and another starts
+        m.bind(sick)
+        d.step_until(lambda reading: is_whole(reading, healthy) and fault.hits)
         for _ in range(2):
             d.step_until(lambda reading: is_whole(reading, healthy))
         fault.clear()
