@@ -177,7 +177,7 @@ def run(case: Case) -> str:
             # Monitoring with half a configuration would be worse.
             assert case.kind == "alloc" and not m.activity.counts["open"], d.output
             assert d.process.returncode == 1 and d.logged("error", "emory"), d.output
-            m.take_reports()  # collectd frees nothing on this way out
+            m.take_reports()  # collectd calls no shutdown on this way out
             return "refused its configuration"
         assert not any(session.alive for session in m.level_zero.sessions)
         return "recovered"

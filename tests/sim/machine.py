@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import shutil
 import subprocess
 import tempfile
@@ -11,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from . import i915, paths, spec, xe
+from . import i915, paths, sanitizers, spec, xe
 from .activity import Activity
 from .clock import Clock
 from .descriptors import Descriptors
@@ -34,8 +33,6 @@ from .uevents import Uevents
 from .vram import Vram
 
 DRIVERS = {"i915": (i915.bind, i915.unbind), "xe": (xe.bind, xe.unbind)}
-SANITIZERS = ("ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS")
-FINDING = "SUMMARY: |runtime error: "
 Command = Sequence[str | Path]
 
 
@@ -208,19 +205,17 @@ class Machine:
         reports = [file.read_text(errors="replace") for file in files]
         for file in files:
             file.unlink()
-        return [report for report in reports if re.search(FINDING, report)]
+        return [each for report in reports for each in sanitizers.findings(report)]
 
     def env(self, extra: Mapping[str, str] | None = None) -> dict[str, str]:
         """The environment that puts a program on this machine."""
         assert paths.PRELOAD.exists(), f"{paths.PRELOAD} is missing: run scripts/build"
         preloads = [*map(str, self._preloads), os.environ.get("IGPU_PRELOAD", "")]
-        # Nobody sees the standard error of a sampler or a daemon.
-        options = f"verify_asan_link_order=0:log_path={self._reports}/report"
         return {
             **os.environ,
             **self.environment,
             "LD_PRELOAD": " ".join(preloads).strip(),
-            **{name: f"{options}:{os.environ.get(name, '')}" for name in SANITIZERS},
+            **sanitizers.environment(self._reports),
             **(extra or {}),
         }
 
