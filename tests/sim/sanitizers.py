@@ -19,5 +19,6 @@ def environment(folder: Path) -> dict[str, str]:
 def findings(report: str) -> list[str]:
     if "ERROR: LeakSanitizer" in report and "runtime error: " not in report:
         leaks: list[str] = LEAK.findall(report)
-        return [leak for leak in leaks if not COLLECTD_ALLOCATES.search(leak)]
+        roots = [leak for leak in leaks if leak.startswith("Direct")] or leaks
+        return [leak for leak in roots if not COLLECTD_ALLOCATES.search(leak)]
     return [report] if re.search("SUMMARY: |runtime error: ", report) else []
