@@ -22,7 +22,7 @@ MACHINES = {"b580": "7.2", "max": "6.12", "meteor-lake": "6.12"}  # and their ke
 # Faults strike from start-up until this many intervals have passed.
 FAULTY_STEPS = 2
 # Enough for the longest back-off that so short a fault can cause.
-RECOVERY_STEPS = 8
+RECOVERY_STEPS = 12
 LEVEL_ZERO = "level_zero"
 ERRORS = {
     "alloc": errno.ENOMEM,
@@ -145,12 +145,17 @@ class Judge:
 
     def see_recovery(self) -> None:
         while missing := self.step():
-            assert self._number + 1 < len(self._truth.readings), f"lost: {missing}"
+            assert self._has_steps_left(), f"lost: {missing}"
         alarms = [n for n in self._collectd.notifications if n.severity != "okay"]
         assert not alarms, alarms
-        left = footprint(self._collectd)
+        # Files that a source reads as it starts stay open for a few reads.
         most = self._truth.footprint
-        assert all(map(operator.le, left, most)), f"{left} is more than {most}"
+        while not all(map(operator.le, left := footprint(self._collectd), most)):
+            assert self._has_steps_left(), f"{left} is more than {most}"
+            assert not self.step()
+
+    def _has_steps_left(self) -> bool:
+        return self._number + 1 < len(self._truth.readings)
 
     def _check(self, reading: Reading) -> list[str]:
         # A series may start earlier than it does without faults.
