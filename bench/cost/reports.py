@@ -17,6 +17,7 @@ from .programs import DRIVERS, LOOP, READER, Command, Program, Start
 GROUP = "ComputeBasic"
 PERIOD_NS = 100_000
 WINDOW_S = 2
+READ_EVERY_S = 0.4  # with 8 GPUs
 DRAIN_MS = 400  # about as the sampler does at this period
 
 
@@ -119,13 +120,12 @@ def _eight_gpus(period_ns: int, seconds: float) -> tuple[list[float], int, int]:
 
     A host that is too busy for the simulator shows as a miss.
     """
-    interval_s = 0.4
     with Machine(gpus=["max-1550"] * 8, real_time=True) as machine:
-        with Program(streaming(interval_s, period_ns), machine.env()) as reader:
+        with Program(streaming(READ_EVERY_S, period_ns), machine.env()) as reader:
             machine.level_zero.wait_for_streams(16)
             for _ in range(5):
                 reader.line()
-            lines = [reader.line() for _ in range(round(seconds / interval_s))]
+            lines = [reader.line() for _ in range(round(seconds / READ_EVERY_S))]
             with machine.lock:
                 tiles = machine.level_zero.tiles
                 produced = sum(tile.produced for tile in tiles)
@@ -143,5 +143,8 @@ def latency(rounds: int) -> Iterator[Row]:
     yield Row(work, "", made, f"{lost:,} lost", "none lost", verdict(lost == 0))
     worst = [quantiles(side, n=100, method="inclusive")[98] for side in (fast, slow)]
     row = ratio("Their read, 99th percentile", [(worst[0], worst[1])], "ms", 2)
+    # A read gives up after half an interval, and would otherwise have taken longer.
+    if worst[0] >= 0.99 * READ_EVERY_S * 500:
+        row = row._replace(verdict=f"{verdict(False)}: reads timed out")
     usual = number(median(fast) / median(slow))
     yield row._replace(result=f"{number(worst[0] / worst[1])}× (medians: {usual}×)")
