@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -66,8 +67,13 @@ def _bare(start: Start) -> tuple[float, float]:
         return _cpu_per("reports", loop), period_s
 
 
+def _on_one_core() -> None:
+    """Cores differ in speed from moment to moment, so both sides get the same."""
+    os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
+
+
 def _per_report(start: Start) -> tuple[float, float]:
-    with ThreadPoolExecutor() as pool:
+    with ThreadPoolExecutor(initializer=_on_one_core) as pool:
         ours, bare = pool.submit(_ours, start), pool.submit(_bare, start)
     bare_us, period_s = bare.result()
     return ours.result() * period_s, bare_us
