@@ -161,7 +161,9 @@ def test_samplers_are_replaced_and_reaped(machine, way, action):
 def seconds_waited_by_collectd(m):
     """The waits in the product that ran out, but for those of its own threads."""
     waits = (what.partition("@")[0].split("/") for what in m.activity.find("timeout"))
-    spans = (max(int(ns), 0) for thread, ns in waits if not thread.startswith("intel"))
+    spans = [max(int(ns), 0) for thread, ns in waits if not thread.startswith("intel")]
+    # How long it is depends on how much of the deadline earlier waits had used.
+    assert spans, "no wait ran out, so nothing was stuck"
     return sum(spans) / 1e9
 
 
@@ -180,6 +182,6 @@ def test_collectd_ends_within_two_seconds_whatever_hangs(machine, way, record_pr
     with Daemon(m, text, daemonise=daemonise, env=env) as d:
         m.wait_for(lambda: gate.waiting, 60)
         m.activity.clear()
-    assert 0.5 < seconds_waited_by_collectd(m) < 1.9
+    assert seconds_waited_by_collectd(m) < 1.9
     record_property("exit_seconds", d.exit_seconds)
     m.wait_for(lambda: not samplers(m))
