@@ -115,9 +115,7 @@ static int parse_words(const struct igpu_line *line, const char *const *words,
 
 static int parse_statistics(const struct igpu_line *line,
                             struct igpu_error *why) {
-  static const char *const words[IGPU_STATISTIC_COUNT] = {"mean", "peak",
-                                                          "total"};
-  return parse_words(line, words, 0, IGPU_STATISTIC_COUNT, why);
+  return parse_words(line, igpu_statistic_names, 0, IGPU_STATISTIC_COUNT, why);
 }
 
 static int parse_client_kinds(const struct igpu_line *line,
