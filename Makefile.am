@@ -65,5 +65,5 @@ uninstall-hook:
 # What scripts/lint gives to clang-tidy.
 lint-flags:
 	@echo $(AM_CPPFLAGS) $(COLLECTD_CPPFLAGS) $(LEVEL_ZERO_CFLAGS) \
-		-I$(abs_srcdir)/tests -I$(abs_srcdir)/tests/sim -std=gnu11 -O2
+		-std=gnu11 -O2
 .PHONY: lint-flags

@@ -128,7 +128,7 @@ int igpu_config_add_block(struct igpu_config *config,
   while (last->next)
     last = last->next;
   *result = last->next = block;
-  const struct igpu_line line = {find_key("Device"), arguments, count,
+  const struct igpu_line line = {IGPU_DEVICE_KEY, arguments, count,
                                  &block->devices, false};
   return parse_line("GPU", &line, error);
 }

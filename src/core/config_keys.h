@@ -27,4 +27,7 @@ struct igpu_key {
 /* Ends in a row without a name. */
 extern const struct igpu_key igpu_keys[];
 
+/* The first row, whose arguments a <GPU> block takes too. */
+#define IGPU_DEVICE_KEY (&igpu_keys[0])
+
 #endif

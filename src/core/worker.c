@@ -175,15 +175,16 @@ bool igpu_worker_wait(struct igpu_worker *worker, uint64_t deadline_ns) {
 /* Fills one status per slot, and returns the source that the thread is stuck
  * in, if any. A thread that was late for an earlier read has nothing for this
  * one. */
-static const char *take_statuses(struct igpu_worker *worker,
-                                 struct igpu_status *statuses) {
+static const struct igpu_source *take_statuses(struct igpu_worker *worker,
+                                               struct igpu_status *statuses,
+                                               size_t count) {
   pthread_mutex_lock(&worker->lock);
   const size_t finished = worker->awaited ? worker->finished : 0;
   const bool late = worker->busy || !worker->awaited;
   const size_t stuck = late ? worker->current : SIZE_MAX;
   pthread_mutex_unlock(&worker->lock);
 
-  for (size_t i = 0; i < worker->slot_count; i++) {
+  for (size_t i = 0; i < count; i++) {
     const struct igpu_slot *slot = &worker->slots[i];
     struct igpu_status *status = &statuses[i];
     *status = (struct igpu_status){slot->source->name, slot->source->gives,
@@ -197,7 +198,7 @@ static const char *take_statuses(struct igpu_worker *worker,
       status->reason = stall_reason;
     }
   }
-  return late ? worker->slots[stuck].source->name : NULL;
+  return late ? worker->slots[stuck].source : NULL;
 }
 
 /* One `up` value for each name that has a verdict, at the first row of that
@@ -234,10 +235,10 @@ void igpu_worker_deliver(struct igpu_worker *worker,
 
   struct igpu_status statuses[IGPU_MAX_SOURCES];
   const size_t count = worker->slot_count;
-  const char *stuck = take_statuses(worker, statuses);
+  const struct igpu_source *stuck = take_statuses(worker, statuses, count);
   struct igpu_error stall = {""};
   if (stuck)
-    igpu_error_append(&stall, "%s: %s", stuck, stall_reason);
+    igpu_error_append(&stall, "%s: %s", stuck->name, stall_reason);
   /* The end of a stall says nothing of the source that it was in. */
   igpu_complain(&worker->stall, worker->gpu.sink, "reading",
                 stuck ? stall.text : NULL);

@@ -15,5 +15,5 @@ from stores import Carbon, InfluxDb, InfluxDbUdp, Prometheus, Rrd, Store
 def stores(tmp_path: Path) -> Iterator[list[Store]]:
     """Every store, running. Join their `writer` texts to feed them all."""
     with contextlib.ExitStack() as running:
-        kinds = (Rrd, Carbon, InfluxDb, InfluxDbUdp, Prometheus)
+        kinds: list[type[Store]] = [Rrd, Carbon, InfluxDb, InfluxDbUdp, Prometheus]
         yield [running.enter_context(kind(tmp_path)) for kind in kinds]
