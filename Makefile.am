@@ -49,7 +49,9 @@ check-faults:
 .PHONY: check-faults
 
 # These folders are shipped whole, less what building and testing leave there.
-EXTRA_DIST += .ci bench conf dashboards docs rpm scripts tests
+# Not `bench` itself: make would take that for the target, and run it.
+EXTRA_DIST += bench/clients bench/cost bench/fleet
+EXTRA_DIST += .ci conf dashboards docs rpm scripts tests
 dist-hook:
 	chmod -R u+w $(distdir)
 	find $(distdir) \( -name __pycache__ -o -name .deps -o -name .libs \
