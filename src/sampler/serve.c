@@ -4,6 +4,7 @@
 #include "sources/counters/lease.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -192,9 +193,20 @@ static int run(struct server *server, struct igpu_error *error) {
   return code;
 }
 
+/* The driver allocates and frees two large arrays in every calculation. Left
+ * alone, glibc gives them back to the kernel each time and faults them in
+ * again. */
+static void keep_freed_memory(void) {
+#ifdef M_TRIM_THRESHOLD
+  mallopt(M_MMAP_THRESHOLD, 1 << 20);
+  mallopt(M_TRIM_THRESHOLD, 1 << 20);
+#endif
+}
+
 int igpu_serve(const struct igpu_ze *ze, const struct igpu_choice *choice,
                const struct igpu_wire_start *start, struct igpu_error *error) {
   static struct server server;
+  keep_freed_memory();
   server.start = start;
   server.tile_count = ze->device.tile_count;
   server.lease = start->has_lease ? IGPU_WIRE_LEASE_FD : -1;
