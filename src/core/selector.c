@@ -30,7 +30,8 @@ static const char *end_of_bracket(const char *at) {
   at += at[1] == ']';
   while (at[1] && *++at != ']')
     if (at[0] == '[' && at[1] && strchr(":.=", at[1])) {
-      const char *end = strstr(at + 2, (char[]){at[1], ']', '\0'});
+      const char closing[] = {at[1], ']', '\0'};
+      const char *end = strstr(at + 2, closing);
       at = end ? end + 1 : at;
     }
   return at;

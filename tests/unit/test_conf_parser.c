@@ -46,7 +46,7 @@ static void damage_gives_a_tree_or_a_line(void **state) {
     size_t line = 0;
     if (igpu_conf_parse(bytes, length, &items, &line, &error) < 0) {
       assert_null(items);
-      assert_in_range(line, 1, 11);
+      assert_true(line >= 1 && line <= 11);
       assert_true(*error.text);
     }
     igpu_items_free(items);

@@ -113,8 +113,10 @@ static void long_names_stay_apart_and_fit_collectd(void **state) {
   struct igpu_identifier identifier;
   igpu_series_identify("ffffffff_ff_1f_7", &got.values[0], &identifier);
   assert_string_equal(identifier.plugin, "intel_gpu_container");
-  assert_in_range(strlen(identifier.plugin_instance), 100, 127);
-  assert_in_range(strlen(identifier.type_instance), 100, 127);
+  size_t plugin_length = strlen(identifier.plugin_instance);
+  size_t type_length = strlen(identifier.type_instance);
+  assert_true(plugin_length >= 100 && plugin_length <= 127);
+  assert_true(type_length >= 100 && type_length <= 127);
 }
 
 static void a_condition_notifies_only_when_it_changes(void **state) {
