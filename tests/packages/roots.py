@@ -53,9 +53,18 @@ def apt_sources(release: str = "") -> list[str]:
     wanted = ["Identifier: Packages", f"Origin: {origin}"]
     lines = run("apt-get", "indextargets", "--format", form, *wanted).splitlines()
     assert lines, "apt has no package lists: run apt-get update"
+    if release in ("sid", "unstable"):  # which has no -updates and no -security
+        lines = [line for line in lines if "-" not in line.split()[1]]
     if release:
         lines = [re.sub(r" [a-z]+", f" {release}", line, count=1) for line in lines]
     return list(dict.fromkeys(lines))
+
+
+def apt_options() -> list[str]:
+    """For mmdebstrap: this machine's own setting, if it has one, on whether package
+    lists expire. Those of a snapshot of the archive are past their date."""
+    setting = run("apt-config", "dump", "Acquire::Check-Valid-Until")
+    return [f"--aptopt={line}" for line in setting.splitlines()]
 
 
 class Root:
@@ -78,8 +87,8 @@ class Root:
             shutil.rmtree(partial, ignore_errors=True)
             CACHE.mkdir(parents=True, exist_ok=True)
             suite = sources[0].split()[1]
-            unsafe = "--dpkgopt=force-unsafe-io"
-            run("mmdebstrap", *options, unsafe, suite, partial, *lines)
+            settings = ["--dpkgopt=force-unsafe-io", *apt_options()]
+            run("mmdebstrap", *options, *settings, suite, partial, *lines)
             policy = partial / "usr/sbin/policy-rc.d"  # no package starts a daemon
             policy.write_text("#!/bin/sh\nexit 101\n")
             policy.chmod(0o755)
