@@ -35,6 +35,7 @@ include conf/local.mk
 include docs/local.mk
 include tests/unit/local.mk
 include tests/harness/local.mk
+include tests/guest/local.mk
 include tests/sim/local.mk
 include tests/sim/ze/local.mk
 include bench/local.mk
