@@ -23,6 +23,7 @@ CLASSES = {
     "Compute": "compute",
     "[unknown]": "compute",
 }
+OBJECT = re.compile(r"^\{.*?^\}", re.DOTALL | re.MULTILINE)
 
 
 def sample(gpu: Gpu, seconds: float = 1) -> dict[str, Any]:
@@ -58,14 +59,18 @@ def _second_object(process: subprocess.Popen[str]) -> dict[str, Any]:
     # The last brace of an object is not followed by a newline at once.
     while text.count("\n}") < 2 and (more := process.stdout.read(1)):
         text += more
-    objects = re.findall(r"^\{.*?^\}", text, re.DOTALL | re.MULTILINE)
+    objects = OBJECT.findall(text)
     assert len(objects) == 2, f"intel_gpu_top printed: {text}"
     return dict(json.loads(objects[1]))
 
 
-def intel_gpu_top(gpu: Gpu, seconds: float = 1) -> dict[str, float]:
+def by_class(period: dict[str, Any]) -> dict[str, float]:
     """Percent busy by engine class, as the mean over the class's engines."""
-    by_class = defaultdict(list)
-    for name, engine in sample(gpu, seconds)["engines"].items():
-        by_class[CLASSES[re.sub(r"/\d+$", "", name)]].append(engine["busy"])
-    return {name: mean(shares) for name, shares in by_class.items()}
+    shares = defaultdict(list)
+    for name, engine in period["engines"].items():
+        shares[CLASSES[re.sub(r"/\d+$", "", name)]].append(engine["busy"])
+    return {name: mean(each) for name, each in shares.items()}
+
+
+def intel_gpu_top(gpu: Gpu, seconds: float = 1) -> dict[str, float]:
+    return by_class(sample(gpu, seconds))

@@ -21,6 +21,14 @@ class Series(dict[str, float]):
         )
 
 
+def series_of(identifiers: Series, instance: str, **part: str | int) -> Series:
+    source = f"intel_gpu-{instance}/"
+    for kind, name in part.items():
+        source = f"intel_gpu_{kind}-{instance}-{name}/"
+    values = identifiers.under(source).items()
+    return Series((name.replace("-", "/", 1), value) for name, value in values)
+
+
 class Reading(Series):
     """Values by identifier, such as "intel_gpu-0000_03_00_0/percent-busy-render"."""
 
@@ -41,11 +49,7 @@ class Reading(Series):
 
         series(gpu, tile=1) or series(gpu, process="ffmpeg") gives those of a part.
         """
-        source = f"intel_gpu-{gpu.instance}/"
-        for kind, name in part.items():
-            source = f"intel_gpu_{kind}-{gpu.instance}-{name}/"
-        values = self.under(source).items()
-        return Series((name.replace("-", "/", 1), value) for name, value in values)
+        return series_of(self, gpu.instance, **part)
 
     def parts(self, gpu: Gpu, kind: str) -> set[str]:
         """The names of a GPU's tiles, functions, processes and so on."""

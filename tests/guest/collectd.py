@@ -1,0 +1,147 @@
+"""The real collectd in a guest, with the installed plugin, and what it dispatches."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from statistics import mean
+
+from harness import plugin_config
+from harness.reading import Series, series_of
+
+from .gpu import Gpu
+from .machine import Guest
+
+# Values go to standard error, which is not buffered, and the log to standard output.
+CONFIG = """
+Hostname "guest"
+FQDNLookup false
+BaseDir "/tmp"
+TypesDB "/usr/share/collectd/types.db"
+WriteThreads 1
+PluginDir "/usr/lib/collectd"
+LoadPlugin logfile
+<Plugin logfile>
+  LogLevel info
+  File stdout
+  Timestamp false
+  PrintSeverity true
+</Plugin>
+LoadPlugin csv
+<Plugin csv>
+  DataDir stderr
+</Plugin>
+"""
+VALUE = re.compile(r'(?m)^PUTVAL "?guest/([^" ]+)"? interval=\S+ (\S+):(\S+)$')
+NOTIFICATION = re.compile(
+    r"severity = (\w+),.* plugin_instance = (\w+),.* type_instance = fault-(\w+),"
+)
+
+
+class Reading(Series):
+    """One GPU's values of one read, keyed like "percent/busy-render"."""
+
+    def __init__(self, gpu: Gpu, time: float, identifiers: Series) -> None:
+        super().__init__(series_of(identifiers, gpu.instance))
+        self.time = time
+        self._gpu = gpu
+        self._identifiers = identifiers
+
+    def process(self, name: str) -> Series:
+        return series_of(self._identifiers, self._gpu.instance, process=name)
+
+
+def average(readings: Sequence[Reading], name: str, process: str = "") -> float:
+    """Over time, for readings in a row. The first only marks the start."""
+    spans = [(b, b.time - a.time) for a, b in zip(readings, readings[1:])]
+    weighted = [(r.process(process) if process else r)[name] * s for r, s in spans]
+    return mean(weighted) / mean(seconds for _, seconds in spans)
+
+
+class Collectd:
+    """`config` goes into the plugin's block. `wrapper` is a command such as setpriv.
+
+    As a context it runs until the end, and must then exit with status 0. A busy
+    host can make a read late or cost it, so tests wait for what they need."""
+
+    def __init__(
+        self, guest: Guest, config: str = "", interval: float = 2, wrapper: str = ""
+    ) -> None:
+        self._guest = guest
+        self.interval = interval
+        file = guest.put(CONFIG + plugin_config(config, interval))
+        self.process = guest.start(f"{wrapper} /usr/sbin/collectd -f -C {file}")
+
+    def readings(self, gpu: Gpu, since: float = 0) -> list[Reading]:
+        """Those that are known to be whole, because a later one has begun."""
+        by_time: dict[float, Series] = defaultdict(Series)
+        for identifier, time, value in VALUE.findall(self.process.errors):
+            if gpu.instance in identifier:
+                values = by_time[float(time)]
+                assert identifier not in values, f"{identifier} came twice at {time}"
+                assert math.isfinite(float(value)), f"{identifier} is {value}"
+                values[identifier] = float(value)
+        times = sorted(by_time)[:-1]
+        return [Reading(gpu, time, by_time[time]) for time in times if time >= since]
+
+    def until(self, gpu: Gpu, done: Callable[[Reading], object]) -> Reading:
+        """The first reading from now on that satisfies `done`."""
+        return self.in_a_row(gpu, 1, done)[0]
+
+    def in_a_row(
+        self, gpu: Gpu, count: int, wanted: Callable[[Reading], object] = bool
+    ) -> list[Reading]:
+        """The first `count` readings from now on that all satisfy `wanted`."""
+        since = self._guest.now()
+
+        def found() -> list[Reading] | None:
+            assert self.process.running, "collectd has ended"
+            run: list[Reading] = []
+            for reading in self.readings(gpu, since):
+                run = [*run, reading] if wanted(reading) else []
+                if len(run) == count:
+                    return run
+            return None
+
+        seconds = 60 + 5 * count * self.interval
+        return self._guest.wait_for(found, f"{count} readings in a row", seconds)
+
+    def measure(self, gpu: Gpu, *names: str, intervals: int = 6) -> list[Reading]:
+        """For average(): readings in a row that have all of `names`, whatever their
+        values. The first two are left out, as they may be from before the load."""
+        readings = self.in_a_row(gpu, intervals + 2, lambda r: r.keys() >= set(names))
+        return readings[1:]
+
+    def logged(self, *words: str) -> list[str]:
+        """The log lines that contain all of `words`. They start like "[error]"."""
+        lines = self.process.output.splitlines()
+        return [line for line in lines if all(word in line for word in words)]
+
+    def notifications(self, gpu: Gpu) -> list[tuple[str, str]]:
+        """Such as ("gone", "FAILURE")."""
+        found = NOTIFICATION.findall(self.process.output)
+        return [(name, level) for level, where, name in found if where == gpu.instance]
+
+    def wait_for_notification(self, gpu: Gpu, name: str, severity: str) -> None:
+        self._guest.wait_for(
+            lambda: (name, severity) in self.notifications(gpu),
+            f"the notification {name}, {severity}",
+            60,
+        )
+
+    def __enter__(self) -> Collectd:
+        self._guest.wait_for(
+            lambda: self.process.errors or not self.process.running, "a first read"
+        )
+        assert self.process.running, self.process.output + self.process.errors
+        return self
+
+    def __exit__(self, kind: object, *details: object) -> None:
+        print(self.process.output)
+        if kind is None:
+            assert self.process.stop("TERM") == 0
+        else:
+            for gpu in self._guest.gpus:
+                print(*self.readings(gpu)[-2:], sep="\n")

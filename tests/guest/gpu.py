@@ -1,0 +1,122 @@
+"""One GPU of a guest: the work that a test gives it, and what can befall it."""
+
+from __future__ import annotations
+
+import struct
+from typing import TYPE_CHECKING
+
+from .cards import CLASSES, Card
+
+if TYPE_CHECKING:
+    from .machine import Guest, Process
+
+PIN_OFFSET = 0xF00  # in configuration space; see model/pci.c
+LIMIT_REASONS_REGISTER, GUC_STATUS_REGISTER = 0x1381A8, 0xC000
+THROTTLE_BITS = {"prochot": 1 << 0, "thermal": 1 << 1, "pl1": 1 << 10}
+GUC_CRASHED = 0x7001
+FOREVER = 10**6
+
+
+class Gpu:
+    def __init__(self, guest: Guest, card: Card, address: str) -> None:
+        self.guest = guest
+        self.card = card
+        self.address = address
+        self.instance = address.replace(":", "_").replace(".", "_")
+        self.path = f"/sys/bus/pci/devices/{address}"
+        self._driver_path = f"/sys/bus/pci/drivers/{card.driver}"
+        self._find_nodes()
+
+    def load(
+        self,
+        engine_class: str,
+        percent: int,
+        *,
+        name: str = "gpu-load",
+        held_mib: int = 2,
+        period_ms: int = 0,
+        jobs: int = FOREVER,
+        wrapper: str = "",
+    ) -> Process:
+        """Starts a process of that name, which keeps one engine of the class busy."""
+        period_ms = period_ms or self.card.steady_period_ms
+        job_ms, rest = divmod(period_ms * percent, 100)
+        assert not rest
+        numbers = (
+            f"{CLASSES.index(engine_class)} {held_mib} {jobs} {job_ms} {period_ms}"
+        )
+        self.guest.run(f"ln -sf /job/gpu-load /tmp/{name}")
+        process = self.guest.start(f"{wrapper} /tmp/{name} {self.node} {numbers}")
+        self.guest.wait_for(lambda: process.output or not process.running, name)
+        assert process.output, process.errors
+        return process
+
+    def hang(self) -> Process:
+        """Submits a job of 40 s that does not yield, and that the driver must end."""
+        dumps = f"{self.path}/devcoredump/data {self.path}/drm/card*/error"
+        clear = f"for dump in {dumps}; do [ ! -e $dump ] || echo 1 >$dump; done"
+        self.guest.undo.callback(self.guest.run, clear)
+        return self.guest.start(f"/job/gpu-load {self.node} 0 2 1 40000 0")
+
+    def throttle(self, *reasons: str) -> None:
+        self._pin(LIMIT_REASONS_REGISTER, sum(THROTTLE_BITS[r] for r in reasons))
+        self.guest.undo.callback(self._pin, 0, 0)
+
+    def wedge(self) -> None:
+        """Makes a reset fail: xe's firmware crashes, and i915 may not reset at all."""
+        self.guest.restorable = False
+        if self.card.driver == "xe":
+            self._pin(GUC_STATUS_REGISTER, GUC_CRASHED)
+        else:
+            self.guest.run(f"echo 0 >{self._debugfs}/i915_params/reset")
+        self.reset()
+
+    def reset(self) -> None:
+        if self.card.driver == "xe":
+            # Older kernels take a read of this file as the order.
+            file = f"{self._debugfs}/gt0/force_reset"
+            self.guest.run(f"echo 1 >{file} || cat {file}")
+        else:
+            self.guest.run(f"echo 0xffffffff >{self._debugfs}/i915_wedged")
+
+    def unbind(self) -> None:
+        self.guest.restorable = False
+        self.guest.run(f"echo {self.address} >{self._driver_path}/unbind")
+
+    def bind(self) -> None:
+        self.guest.run(f"echo {self.address} >{self._driver_path}/bind")
+        self._find_nodes()
+
+    def allow_sleep(self) -> None:
+        """i915 leaves runtime suspend off on cards."""
+        self.guest.change(f"{self.path}/power/control", "auto")
+
+    def wait_until_suspended(self, seconds: float = 0) -> None:
+        status = f"{self.path}/power/runtime_status"
+        self.guest.wait_for(
+            lambda: self.guest.read(status) == "suspended", "runtime suspend", seconds
+        )
+
+    @property
+    def active_ms(self) -> int:
+        """Time out of runtime suspend. Reading it does not wake the GPU."""
+        return int(self.guest.read(f"{self.path}/power/runtime_active_time"))
+
+    def _pin(self, register: int, value: int) -> None:
+        data = "".join(f"\\{byte:03o}" for byte in struct.pack("<II", register, value))
+        self.guest.run(
+            f"printf '{data}' | dd of={self.path}/config bs=8 seek={PIN_OFFSET // 8}"
+            " iflag=fullblock conv=notrunc"
+        )
+
+    def _find_nodes(self) -> None:
+        """Also gives them the owners and modes that udev would."""
+        names = self.guest.run(f"ls {self.path}/drm").split()
+        (self.card_name,) = (name for name in names if name.startswith("card"))
+        (render,) = (name for name in names if name.startswith("render"))
+        self.node = f"/dev/dri/{render}"
+        self._debugfs = f"/sys/kernel/debug/dri/{self.card_name.removeprefix('card')}"
+        self.guest.run(
+            f"""chgrp video /dev/dri/{self.card_name}; chgrp render {self.node}
+            chmod 660 /dev/dri/{self.card_name} {self.node}"""
+        )

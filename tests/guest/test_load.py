@@ -1,0 +1,207 @@
+"""Load, power and clients under work of a known size."""
+
+from typing import NamedTuple
+
+import pytest
+from guest import cards, peers
+from guest.cards import A770, B580, N100, PAIRS, SINGLES, TIGER_LAKE, on
+from guest.collectd import Collectd, average
+from guest.marks import runs_on
+from pytest import approx
+
+POINTS, POWER_SHARE = 2, 0.05
+# Of one engine of each class, each from a process named after it.
+PERCENT = {"render": 30, "copy": 10, "video": 60, "video_enhance": 20, "compute": 45}
+HELD_MIB = 64
+WITH_SENSORS = [setup for setup in SINGLES if setup.card.vram_gib]
+# xe has no PMU before 6.15.
+WITH_PMU = [s for s in SINGLES if s.card.driver == "i915" or s.kernel == "newest"]
+# With GuC, i915 accounts for a client's time from 6.5 on.
+WITHOUT_CLIENT_TIMES = on(N100, "6.1")
+
+
+class Steady(NamedTuple):
+    readings: list
+    complaints: list
+
+
+def start_loads(gpu):
+    for name in gpu.card.engines:
+        gpu.load(name, PERCENT[name], name=name, held_mib=HELD_MIB)
+
+
+def busy_by_class(card):
+    return {name: PERCENT[name] / count for name, count in card.engines.items()}
+
+
+@pytest.fixture
+def steady(guest, measured={}):
+    """One measurement for all the tests of a machine."""
+    if guest.setup not in measured:
+        gpu = guest.gpu
+        start_loads(gpu)
+        with Collectd(guest, 'ClientsBy "process"\nReportByEngine true') as d:
+            needed = [f"percent/busy-{name}" for name in gpu.card.engines]
+            needed += ["power/package"] if gpu.card.vram_gib else []
+            readings = d.measure(gpu, *needed, intervals=8)
+            measured[guest.setup] = Steady(readings, d.logged("[error]"))
+    return measured[guest.setup]
+
+
+def by_class(readings, prefix, **options):
+    names = readings[-1].under(prefix)
+    return {name: average(readings, prefix + name, **options) for name in names}
+
+
+@runs_on(SINGLES)
+def test_each_class_has_the_load_that_was_set(setup, steady, record_property):
+    busy = by_class(steady.readings, "percent/busy-")
+    record_property("busy", busy)
+    assert busy == approx(busy_by_class(setup.card), abs=POINTS)
+    assert steady.complaints == []
+
+
+@runs_on(SINGLES)
+def test_busy_totals_rise_by_the_work_that_was_done(setup, steady):
+    first, last = steady.readings[0], steady.readings[-1]
+    for name in setup.card.engines:
+        total = f"duration/busy_total-{name}"
+        percent = 100 * (last[total] - first[total]) / (last.time - first.time)
+        assert percent == approx(PERCENT[name], abs=POINTS), name
+
+
+@runs_on(WITH_PMU)
+def test_the_load_is_on_the_first_engine_of_each_class(setup, steady):
+    prefixes = dict(zip(cards.CLASSES, ("rcs", "bcs", "vcs", "vecs", "ccs")))
+    expected = {
+        f"{prefixes[name]}{instance}": 0 if instance else PERCENT[name]
+        for name, count in setup.card.engines.items()
+        for instance in range(count)
+    }
+    assert by_class(steady.readings, "percent/engine-") == approx(expected, abs=POINTS)
+    assert by_class(steady.readings, "percent/busiest-") == approx(
+        {name: PERCENT[name] for name in setup.card.engines}, abs=POINTS
+    )
+
+
+@runs_on(SINGLES)
+def test_each_gt_has_its_clocks(setup, steady):
+    gts = ["graphics", "media"] if setup.card.has_media_gt else ["graphics"]
+    most_hz = setup.card.max_mhz * 10**6
+    assert steady.readings[-1].under("frequency/max-") == dict.fromkeys(gts, most_hz)
+    actual = by_class(steady.readings, "frequency/actual-")
+    assert sorted(actual) == gts
+    assert all(hz <= 1.02 * most_hz for hz in actual.values())
+
+
+@runs_on(WITH_SENSORS)
+def test_power_and_energy_follow_from_the_load(setup, steady, record_property):
+    busy_engines = sum(PERCENT[name] for name in setup.card.engines) / 100
+    watts = {"package": cards.IDLE_WATTS + cards.ENGINE_WATTS * busy_engines}
+    if setup.card == B580:
+        watts["card"] = watts["package"] + cards.BOARD_WATTS
+    first, last = steady.readings[0], steady.readings[-1]
+    assert last.under("energy/").keys() == watts.keys()
+    for domain, expected in watts.items():
+        power = average(steady.readings, f"power/{domain}")
+        record_property(domain, power)
+        assert power == approx(expected, rel=POWER_SHARE)
+        joules = last[f"energy/{domain}"] - first[f"energy/{domain}"]
+        assert joules / (last.time - first.time) == approx(expected, rel=POWER_SHARE)
+
+
+@runs_on([setup for setup in SINGLES if not setup.card.vram_gib])
+def test_an_integrated_gpu_has_no_power_without_rapl(steady):
+    assert [name for r in steady.readings for name in r.under("power/")] == []
+
+
+@runs_on([setup for setup in SINGLES if setup not in WITHOUT_CLIENT_TIMES])
+def test_each_client_has_its_own_load(setup, steady):
+    for client, percent in busy_by_class(setup.card).items():
+        for name in setup.card.engines:
+            busy = average(steady.readings, f"percent/busy-{name}", process=client)
+            assert busy == approx(percent if name == client else 0, abs=POINTS)
+
+
+@runs_on(WITHOUT_CLIENT_TIMES)
+def test_clients_have_no_load_where_the_kernel_keeps_none(steady):
+    assert steady.readings[-1].process("video").under("percent/") == {}
+
+
+@runs_on(SINGLES)
+def test_each_client_has_the_memory_that_it_holds(guest, steady):
+    resident = steady.readings[-1].process("video").under("memory/resident-")
+    if guest.at_least(6, 8):
+        region = "vram" if guest.gpu.card.vram_gib else "system"
+        assert resident[region] / 2**20 == approx(HELD_MIB, abs=4)
+    else:
+        assert resident == {}
+
+
+@runs_on(WITH_PMU)
+def test_another_tool_reads_the_same_beside_the_plugin(guest):
+    gpu = guest.gpu
+    start_loads(gpu)
+    peer = peers.intel_gpu_top if gpu.card.driver == "i915" else peers.perf
+    with Collectd(guest) as d:
+        d.until(gpu, lambda r: r.get("percent/busy-video"))
+        since = guest.now()
+        theirs = peer(gpu, 14)
+        ours = [r for r in d.readings(gpu, since) if "percent/busy-video" in r]
+    assert by_class(ours, "percent/busy-") == approx(theirs, abs=POINTS)
+
+
+@runs_on(PAIRS)
+def test_two_gpus_are_kept_apart(guest):
+    integrated, card = guest.gpus
+    integrated.load("video", 70, name="transcoder")
+    card.load("render", 40, name="game")
+    with Collectd(guest, 'ClientsBy "process"') as d:
+        small = d.measure(integrated, "percent/busy-video")
+        large = d.measure(card, "percent/busy-render", "power/package")
+    for gpu, readings, loads in (
+        (integrated, small, {"video": 70}),
+        (card, large, {"render": 40}),
+    ):
+        expected = dict.fromkeys(gpu.card.engines, 0) | loads
+        assert by_class(readings, "percent/busy-") == approx(expected, abs=POINTS)
+    assert average(small, "percent/busy-video", "transcoder") == approx(70, abs=POINTS)
+    assert average(large, "percent/busy-render", "game") == approx(40, abs=POINTS)
+    assert not small[-1].process("game") and not large[-1].process("transcoder")
+    watts = cards.IDLE_WATTS + 0.4 * cards.ENGINE_WATTS
+    assert average(large, "power/package") == approx(watts, rel=POWER_SHARE)
+    assert not small[-1].under("power/")
+
+
+GUC_I915 = [*on(N100, "6.12", "newest"), *on(A770, "6.12")]
+
+
+@runs_on(
+    [*GUC_I915, *on(TIGER_LAKE, "6.12"), *on(B580, "newest")],
+    core=False,
+    fails_on=GUC_I915,
+    because="i915 with GuC brings busy time up to date only while the GT is awake",
+)
+def test_work_in_bursts_is_right_in_each_interval_and_in_total(guest):
+    gpu, interval, percent, period_ms, jobs = guest.gpu, 10, 30, 3000, 20
+    burst_seconds = percent / 100 * period_ms / 1000
+    engines = gpu.card.engines["video"]
+    with Collectd(guest, interval=interval) as d:
+        load = gpu.load("video", percent, period_ms=period_ms, jobs=jobs)
+        start = guest.now()
+        load.wait()
+        end = guest.now()
+        after = d.in_a_row(gpu, 2)[-1]
+        during = [r for r in d.readings(gpu, start + 2 * interval) if r.time < end - 3]
+    busy = [r.get("percent/busy-video") for r in during]
+    print(busy, after)
+    edge_points = 100 * burst_seconds / interval
+    expected = approx(percent / engines, abs=(3 + edge_points) / engines)
+    assert len(busy) >= 3 and busy == [expected] * len(busy)
+    assert d.logged("stands still") == []
+    assert after["percent/busy-video"] == 0
+    total = after["duration/busy_total-video"]
+    # xe's counters are closed until the plugin has seen work.
+    missed_seconds = 2 * interval * percent / 100 if gpu.card.driver == "xe" else 0
+    assert 0.98 * jobs * burst_seconds - missed_seconds <= total
+    assert total <= 1.02 * jobs * burst_seconds

@@ -1,0 +1,120 @@
+"""The driver leaves a GPU and comes back, or changes it, under a running collectd."""
+
+from guest.cards import B580, N100, PAIRS, SINGLES, on
+from guest.collectd import Collectd, average
+from guest.machine import KernelCrash
+from guest.marks import known_fault, needs_metrics_libraries, runs_on
+from pytest import approx
+
+
+def expect_load(d, gpu, percent):
+    d.until(gpu, lambda r: r.get("percent/busy-render"))
+    readings = d.measure(gpu, "percent/busy-render", intervals=5)
+    assert average(readings, "percent/busy-render") == approx(percent, abs=2)
+
+
+def rebind(d, gpu):
+    gone = d.notifications(gpu).count(("gone", "FAILURE"))
+    gpu.unbind()
+    gpu.guest.wait_for(
+        lambda: d.notifications(gpu).count(("gone", "FAILURE")) > gone, "a notification"
+    )
+    gpu.bind()
+
+
+def start_client_that_outlives_the_driver(d, gpu):
+    """Its open file keeps the old device's memory from being freed. It is stopped,
+    because i915 can hang in an unbind while a client submits."""
+    client = gpu.load("render", 30)
+    d.until(gpu, lambda r: r.get("percent/busy-render"))
+    client.send("STOP")
+    gpu.guest.sleep(1)
+
+
+@runs_on(SINGLES)
+def test_a_rebound_gpu_is_announced_and_read_again(guest):
+    gpu = guest.gpu
+    with Collectd(guest, 'ClientsBy "process"') as d:
+        start_client_that_outlives_the_driver(d, gpu)
+        rebind(d, gpu)
+        gpu.load("render", 70)
+        expect_load(d, gpu, 70)
+    assert d.notifications(gpu) == [("gone", "FAILURE"), ("gone", "OKAY")]
+
+
+@runs_on(PAIRS)
+def test_one_gpu_is_read_on_while_the_other_is_unbound(guest):
+    integrated, card = guest.gpus
+    integrated.load("render", 40)
+    with Collectd(guest) as d:
+        start_client_that_outlives_the_driver(d, card)
+        card.unbind()
+        d.wait_for_notification(card, "gone", "FAILURE")
+        since = guest.now()
+        expect_load(d, integrated, 40)
+        assert d.readings(card, since) == []
+    assert d.notifications(integrated) == []
+
+
+@runs_on(on(B580, "newest"), core=False)
+def test_xe_can_be_unloaded_only_once_its_events_are_closed(guest):
+    gpu = guest.gpu
+    guest.restorable = False
+    load = gpu.load("render", 40)
+    with Collectd(guest, interval=10) as d:
+        d.until(gpu, lambda r: r.get("percent/busy-render"))
+        load.stop()
+        status, _ = guest.attempt("rmmod xe")
+        assert status != 0
+        gpu.wait_until_suspended(60)
+        guest.run("rmmod xe")
+
+
+OLD_I915 = on(N100, "6.1", "6.12")
+
+
+@runs_on(
+    on(N100, "6.1", "6.12", "newest"),
+    fails_on=OLD_I915,
+    because="i915 frees its PMU under the events that the plugin holds open",
+    raises=KernelCrash,
+)
+def test_the_kernel_survives_unbinds_of_an_idle_gpu(guest):
+    gpu = guest.gpu
+    with Collectd(guest) as d:
+        for _ in range(5):
+            d.until(gpu, bool)
+            rebind(d, gpu)
+        gpu.load("render", 40)
+        expect_load(d, gpu, 40)
+
+
+@needs_metrics_libraries
+@known_fault(
+    on(B580, "6.12", "newest"), "xe's poll timer outlives the device", KernelCrash
+)
+def test_the_kernel_survives_an_unbind_while_counters_stream(guest):
+    gpu = guest.gpu
+    with Collectd(guest, 'MetricGroup "ComputeBasic"') as d:
+        streams = "percent/counter-GPU_BUSY"
+        guest.wait_for(lambda: any(streams in r for r in d.readings(gpu)), "counters")
+        rebind(d, gpu)
+        gpu.load("render", 40)
+        expect_load(d, gpu, 40)
+
+
+@known_fault(
+    on(B580, "newest"), "xe removes an engine under its open events", KernelCrash
+)
+def test_the_kernel_survives_fewer_compute_engines_just_after_a_job(guest):
+    gpu = guest.gpu
+    guest.restorable = False
+    ccs_mode = f"{gpu.path}/tile0/gt0/ccs_mode"
+    guest.run(f"echo 2 >{ccs_mode}")
+    load = gpu.load("compute", 50)
+    with Collectd(guest, interval=10) as d:
+        d.until(gpu, lambda r: r.get("percent/busy-compute"))
+        load.stop()
+        guest.sleep(2)
+        guest.attempt(f"echo 1 >{ccs_mode}")  # a refusal would do
+        assert d.in_a_row(gpu, 2)[-1]["gauge/up-sysfs"] == 1

@@ -1,0 +1,115 @@
+"""Compares the files of a simulated machine with those of the guest that it copies."""
+
+from __future__ import annotations
+
+import fnmatch
+import os
+import re
+import shlex
+import stat
+import tomllib
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from sim import Machine, paths
+
+from .machine import Guest
+
+TOPS = ("/sys", "/dev/dri", "/proc")
+UNCHECKED = tomllib.loads((paths.SOURCE / "tests/sim/unchecked.toml").read_text())
+# These describe the device and not its state, so their numbers must be equal too.
+EXACT = re.compile(
+    r"/(events|format|engine/\w+)/[^/]+$|/(name|\w+_label|dev|autosuspend_delay_ms)$"
+)
+BINARY = ("/config",)
+# Only the first line of these is text that anybody relies on.
+DUMPS = ("/error", "/data")
+
+
+class Entry(NamedTuple):
+    mode: str  # as ls shows it, such as "-r--r--r--"
+    text: str  # a file's content, or where a link leads in the end
+
+
+def simulated_paths(machine: Machine) -> list[str]:
+    root = machine.tree.real("")
+    found = [
+        os.path.join(folder, name).removeprefix(root)
+        for top in TOPS
+        for folder, folders, files in os.walk(root + top)
+        for name in folders + files
+    ]
+    return sorted(path for path in found if path != "/proc/self")
+
+
+def is_unchecked(path: str) -> bool:
+    globs = (glob for entry in UNCHECKED.values() for glob in entry.get("paths", []))
+    return any(fnmatch.fnmatchcase(path, glob) for glob in globs)
+
+
+def _describe(names: Iterable[str]) -> str:
+    """A script that runs on either side, and prints what _parse() takes."""
+    return f"""set -- {shlex.join(names)}
+        /usr/bin/stat -c '%A %n' "$@" 2>/dev/null || true
+        for path; do
+          if [ -L "$path" ]; then
+            printf '\\n==> %s <==\\n' "$path"; /usr/bin/realpath "$path" || true
+          elif [ -f "$path" ]; then
+            files="$files $path"
+          fi
+        done
+        echo; /usr/bin/head -v -c 4096 $files 2>/dev/null | /usr/bin/cat -vE || true"""
+
+
+def _parse(output: str) -> dict[str, Entry]:
+    modes, *parts = re.split(r"\$?\n==> (\S+) <==\$?\n", output)
+    texts = dict(zip(parts[::2], parts[1::2]))
+    lines = (line.split(" ", 1) for line in modes.splitlines() if line)
+    return {path: Entry(mode, texts.get(path, "")) for mode, path in lines}
+
+
+def shape(line: str) -> str:
+    """A line with its numbers, and the units that depend on them, made alike."""
+    line = re.sub(r"\b0x[0-9a-f]+\b", "0xN", line)
+    line = re.sub(r"(?<=[=:])[0-9A-F]{4,}\b", "N", line)
+    return re.sub(r"(?<![A-Za-z_])-?\d+( [KM]iB)?", "N", line)
+
+
+def _text_differs(path: str, simulated: str, real: str) -> str | None:
+    """Each simulated line must be among the real ones, in the same order."""
+    if path.endswith(BINARY):
+        return None
+    ours, theirs = simulated.strip("\n").split("\n"), real.strip("\n").split("\n")
+    if not EXACT.search(path):
+        ours, theirs = list(map(shape, ours)), list(map(shape, theirs))
+    rest = iter(theirs)
+    for line in ours[:1] if path.endswith(DUMPS) else ours:
+        if line not in rest:
+            return f"has {line!r}, but really {real[:600]!r}"
+    return None
+
+
+def differences(
+    machine: Machine, guest: Guest, real_names: Mapping[str, str]
+) -> Iterator[str]:
+    """`real_names` translates parts of paths that are numbered as they come."""
+
+    def translate(path: str) -> str:
+        return "/".join(real_names.get(part, part) for part in path.split("/"))
+
+    names = [path for path in simulated_paths(machine) if not is_unchecked(path)]
+    simulated = _parse(machine.run(["sh", "-c", _describe(names)]).stdout)
+    assert sorted(simulated) == names
+    real = _parse(guest.run(_describe(map(translate, names))))
+    for path, ours in simulated.items():
+        theirs = real.get(translate(path))
+        if theirs is None:
+            yield f"{path} does not exist"
+        elif ours.mode != theirs.mode:
+            yield f"{path} is {ours.mode}, but really {theirs.mode}"
+        elif ours.mode.startswith("l"):
+            if translate(ours.text.strip()) != theirs.text.strip():
+                yield f"{path} leads to {ours.text!r}, but really {theirs.text!r}"
+        elif fault := _text_differs(path, ours.text, theirs.text):
+            yield f"{path} {fault}"
