@@ -2,26 +2,21 @@
 
 from __future__ import annotations
 
-import fnmatch
-import os
 import re
 import shlex
-import stat
-import tomllib
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
 from typing import NamedTuple
 
-from sim import Machine, paths
+from sim import Machine, unchecked
 
 from .machine import Guest
 
-TOPS = ("/sys", "/dev/dri", "/proc")
-UNCHECKED = tomllib.loads((paths.SOURCE / "tests/sim/unchecked.toml").read_text())
 # These describe the device and not its state, so their numbers must be equal too.
 EXACT = re.compile(
     r"/(events|format|engine/\w+)/[^/]+$|/(name|\w+_label|dev|autosuspend_delay_ms)$"
 )
+# A guest has an init of its own. Its files are like those of any other process.
+INIT = "/proc/1/"
 BINARY = ("/config",)
 # Only the first line of these is text that anybody relies on.
 DUMPS = ("/error", "/data")
@@ -30,22 +25,6 @@ DUMPS = ("/error", "/data")
 class Entry(NamedTuple):
     mode: str  # as ls shows it, such as "-r--r--r--"
     text: str  # a file's content, or where a link leads in the end
-
-
-def simulated_paths(machine: Machine) -> list[str]:
-    root = machine.tree.real("")
-    found = [
-        os.path.join(folder, name).removeprefix(root)
-        for top in TOPS
-        for folder, folders, files in os.walk(root + top)
-        for name in folders + files
-    ]
-    return sorted(path for path in found if path != "/proc/self")
-
-
-def is_unchecked(path: str) -> bool:
-    globs = (glob for entry in UNCHECKED.values() for glob in entry.get("paths", []))
-    return any(fnmatch.fnmatchcase(path, glob) for glob in globs)
 
 
 def _describe(names: Iterable[str]) -> str:
@@ -67,6 +46,11 @@ def _parse(output: str) -> dict[str, Entry]:
     texts = dict(zip(parts[::2], parts[1::2]))
     lines = (line.split(" ", 1) for line in modes.splitlines() if line)
     return {path: Entry(mode, texts.get(path, "")) for mode, path in lines}
+
+
+def _comparable(mode: str) -> str:
+    """The simulator writes to its folders, and cannot give a link a mode."""
+    return mode[0] if mode[0] in "dl" else mode
 
 
 def shape(line: str) -> str:
@@ -98,7 +82,11 @@ def differences(
     def translate(path: str) -> str:
         return "/".join(real_names.get(part, part) for part in path.split("/"))
 
-    names = [path for path in simulated_paths(machine) if not is_unchecked(path)]
+    names = [
+        path
+        for path in machine.tree.paths()
+        if not unchecked.entries_for(path) and not f"{path}/".startswith(INIT)
+    ]
     simulated = _parse(machine.run(["sh", "-c", _describe(names)]).stdout)
     assert sorted(simulated) == names
     real = _parse(guest.run(_describe(map(translate, names))))
@@ -106,7 +94,7 @@ def differences(
         theirs = real.get(translate(path))
         if theirs is None:
             yield f"{path} does not exist"
-        elif ours.mode != theirs.mode:
+        elif _comparable(ours.mode) != _comparable(theirs.mode):
             yield f"{path} is {ours.mode}, but really {theirs.mode}"
         elif ours.mode.startswith("l"):
             if translate(ours.text.strip()) != theirs.text.strip():

@@ -210,6 +210,7 @@ def test_a_gpu_that_is_bound_late_has_its_load_after_one_interval(machine, model
 
 def test_a_change_of_ccs_mode_changes_the_engines(machine):
     m = machine(gpus=[{"model": "a770", "driver": "xe"}])
+    m.set_ccs_mode(m.gpu, 4)
     m.gpu.load(ccs0=0.8)
     with Collectd(m) as d:
         assert d.step().series(m.gpu)["percent/busy-compute"] == approx(20)

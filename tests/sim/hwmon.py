@@ -1,7 +1,8 @@
 """The hwmon devices of discrete cards. `machine.hwmon[gpu]` is a card's Sensors.
 
 A GPU's `[hwmon]` table maps "energy", "temp" and "in" to {channel: label}, where ""
-is no label, "watts" to {power file: value}, and "fans" to their number.
+is no label, "watts" to {power file: value}, and "fans" to their number. If it has
+"early_watts", those are the power files before Linux 6.15.
 """
 
 from __future__ import annotations
@@ -66,7 +67,10 @@ class Sensors:
             name: Energy(52.0 if name == "card" else 40.0)
             for name in [*self._spec["energy"].values(), *self._tiles]
         }
-        self.limits_w: dict[str, float] = dict(self._spec.get("watts", {}))
+        watts = self._spec.get("watts", {})
+        if not gpu.machine.kernel.at_least(6, 15):
+            watts = self._spec.get("early_watts", watts)
+        self.limits_w: dict[str, float] = dict(watts)
         self.celsius = {int(n): 50.0 + int(n) for n in self._spec.get("temp", {})}
         self.rpm = {n + 1: 1000 + 100 * n for n in range(self._spec.get("fans", 0))}
         self.millivolts = 650
@@ -85,6 +89,8 @@ class Sensors:
         labels: dict[str, Content] = {"name": gpu.driver}
         for kind in filter(self._has, ("energy", "temp", "in")):
             for number, label in spec.get(kind, {}).items():
+                if "_ch_" in label and not gpu.machine.kernel.at_least(7, 0):
+                    continue
                 read = partial(self._value, kind, int(number), label)
                 values[f"{kind}{number}_input"] = read
                 if label:

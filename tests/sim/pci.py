@@ -14,6 +14,7 @@ BUS = "/sys/bus/pci"
 INTEL = 0x8086
 VGA, BRIDGE = 0x030000, 0x060400
 ROOT_PORT_ID = 0x460D
+MODULES = {"pcieport": "pcieportdrv"}  # where they are not named after the driver
 
 
 class Pci:
@@ -68,8 +69,9 @@ class Pci:
             folder = f"{BUS}/drivers/{driver}"
             if not self._tree.exists(folder):
                 self._tree.files(folder, dict.fromkeys(("bind", "unbind"), b""))
-                self._tree.mkdir(f"/sys/module/{driver}")
-                self._tree.link(f"{folder}/module", f"/sys/module/{driver}")
+                module = f"/sys/module/{MODULES.get(driver, driver)}"
+                self._tree.mkdir(module)
+                self._tree.link(f"{folder}/module", module)
             self._tree.link(f"{folder}/{address}", path)
             self._tree.link(f"{path}/driver", folder)
             self._write_uevent(path, {"DRIVER": driver})

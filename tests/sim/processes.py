@@ -63,8 +63,9 @@ class Process:
         with self._machine.lock:
             self._tree.files(self.path, files)
             self._tree.remove(f"{self.path}/exe", park=False)
-            target = os.path.join(b"/usr/bin", self.program)
-            self._tree.link(f"{self.path}/exe", os.fsdecode(target))
+            if not self.flags & KERNEL_THREAD:
+                target = os.path.join(b"/usr/bin", self.program)
+                self._tree.link(f"{self.path}/exe", os.fsdecode(target))
 
     def move(self, cgroup: str) -> None:
         self.cgroup = cgroup

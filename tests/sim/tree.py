@@ -4,6 +4,7 @@ redirects to. All paths here are those that a program sees, without links in the
 
 from __future__ import annotations
 
+import contextlib
 import errno
 import itertools
 import os
@@ -13,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .activity import Activity
+from .modes import mode_of
 from .power import RuntimePm
 from .server import Call, Server, fail
 
@@ -81,6 +83,17 @@ class Tree:
     def exists(self, path: str) -> bool:
         return os.path.lexists(self.real(path))
 
+    def paths(self) -> list[str]:
+        """All that stands for something of the kernel's."""
+        root = self.real("")
+        found = (
+            os.path.join(folder, name).removeprefix(root)
+            for top in ("/sys", "/dev/dri", "/proc")
+            for folder, folders, files in os.walk(root + top)
+            for name in folders + files
+        )
+        return sorted(path for path in found if path != "/proc/self")
+
     def file(
         self,
         path: str,
@@ -97,7 +110,7 @@ class Tree:
         flags = SIZED | (DYNAMIC if dynamic else 0) | (GUARDED if guard else 0)
         size = SYSFS_FILE_SIZE if path.startswith("/sys/") else 0
         text = b"" if callable(content) else _encode(content)
-        self._put(Entry(path, content, wakes, guard, flags, size), text, 0o644)
+        self._put(Entry(path, content, wakes, guard, flags, size), text, mode_of(path))
 
     def files(
         self,
@@ -183,6 +196,8 @@ class Tree:
         folder, real = os.path.dirname(entry.path), self.real(entry.path)
         with self._lock:
             self._ensure(folder)
+            with contextlib.suppress(FileNotFoundError):
+                os.chmod(real, mode | stat.S_IWUSR)
             fd = os.open(real, os.O_WRONLY | os.O_CREAT)
             try:
                 os.fchmod(fd, mode)

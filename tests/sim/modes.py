@@ -1,0 +1,24 @@
+"""The modes that Linux gives the simulated files of /sys and /proc."""
+
+from __future__ import annotations
+
+import re
+
+READ_ONLY = 0o444
+# By the name of the file.
+OTHERS = {
+    0o644: "uevent|config|enable|numa_node|sriov_numvfs|control|autosuspend_delay_ms"
+    r"|(rps|gt)_(min|max|boost)_freq_mhz|(min|max)_freq|ccs_mode|power\d_crit"
+    r"|\w+_paranoid|oa_max_sample_rate|comm",
+    0o664: r"power\d_(max|cap)",
+    0o600: "error|data",
+    0o400: "survivability_mode|energy_uj",
+    0o200: "bind|unbind",
+}
+_PATTERNS = {mode: re.compile(names) for mode, names in OTHERS.items()}
+
+
+def mode_of(path: str) -> int:
+    name = path.rpartition("/")[2]
+    found = (mode for mode, names in _PATTERNS.items() if names.fullmatch(name))
+    return next(found, READ_ONLY)

@@ -1,0 +1,90 @@
+"""What the simulator offers and no guest can check, with the source that it follows.
+
+tests/guest/test_simulator.py compares everything else with the real drivers.
+"""
+
+from __future__ import annotations
+
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+LINUX = "Linux: "
+BACKPORT = "intel-gpu/intel-gpu-i915-backports, branch backport/main: "
+
+
+class Entry(NamedTuple):
+    what: str
+    follows: str
+    paths: tuple[str, ...] = ()  # none, if the files are checked but not their values
+
+
+ENTRIES = (
+    Entry(
+        "RAPL as a PMU",
+        LINUX + "arch/x86/events/rapl.c",
+        ("/sys/devices/power", "/sys/devices/power/*", "*/event_source/devices/power"),
+    ),
+    Entry(
+        "RAPL as powercap zones",
+        LINUX + "drivers/powercap/powercap_sys.c and intel_rapl_common.c",
+        ("/sys/*/powercap", "/sys/*/powercap/*"),
+    ),
+    Entry(
+        "A display connector",
+        LINUX + "drivers/gpu/drm/drm_sysfs.c",
+        ("*/card?-DP-1", "*/card?-DP-1/*"),
+    ),
+    Entry(
+        "Virtual functions",
+        LINUX + "drivers/pci/iov.c",
+        ("*/sriov_numvfs", "*/sriov_totalvfs", "*/physfn", "*/virtfn?"),
+    ),
+    Entry(
+        "Load by virtual function, and the driver in a virtual machine",
+        LINUX + "drivers/gpu/drm/xe/xe_pmu.c and xe_guc_engine_activity.c",
+    ),
+    Entry(
+        "A second tile on xe, and Arc A on xe",
+        LINUX + "drivers/gpu/drm/xe/xe_tile_sysfs.c and xe_pci.c",
+    ),
+    Entry(
+        "Link speeds and widths, and errors that AER has counted",
+        LINUX + "drivers/pci/pci-sysfs.c and pcie/aer.c",
+    ),
+    Entry(
+        "Energy across D3cold",
+        LINUX + "drivers/gpu/drm/xe/xe_hwmon.c, which does not restore the register",
+    ),
+    Entry(
+        "Kernels between those of the guests, and where each interface begins",
+        LINUX + "the history of drivers/gpu/drm/i915 and xe",
+    ),
+    Entry(
+        "The backport's ticks, engine groups, resets and RAS errors",
+        BACKPORT + "drivers/gpu/drm/i915/i915_pmu.c",
+        (
+            "*/events/*-busy-ticks",
+            "*/events/total-active-ticks*",
+            "*/events/*-group-busy*",
+            "*/events/engine-reset-count",
+            "*/events/error-*",
+        ),
+    ),
+    Entry(
+        "The backport's version file",
+        BACKPORT + "drivers/gpu/drm/i915/i915_sysfs.c",
+        ("*/prelim_uapi_version",),
+    ),
+    Entry(
+        "The backport's energy by tile",
+        BACKPORT + "drivers/gpu/drm/i915/i915_hwmon.c",
+    ),
+    Entry(
+        "fdinfo on the backport, which really has none",
+        LINUX + "drivers/gpu/drm/i915/i915_drm_client.c",
+    ),
+)
+
+
+def entries_for(path: str) -> list[Entry]:
+    return [e for e in ENTRIES if any(fnmatchcase(path, glob) for glob in e.paths)]
