@@ -32,7 +32,7 @@ class Card:
     def steady_period_ms(self) -> int:
         """Without GuC, the driver times each job by its interrupts, which a busy
         host delays. Fewer jobs keep that error small."""
-        return 100 if self.has_guc else 1000
+        return 250 if self.has_guc else 1000
 
 
 # The security controller is not modelled, so nothing may wait for it. On Arc A
@@ -78,6 +78,9 @@ SINGLES = [
     *on(B580, "6.12", "newest"),
     *on(LUNAR_LAKE, "6.12", "newest"),
 ]
+DISCRETE = [setup for setup in SINGLES if setup.card.vram_gib]
+# xe has no PMU before 6.15.
+WITH_PMU = [s for s in SINGLES if s.card.driver == "i915" or s.kernel == "newest"]
 PAIRS = [Setup("6.12", (N100, A770)), Setup("newest", (N100, B580))]
 # What CI runs.
 CORE = [*on(A770, "6.12"), *on(B580, "newest")]

@@ -6,6 +6,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from itertools import groupby
 from statistics import mean
 
 from harness import plugin_config
@@ -53,6 +54,15 @@ class Reading(Series):
         return series_of(self._identifiers, self._gpu.instance, process=name)
 
 
+Test = Callable[[Reading], object]
+
+
+def on_schedule(gpu: Gpu, readings: list[Reading]) -> list[Reading]:
+    """From the first to the last reading at which no load had fallen behind."""
+    ends = [n for n, reading in enumerate(readings) if gpu.on_schedule(reading.time)]
+    return readings[ends[0] : ends[-1] + 1] if ends else []
+
+
 def average(readings: Sequence[Reading], name: str, process: str = "") -> float:
     """Over time, for readings in a row. The first only marks the start."""
     spans = [(b, b.time - a.time) for a, b in zip(readings, readings[1:])]
@@ -86,33 +96,28 @@ class Collectd:
         times = sorted(by_time)[:-1]
         return [Reading(gpu, time, by_time[time]) for time in times if time >= since]
 
-    def until(self, gpu: Gpu, done: Callable[[Reading], object]) -> Reading:
+    def until(self, gpu: Gpu, done: Test) -> Reading:
         """The first reading from now on that satisfies `done`."""
         return self.in_a_row(gpu, 1, done)[0]
 
-    def in_a_row(
-        self, gpu: Gpu, count: int, wanted: Callable[[Reading], object] = bool
-    ) -> list[Reading]:
+    def in_a_row(self, gpu: Gpu, count: int, wanted: Test = bool) -> list[Reading]:
         """The first `count` readings from now on that all satisfy `wanted`."""
-        since = self._guest.now()
+        return self._wait_for_run(gpu, wanted, count, lambda run: run)[:count]
 
-        def found() -> list[Reading] | None:
-            assert self.process.running, "collectd has ended"
-            run: list[Reading] = []
-            for reading in self.readings(gpu, since):
-                run = [*run, reading] if wanted(reading) else []
-                if len(run) == count:
-                    return run
-            return None
-
-        seconds = 60 + 5 * count * self.interval
-        return self._guest.wait_for(found, f"{count} readings in a row", seconds)
-
-    def measure(self, gpu: Gpu, *names: str, intervals: int = 6) -> list[Reading]:
+    def measure(
+        self, gpu: Gpu, *names: str, intervals: int = 6, also: Test = bool
+    ) -> list[Reading]:
         """For average(): readings in a row that have all of `names`, whatever their
-        values. The first two are left out, as they may be from before the load."""
-        readings = self.in_a_row(gpu, intervals + 2, lambda r: r.keys() >= set(names))
-        return readings[1:]
+        values, and that span at least `intervals` of load that was on schedule."""
+
+        def trim(run: list[Reading]) -> list[Reading]:
+            # The first may be from before the load.
+            return on_schedule(gpu, run[1:])
+
+        def wanted(reading: Reading) -> object:
+            return reading.keys() >= set(names) and also(reading)
+
+        return self._wait_for_run(gpu, wanted, intervals + 1, trim)
 
     def logged(self, *words: str) -> list[str]:
         """The log lines that contain all of `words`. They start like "[error]"."""
@@ -130,6 +135,27 @@ class Collectd:
             f"the notification {name}, {severity}",
             60,
         )
+
+    def _wait_for_run(
+        self,
+        gpu: Gpu,
+        wanted: Test,
+        count: int,
+        trim: Callable[[list[Reading]], list[Reading]],
+    ) -> list[Reading]:
+        since = self._guest.now()
+
+        def found() -> list[Reading] | None:
+            if not self.process.running:
+                raise RuntimeError("collectd has ended")
+            readings = self.readings(gpu, since)
+            for good, run in groupby(readings, lambda r: bool(wanted(r))):
+                if good and len(trimmed := trim(list(run))) >= count:
+                    return trimmed
+            return None
+
+        seconds = 60 + 10 * count * self.interval
+        return self._guest.wait_for(found, f"{count} readings in a row", seconds)
 
     def __enter__(self) -> Collectd:
         self._guest.wait_for(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import struct
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,7 @@ PIN_OFFSET = 0xF00  # in configuration space; see model/pci.c
 LIMIT_REASONS_REGISTER, GUC_STATUS_REGISTER = 0x1381A8, 0xC000
 THROTTLE_BITS = {"prochot": 1 << 0, "thermal": 1 << 1, "pl1": 1 << 10}
 GUC_CRASHED = 0x7001
+BOOT_STATUS_REGISTER, BOOT_FAILED = 0x138320, 7 << 1
 FOREVER = 10**6
 
 
@@ -25,6 +27,7 @@ class Gpu:
         self.instance = address.replace(":", "_").replace(".", "_")
         self.path = f"/sys/bus/pci/devices/{address}"
         self._driver_path = f"/sys/bus/pci/drivers/{card.driver}"
+        self._loads: list[Process] = []
         self._find_nodes()
 
     def load(
@@ -36,9 +39,15 @@ class Gpu:
         held_mib: int = 2,
         period_ms: int = 0,
         jobs: int = FOREVER,
-        wrapper: str = "",
     ) -> Process:
-        """Starts a process of that name, which keeps one engine of the class busy."""
+        """Starts a process of that name, which keeps one engine of the class busy.
+
+        Without `period_ms` the load is steady: it hides the pauses between its jobs
+        from i915 with GuC, whose busy time lags in a GT that has gone to rest."""
+        if self.card.driver == "i915" and self.card.has_guc and not period_ms:
+            keep_awake = f"9<{self._debugfs}/i915_forcewake_user"
+        else:
+            keep_awake = ""
         period_ms = period_ms or self.card.steady_period_ms
         job_ms, rest = divmod(period_ms * percent, 100)
         assert not rest
@@ -46,10 +55,21 @@ class Gpu:
             f"{CLASSES.index(engine_class)} {held_mib} {jobs} {job_ms} {period_ms}"
         )
         self.guest.run(f"ln -sf /job/gpu-load /tmp/{name}")
-        process = self.guest.start(f"{wrapper} /tmp/{name} {self.node} {numbers}")
+        process = self.guest.start(f"/tmp/{name} {self.node} {numbers} {keep_awake}")
         self.guest.wait_for(lambda: process.output or not process.running, name)
         assert process.output, process.errors
+        self._loads.append(process)
         return process
+
+    def on_schedule(self, time: float) -> bool:
+        """Whether the loads had done all the work that was due at `time`. Between two
+        such times the mean load is the one that was set, however busy the host."""
+        lines = "".join(load.output for load in self._loads)
+        late = re.findall(r"late (\d+) (\d+)", lines)
+        margin_ms = self.card.steady_period_ms
+        return not any(
+            int(due) - margin_ms < 1000 * time < int(ended) for due, ended in late
+        )
 
     def hang(self) -> Process:
         """Submits a job of 40 s that does not yield, and that the driver must end."""
@@ -70,6 +90,19 @@ class Gpu:
         else:
             self.guest.run(f"echo 0 >{self._debugfs}/i915_params/reset")
         self.reset()
+
+    def enter_survivability(self) -> None:
+        """Rebinds xe to a card whose firmware says that it could not boot."""
+        self.unbind()
+        self._pin(BOOT_STATUS_REGISTER, BOOT_FAILED)
+        self.guest.run(f"echo {self.address} >{self._driver_path}/bind")
+
+    def set_ccs_mode(self, engines: int) -> bool:
+        """Whether xe agreed to offer that many compute engines."""
+        self.guest.restorable = False
+        return not self.guest.attempt(
+            f"echo {engines} >{self.path}/tile0/gt0/ccs_mode"
+        )[0]
 
     def reset(self) -> None:
         if self.card.driver == "xe":
@@ -92,10 +125,11 @@ class Gpu:
         self.guest.change(f"{self.path}/power/control", "auto")
 
     def wait_until_suspended(self, seconds: float = 0) -> None:
-        status = f"{self.path}/power/runtime_status"
-        self.guest.wait_for(
-            lambda: self.guest.read(status) == "suspended", "runtime suspend", seconds
-        )
+        self.guest.wait_for(lambda: self.suspended, "runtime suspend", seconds)
+
+    @property
+    def suspended(self) -> bool:
+        return self.guest.read(f"{self.path}/power/runtime_status") == "suspended"
 
     @property
     def active_ms(self) -> int:

@@ -153,11 +153,12 @@ class Guest:
     def wait_for(
         self, found: Callable[[], T | None], what: str, seconds: float = 0
     ) -> T:
-        """Returns the first true result, which must come within `seconds`."""
+        """Returns the first true result, or raises TimeoutError after `seconds`."""
         deadline = time.monotonic() + (seconds or PATIENCE_SECONDS)
         while not (result := found()):
             self.sleep(0.2)
-            assert time.monotonic() < deadline, f"waited in vain for {what}"
+            if time.monotonic() > deadline:
+                raise TimeoutError(f"waited in vain for {what}")
         return result
 
     def sleep(self, seconds: float) -> None:

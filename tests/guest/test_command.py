@@ -1,6 +1,8 @@
 """intel-gpu-metrics, and collectd's own conduct."""
 
-from guest.cards import A770, B580, PAIRS, SINGLES, on
+from itertools import pairwise
+
+from guest.cards import A770, B580, PAIRS, SINGLES, WITH_PMU, on
 from guest.collectd import Collectd
 from guest.marks import known_fault, runs_on
 from pytest import approx
@@ -24,30 +26,42 @@ def test_watch_shows_the_load(guest):
     assert float(busy) == approx(40, abs=2)
 
 
-@runs_on(SINGLES)
-def test_doctor_finds_no_fault_on_a_sound_machine(guest):
+def ask_doctor(guest):
+    """The exit status, and each finding such as "ok sysfs PCIe link"."""
     guest.gpu.load("render", 40)
     status, report = guest.attempt("intel-gpu-metrics doctor")
     print(report)
-    assert 0
+    return status, [" ".join(line.split()) for line in report.splitlines()]
+
+
+@runs_on(SINGLES)
+def test_doctor_finds_no_fault_on_a_sound_machine(guest):
+    status, findings = ask_doctor(guest)
+    assert status == 0
+    assert findings[-1].startswith("Healthy: 0 failed")
+    expected = {"ok sysfs clocks and throttling", "ok clients use by client"}
+    if guest.setup in WITH_PMU:
+        expected |= {"ok pmu engine load"}
+    if guest.gpu.card.vram_gib:
+        expected |= {"ok hwmon power and sensors", "ok memory VRAM"}
+    assert expected <= set(findings)
 
 
 @known_fault(on(A770, "6.12"), "doctor judges a link of which it has no figures")
 def test_doctor_does_not_praise_a_link_that_it_cannot_see(guest):
-    guest.gpu.load("render", 40)
-    _, report = guest.attempt("intel-gpu-metrics doctor")
-    words = [line.split()[:3] for line in report.splitlines()]
-    assert ["ok", "PCIe", "link"] not in words
+    assert "ok sysfs PCIe link" not in ask_doctor(guest)[1]
 
 
-@known_fault(on(B580, "newest"), "a read after a stall has the time of the last one")
-def test_collectd_drops_no_value_after_a_stall(guest):
+@known_fault(on(B580, "newest"), "after a stall, two reads are sent back to back")
+def test_values_keep_their_distance_after_a_stall(guest):
+    """Otherwise collectd's write threads can swap them, and log "Value too old"."""
     gpu = guest.gpu
     gpu.load("render", 40)
-    with Collectd(guest, interval=1) as d:
-        for _ in range(8):
+    with Collectd(guest) as d:
+        for _ in range(3):
             d.process.send("STOP")
-            guest.sleep(2.5)
+            guest.sleep(2.5 * d.interval)
             d.process.send("CONT")
-            guest.sleep(1.3)
-    assert d.logged("Value too old") == []
+            d.in_a_row(gpu, 2)
+    times = [reading.time for reading in d.readings(gpu)]
+    assert min(b - a for a, b in pairwise(times)) > d.interval / 10

@@ -4,18 +4,25 @@ from typing import NamedTuple
 
 import pytest
 from guest import cards, peers
-from guest.cards import A770, B580, N100, PAIRS, SINGLES, TIGER_LAKE, on
-from guest.collectd import Collectd, average
+from guest.cards import (
+    A770,
+    B580,
+    DISCRETE,
+    N100,
+    PAIRS,
+    SINGLES,
+    TIGER_LAKE,
+    WITH_PMU,
+    on,
+)
+from guest.collectd import Collectd, average, on_schedule
 from guest.marks import runs_on
 from pytest import approx
 
 POINTS, POWER_SHARE = 2, 0.05
 # Of one engine of each class, each from a process named after it.
-PERCENT = {"render": 30, "copy": 10, "video": 60, "video_enhance": 20, "compute": 45}
+PERCENT = {"render": 30, "copy": 10, "video": 60, "video_enhance": 20, "compute": 44}
 HELD_MIB = 64
-WITH_SENSORS = [setup for setup in SINGLES if setup.card.vram_gib]
-# xe has no PMU before 6.15.
-WITH_PMU = [s for s in SINGLES if s.card.driver == "i915" or s.kernel == "newest"]
 # With GuC, i915 accounts for a client's time from 6.5 on.
 WITHOUT_CLIENT_TIMES = on(N100, "6.1")
 
@@ -34,16 +41,25 @@ def busy_by_class(card):
     return {name: PERCENT[name] / count for name, count in card.engines.items()}
 
 
+def works(process):
+    return lambda reading: reading.process(process).under("percent/")
+
+
 @pytest.fixture
 def steady(guest, measured={}):
     """One measurement for all the tests of a machine."""
+    gpu = guest.gpu
+
+    def has_clients(reading):
+        loads = (works(name)(reading) for name in gpu.card.engines)
+        return all(loads) or guest.setup in WITHOUT_CLIENT_TIMES
+
     if guest.setup not in measured:
-        gpu = guest.gpu
         start_loads(gpu)
         with Collectd(guest, 'ClientsBy "process"\nReportByEngine true') as d:
             needed = [f"percent/busy-{name}" for name in gpu.card.engines]
             needed += ["power/package"] if gpu.card.vram_gib else []
-            readings = d.measure(gpu, *needed, intervals=8)
+            readings = d.measure(gpu, *needed, intervals=8, also=has_clients)
             measured[guest.setup] = Steady(readings, d.logged("[error]"))
     return measured[guest.setup]
 
@@ -94,7 +110,7 @@ def test_each_gt_has_its_clocks(setup, steady):
     assert all(hz <= 1.02 * most_hz for hz in actual.values())
 
 
-@runs_on(WITH_SENSORS)
+@runs_on(DISCRETE)
 def test_power_and_energy_follow_from_the_load(setup, steady, record_property):
     busy_engines = sum(PERCENT[name] for name in setup.card.engines) / 100
     watts = {"package": cards.IDLE_WATTS + cards.ENGINE_WATTS * busy_engines}
@@ -140,14 +156,20 @@ def test_each_client_has_the_memory_that_it_holds(guest, steady):
 
 @runs_on(WITH_PMU)
 def test_another_tool_reads_the_same_beside_the_plugin(guest):
-    gpu = guest.gpu
+    gpu, seconds = guest.gpu, 16
     start_loads(gpu)
     peer = peers.intel_gpu_top if gpu.card.driver == "i915" else peers.perf
     with Collectd(guest) as d:
         d.until(gpu, lambda r: r.get("percent/busy-video"))
-        since = guest.now()
-        theirs = peer(gpu, 14)
-        ours = [r for r in d.readings(gpu, since) if "percent/busy-video" in r]
+        for _ in range(5):
+            theirs = peer(gpu, seconds)
+            end = guest.now()
+            ours = on_schedule(gpu, d.readings(gpu, end - seconds))
+            ours_is_whole = all("percent/busy-video" in reading for reading in ours)
+            span_is_exact = gpu.on_schedule(end - seconds) and gpu.on_schedule(end)
+            if span_is_exact and ours_is_whole and len(ours) > 5:
+                break
+    assert theirs == approx(busy_by_class(gpu.card), abs=POINTS)
     assert by_class(ours, "percent/busy-") == approx(theirs, abs=POINTS)
 
 
@@ -157,8 +179,10 @@ def test_two_gpus_are_kept_apart(guest):
     integrated.load("video", 70, name="transcoder")
     card.load("render", 40, name="game")
     with Collectd(guest, 'ClientsBy "process"') as d:
-        small = d.measure(integrated, "percent/busy-video")
-        large = d.measure(card, "percent/busy-render", "power/package")
+        small = d.measure(integrated, "percent/busy-video", also=works("transcoder"))
+        large = d.measure(
+            card, "percent/busy-render", "power/package", also=works("game")
+        )
     for gpu, readings, loads in (
         (integrated, small, {"video": 70}),
         (card, large, {"render": 40}),

@@ -1,13 +1,12 @@
 """VRAM, temperatures, fans, limits and throttling."""
 
 from guest import cards
-from guest.cards import B580, SINGLES, on
+from guest.cards import B580, DISCRETE, SINGLES, on
 from guest.collectd import Collectd, average
 from guest.marks import known_fault, runs_on
 from pytest import approx
 
 MIB, GIB = 2**20, 2**30
-DISCRETE = [setup for setup in SINGLES if setup.card.vram_gib]
 
 
 @runs_on(DISCRETE)

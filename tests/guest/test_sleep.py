@@ -1,12 +1,9 @@
 """The plugin lets the GPU suspend, leaves it asleep, and sees it wake."""
 
-from guest.cards import B580, LUNAR_LAKE, SINGLES, on
+from guest.cards import B580, SINGLES, on
 from guest.collectd import Collectd, average
 from guest.marks import known_fault, runs_on
 from pytest import approx
-
-# On these, a GT never rests again once the GPU has resumed.
-LEAKS_FORCEWAKE = [*on(B580, "6.12"), *on(LUNAR_LAKE, "6.12")]
 
 
 @runs_on(SINGLES)
@@ -40,5 +37,7 @@ def test_xe_suspends_at_a_short_interval_though_it_leaks_forcewake(guest):
     gpu.wait_until_suspended()
     with Collectd(guest, interval=1) as d:
         gpu.load("render", 40, jobs=50).wait()
-        gpu.wait_until_suspended(30)
-        d.in_a_row(gpu, 3, lambda r: r.get("percent/busy-render") == 0)
+        guest.sleep(15)
+        idle = d.in_a_row(gpu, 5)
+        assert gpu.suspended
+    assert [reading.get("percent/busy-render") for reading in idle] == [0] * 5

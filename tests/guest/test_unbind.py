@@ -25,7 +25,7 @@ def rebind(d, gpu):
 def start_client_that_outlives_the_driver(d, gpu):
     """Its open file keeps the old device's memory from being freed. It is stopped,
     because i915 can hang in an unbind while a client submits."""
-    client = gpu.load("render", 30)
+    client = gpu.load("render", 100, period_ms=100)
     d.until(gpu, lambda r: r.get("percent/busy-render"))
     client.send("STOP")
     gpu.guest.sleep(1)
@@ -108,13 +108,11 @@ def test_the_kernel_survives_an_unbind_while_counters_stream(guest):
 )
 def test_the_kernel_survives_fewer_compute_engines_just_after_a_job(guest):
     gpu = guest.gpu
-    guest.restorable = False
-    ccs_mode = f"{gpu.path}/tile0/gt0/ccs_mode"
-    guest.run(f"echo 2 >{ccs_mode}")
+    assert gpu.set_ccs_mode(2)
     load = gpu.load("compute", 50)
     with Collectd(guest, interval=10) as d:
         d.until(gpu, lambda r: r.get("percent/busy-compute"))
         load.stop()
         guest.sleep(2)
-        guest.attempt(f"echo 1 >{ccs_mode}")  # a refusal would do
+        gpu.set_ccs_mode(1)  # a refusal would do
         assert d.in_a_row(gpu, 2)[-1]["gauge/up-sysfs"] == 1

@@ -51,3 +51,13 @@ def test_a_wedged_xe_is_logged_once(guest):
         readings = d.measure(gpu, "gauge/up-sysfs", intervals=20)
     assert len({reading["gauge/up-sysfs"] for reading in readings}) == 1
     assert d.logged("sysfs", "working again") == []
+
+
+@runs_on(on(B580, "newest"), core=False)
+def test_survivability_mode_is_reported(guest):
+    gpu = guest.gpu
+    with Collectd(guest) as d:
+        assert d.until(gpu, bool)["gauge/fault-survivability"] == 0
+        gpu.enter_survivability()
+        d.until(gpu, lambda r: r.get("gauge/fault-survivability") == 1)
+    assert d.notifications(gpu).count(("survivability", "FAILURE")) == 1

@@ -4,13 +4,17 @@
  *
  * It submits JOBS jobs of JOB_MS each, one every PERIOD_MS, and prints "ready"
  * after the first. With a period of 0, a job cannot be preempted, so a long
- * one is a hang. CLASS is the drivers' number, from 0 for render. */
+ * one is a hang. CLASS is the drivers' number, from 0 for render.
+ *
+ * A busy host can delay a job. If it ends more than LATE_MS after it was due,
+ * a line "late DUE ENDED" gives both times, in milliseconds since 1970. */
 #include "load.h"
 
 #include <drm.h>
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -22,6 +26,7 @@
 /* A batch's commands. The model takes the number in a no-op as work to do. */
 enum { ARBITRATION = 0x08 << 23, WORK = 1 << 22, END = 0x0a << 23 };
 enum { WORK_UNITS_PER_MS = 100, MAX_JOB_MS = (WORK - 1) / WORK_UNITS_PER_MS };
+enum { LATE_MS = 100 };
 
 void call(int fd, unsigned long request, void *argument, const char *name) {
   while (ioctl(fd, request, argument)) {
@@ -56,11 +61,17 @@ static void write_batch(int fd, uint64_t offset, uint32_t job_ms,
   words[2] = END;
 }
 
-static void sleep_until(const struct timespec *start, uint64_t after_ms) {
-  const uint64_t ns = (uint64_t)start->tv_nsec + after_ms * 1000000;
-  const struct timespec end = {start->tv_sec + (time_t)(ns / 1000000000),
-                               (long)(ns % 1000000000)};
-  clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &end, NULL);
+/* By the clock of collectd's values, which nothing in a guest sets. */
+static uint64_t now_ms(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_REALTIME, &now);
+  return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+}
+
+static void sleep_until(uint64_t ms) {
+  const struct timespec end = {(time_t)(ms / 1000),
+                               (long)(ms % 1000 * 1000000)};
+  clock_nanosleep(CLOCK_REALTIME, TIMER_ABSTIME, &end, NULL);
 }
 
 int main(int argc, char **argv) {
@@ -84,13 +95,16 @@ int main(int argc, char **argv) {
   /* The first job may have to wait for the GPU to wake, so time counts from its
    * end. Later ones are caught up on: the sum is exact even on a busy host. */
   driver->run(fd);
-  struct timespec first_end;
-  clock_gettime(CLOCK_MONOTONIC, &first_end);
+  uint64_t due_ms = now_ms();
+  setlinebuf(stdout);
   puts("ready");
-  fflush(stdout);
   for (uint64_t done = 1; done < jobs; done++) {
-    sleep_until(&first_end, done * period_ms - job_ms);
+    due_ms += period_ms;
+    sleep_until(due_ms - job_ms);
     driver->run(fd);
+    const uint64_t ended_ms = now_ms();
+    if (ended_ms > due_ms + LATE_MS)
+      printf("late %" PRIu64 " %" PRIu64 "\n", due_ms, ended_ms);
   }
   return 0;
 }
