@@ -9,12 +9,12 @@ from guest.marks import runs_on
 from sim import spec, unchecked
 
 
-def copy_of(machine, guest, **changes):
+def copy_of(machine, guest):
     """The simulator's model of the guest's GPU, on the same kernel.
 
     Also returns the guest's names for what the two number differently."""
     real = guest.gpu
-    model = {"model": real.card.name, "address": real.address, **changes}
+    model = {"model": real.card.name, "address": real.address}
     m = machine(gpus=[model], kernel={"version": "%d.%d" % guest.version})
     m.gpu.pm.control = guest.read(f"{real.path}/power/control")
     above = guest.run(f"realpath {real.path}").strip().split("/")
@@ -55,10 +55,9 @@ def test_every_file_after_a_hang_is_real(machine, guest):
 
 @runs_on(on(B580, "newest"), core=False)
 def test_every_file_with_two_compute_engines_is_real(machine, guest):
-    gts = spec.read("gpus/b580")["gt"]
-    gts[0]["engines"]["compute"] = 2
+    m, names = copy_of(machine, guest)
     assert guest.gpu.set_ccs_mode(2)
-    m, names = copy_of(machine, guest, gt=gts)
+    m.set_ccs_mode(m.gpu, 2)
     start_client_on_both(m, guest, names)
     assert list(twin.differences(m, guest, names)) == []
 

@@ -110,7 +110,7 @@ def _add_gt_files(gpu: Gpu, gt: Gt) -> None:
         )
     folder = gt_path(gpu, gt)
     tree.files(folder, waking, wakes=gpu.pm)
-    if compute_count() > 1:
+    if compute_count() and gpu.spec.get("compute_slices", compute_count()) > 1:
         tree.file(f"{folder}/ccs_mode", compute_count)
     tree.files(
         folder,
