@@ -196,6 +196,7 @@ class Guest:
         if METRICS_LIBRARIES:
             shares["/metrics"] = Path(METRICS_LIBRARIES)
         gpus = [(card, self.folder / card.name) for card in self.setup.cards]
+        qemu.ask_for_short_slices()
         for card, socket in gpus:
             self._children.append(qemu.start_model(card, socket))
         self._qemu = qemu.start(self.folder, kernel, gpus, shares)

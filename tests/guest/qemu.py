@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import ctypes
 import json
+import os
+import struct
 import subprocess
 import time
 from collections.abc import Mapping, Sequence
@@ -23,6 +26,16 @@ KERNEL_ARGUMENTS = [
     "tsc=unstable",
 ]
 FIRST_SHARE_SLOT = 8
+SCHED_SETATTR, SHORTEST_SLICE_NS = 314, 100_000
+
+
+def ask_for_short_slices() -> None:
+    """For this process and those that it starts. Each access to a register wakes the
+    model and then QEMU. From Linux 6.12 on, a busy host otherwise lets both wait for
+    milliseconds. Their share of the CPU stays the same."""
+    policy, nice = os.sched_getscheduler(0), os.nice(0)
+    request = struct.pack("IIQiIQQQ", 48, policy, 0, nice, 0, SHORTEST_SLICE_NS, 0, 0)
+    ctypes.CDLL(None).syscall(SCHED_SETATTR, 0, request, 0)
 
 
 def _quote(path: Path) -> str:

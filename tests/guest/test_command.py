@@ -57,11 +57,12 @@ def test_values_keep_their_distance_after_a_stall(guest):
     """Otherwise collectd's write threads can swap them, and log "Value too old"."""
     gpu = guest.gpu
     gpu.load("render", 40)
-    with Collectd(guest) as d:
-        for _ in range(3):
+    with Collectd(guest, interval=5) as d:
+        for _ in range(2):
+            guest.sleep(d.interval / 2)  # so that the stall begins between two reads
             d.process.send("STOP")
             guest.sleep(2.5 * d.interval)
             d.process.send("CONT")
             d.in_a_row(gpu, 2)
     times = [reading.time for reading in d.readings(gpu)]
-    assert min(b - a for a, b in pairwise(times)) > d.interval / 10
+    assert min(b - a for a, b in pairwise(times)) > d.interval / 2

@@ -80,8 +80,7 @@ def test_vram_needs_the_render_node_but_power_needs_nothing(guest, group, capabi
     needed = ["gauge/up-memory", "power/package"]
     readings, d = measure_as_user(guest, *capabilities, group=group, until=needed)
     last = readings[-1]
-    open_to_all = guest.gpu.card.driver == "xe" and guest.setup.kernel == "newest"
-    if group == "render" and (capabilities or open_to_all):
+    if group == "render" and (capabilities or guest.gpu.card.driver == "xe"):
         assert last["gauge/up-memory"] == 1
         assert 256 <= last["memory/used-vram"] / 2**20 < 512
     else:

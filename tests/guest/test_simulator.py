@@ -15,7 +15,7 @@ def copy_of(machine, guest):
     Also returns the guest's names for what the two number differently."""
     real = guest.gpu
     model = {"model": real.card.name, "address": real.address}
-    m = machine(gpus=[model], kernel={"version": "%d.%d" % guest.version})
+    m = machine(gpus=[model], kernel={"version": "%d.%d" % guest.version, "cpus": 1})
     m.gpu.pm.control = guest.read(f"{real.path}/power/control")
     above = guest.run(f"realpath {real.path}").strip().split("/")
     names = dict(zip(m.gpu.pci_path.split("/"), above, strict=True))
@@ -34,11 +34,16 @@ def start_client_on_both(m, guest, names):
     names[str(client.pid)] = str(process.pid)
 
 
+def expect_no_differences(m, guest, names):
+    found = list(twin.differences(m, guest, names))
+    assert not found, "\n".join(found)
+
+
 @runs_on(SINGLES)
 def test_every_file_of_a_working_gpu_is_real(machine, guest):
     m, names = copy_of(machine, guest)
     start_client_on_both(m, guest, names)
-    assert list(twin.differences(m, guest, names)) == []
+    expect_no_differences(m, guest, names)
 
 
 @runs_on(SINGLES, core=False)
@@ -50,7 +55,7 @@ def test_every_file_after_a_hang_is_real(machine, guest):
         dump = guest.run(f"realpath {guest.gpu.path}/devcoredump")
         names["devcd1"] = dump.strip().rpartition("/")[2]
     start_client_on_both(m, guest, names)
-    assert list(twin.differences(m, guest, names)) == []
+    expect_no_differences(m, guest, names)
 
 
 @runs_on(on(B580, "newest"), core=False)
@@ -59,7 +64,7 @@ def test_every_file_with_two_compute_engines_is_real(machine, guest):
     assert guest.gpu.set_ccs_mode(2)
     m.set_ccs_mode(m.gpu, 2)
     start_client_on_both(m, guest, names)
-    assert list(twin.differences(m, guest, names)) == []
+    expect_no_differences(m, guest, names)
 
 
 @runs_on(on(B580, "newest"), core=False)
@@ -67,7 +72,7 @@ def test_every_file_in_survivability_mode_is_real(machine, guest):
     m, names = copy_of(machine, guest)
     guest.gpu.enter_survivability()
     m.health.enter_survivability(m.gpu, "Boot")
-    assert list(twin.differences(m, guest, names)) == []
+    expect_no_differences(m, guest, names)
 
 
 def paths_of(machine, model):

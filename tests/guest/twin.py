@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from sim import Machine, unchecked
+from sim.processes import FILES as OPEN_FILES
 
 from .machine import Guest
 
@@ -18,8 +19,13 @@ EXACT = re.compile(
 # A guest has an init of its own. Its files are like those of any other process.
 INIT = "/proc/1/"
 BINARY = ("/config",)
-# Only the first line of these is text that anybody relies on.
-DUMPS = ("/error", "/data")
+# Where the words vary too, the first line must have this form on both sides.
+FORMS = {
+    "osrelease": r"\d+\.\d+\.\d+\S*",
+    "max_link_speed": r"\d+\.\d GT/s PCIe|Unknown",
+    "error": r"No error state collected|GPU HANG: ecode [0-9a-f:]+, in \S+ \[\d+\]",
+    "data": r"\*{4} Xe Device Coredump \*{4}",
+}
 
 
 class Entry(NamedTuple):
@@ -33,7 +39,7 @@ def _describe(names: Iterable[str]) -> str:
         /usr/bin/stat -c '%A %n' "$@" 2>/dev/null || true
         for path; do
           if [ -L "$path" ]; then
-            printf '\\n==> %s <==\\n' "$path"; /usr/bin/realpath "$path" || true
+            printf '\\n==> %s <==\\n' "$path"; /usr/bin/realpath -m "$path"
           elif [ -f "$path" ]; then
             files="$files $path"
           fi
@@ -54,7 +60,9 @@ def _comparable(mode: str) -> str:
 
 
 def shape(line: str) -> str:
-    """A line with its numbers, and the units that depend on them, made alike."""
+    """A line with its numbers, their units and a process's state made alike."""
+    line = re.sub(r"(?<=\) )[RD](?= )", "S", line)
+    line = re.sub(r"^State:\t\w \([a-z ]+\)", "State:\tS (sleeping)", line)
     line = re.sub(r"\b0x[0-9a-f]+\b", "0xN", line)
     line = re.sub(r"(?<=[=:])[0-9A-F]{4,}\b", "N", line)
     return re.sub(r"(?<![A-Za-z_])-?\d+( [KM]iB)?", "N", line)
@@ -65,10 +73,13 @@ def _text_differs(path: str, simulated: str, real: str) -> str | None:
     if path.endswith(BINARY):
         return None
     ours, theirs = simulated.strip("\n").split("\n"), real.strip("\n").split("\n")
+    if form := FORMS.get(path.rpartition("/")[2]):
+        odd = [t[0] for t in (ours, theirs) if not re.fullmatch(rf"({form})\$", t[0])]
+        return f"has not the form {form}: {odd}" if odd else None
     if not EXACT.search(path):
         ours, theirs = list(map(shape, ours)), list(map(shape, theirs))
     rest = iter(theirs)
-    for line in ours[:1] if path.endswith(DUMPS) else ours:
+    for line in ours:
         if line not in rest:
             return f"has {line!r}, but really {real[:600]!r}"
     return None
@@ -97,7 +108,8 @@ def differences(
         elif _comparable(ours.mode) != _comparable(theirs.mode):
             yield f"{path} is {ours.mode}, but really {theirs.mode}"
         elif ours.mode.startswith("l"):
-            if translate(ours.text.strip()) != theirs.text.strip():
+            same = translate(ours.text.strip()) == theirs.text.strip()
+            if not same and not ours.text.startswith(OPEN_FILES):
                 yield f"{path} leads to {ours.text!r}, but really {theirs.text!r}"
         elif fault := _text_differs(path, ours.text, theirs.text):
             yield f"{path} {fault}"

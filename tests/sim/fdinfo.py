@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .processes import Process
 
 HEADER = "pos:\t0\nflags:\t02100002\nmnt_id:\t26\nino:\t685\n"
+XE_ORDER = ("render", "video", "video_enhance", "copy", "compute")
 
 
 def size_text(size: int) -> str:
@@ -135,7 +136,7 @@ class Client:
         machine = self.gpu.machine
         if self.gpu.is_vf or not machine.kernel.at_least(6, 11):
             return
-        for name in self._classes():
+        for name in sorted(self._classes(), key=XE_ORDER.index):
             key = ENGINE_PREFIXES[CLASSES.index(name)]
             yield f"cycles-{key}", str(to_ticks(self.busy_ns[name]))
             yield f"total-cycles-{key}", str(machine.processes.clocks[self.gpu].ticks)

@@ -56,6 +56,7 @@ class Health:
         with machine.lock:
             if mode == "Boot":
                 machine.unbind(gpu, then="xe")
+                gpu.pm.control = "on"
             else:
                 self.wedge(gpu, "vendor-specific")
             path = f"{gpu.pci_path}/survivability_mode"
@@ -66,6 +67,7 @@ class Health:
         with self._machine.lock:
             self._machine.unbind(gpu)
             self._tree.remove(f"{gpu.pci_path}/survivability_mode")
+            gpu.pm.control = "auto"
             self._machine.bind(gpu)
 
     def _announce(self, gpu: Gpu, **keys: object) -> None:

@@ -30,6 +30,13 @@ CAPABILITIES = {
 CAP_DATA = struct.Struct("=6I")
 
 
+def _cpu_list(cpus: set[int]) -> str:
+    """Such as "0,2-3"."""
+    firsts = sorted(cpu for cpu in cpus if cpu - 1 not in cpus)
+    lasts = sorted(cpu for cpu in cpus if cpu + 1 not in cpus)
+    return ",".join(f"{a}-{b}" if a < b else str(a) for a, b in zip(firsts, lasts))
+
+
 class Kernel:
     """Programs run as root with every capability until a test says otherwise."""
 
@@ -60,10 +67,7 @@ class Kernel:
         for name in self.sysctl:
             tree.file(f"/proc/sys/{name}", partial(self.sysctl.__getitem__, name))
         tree.file("/proc/sys/kernel/osrelease", "%d.%d.0" % self.version[:2])
-        tree.file(
-            "/sys/devices/system/cpu/online",
-            lambda: ",".join(map(str, sorted(self.cpus))),
-        )
+        tree.file("/sys/devices/system/cpu/online", lambda: _cpu_list(self.cpus))
         machine.server.handle("cpus", lambda call: max(self.cpus) + 1)
         machine.server.handle("capget", self._capget)
         machine.server.handle("capset", self._capset)

@@ -17,9 +17,9 @@ if TYPE_CHECKING:
 
 SWITCH_SIDE = (2.5, 1)
 AER = {
-    "correctable": ("BadTLP", "TOTAL_ERR_COR"),
-    "nonfatal": ("CmpltTO", "TOTAL_ERR_NONFATAL"),
-    "fatal": ("DLP", "TOTAL_ERR_FATAL"),
+    "correctable": "RxErr 0\nBadTLP {0}\nTOTAL_ERR_COR {0}",
+    "nonfatal": "Undefined 0\nCmpltTO {0}\nTOTAL_ERR_NONFATAL {0}",
+    "fatal": "Undefined 0\nDLP {0}\nTOTAL_ERR_FATAL {0}",
 }
 
 
@@ -67,8 +67,7 @@ class Link:
             tree.file(f"{folder}/aer_dev_{kind}", partial(self._aer, folder, kind))
 
     def _aer(self, folder: str, kind: str) -> str:
-        count = self.errors[folder, kind]
-        return "\n".join(["Undefined 0", *(f"{name} {count}" for name in AER[kind])])
+        return AER[kind].format(self.errors[folder, kind])
 
 
 class Pcie(dict[Gpu, Link]):

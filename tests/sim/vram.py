@@ -46,7 +46,9 @@ class Vram(dict[Gpu, list[Region]]):
 
     def _xe(self, gpu: Gpu, call: Call) -> bytes:
         kernel = self._kernel
-        told = kernel.at_least(6, 18) or kernel.perfmon_capable(call.process.pid)
+        # The long-term 6.12 has this change too.
+        open_to_all = kernel.at_least(6, 18) or kernel.version == (6, 12)
+        told = open_to_all or kernel.perfmon_capable(call.process.pid)
         rows = [ROW.pack(0, 0, 4096, SYSTEM_BYTES, SYSTEM_MAPPED_BYTES * told, 0, 0)]
         for tile, region in enumerate(self[gpu]):
             sizes = [region.total, region.used * told]
