@@ -70,12 +70,9 @@ def test_xe_can_be_unloaded_only_once_its_events_are_closed(guest):
         guest.run("rmmod xe")
 
 
-OLD_I915 = on(N100, "6.1", "6.12")
-
-
 @runs_on(
     on(N100, "6.1", "6.12", "newest"),
-    fails_on=OLD_I915,
+    fails_on=on(N100, "6.12"),  # 6.1 uses the freed memory too, but gets away with it
     because="i915 frees its PMU under the events that the plugin holds open",
     raises=KernelCrash,
 )

@@ -110,7 +110,8 @@ class Client:
         regions = {"system": 0, "gtt": self.system} if xe else {"system0": self.system}
         for tile in range(gpu.tiles if gpu.discrete else 0):
             regions[f"{'vram' if xe else 'local'}{tile}"] = self.vram // gpu.tiles
-        stolen = "stolen-local0" if gpu.discrete else "stolen-system0"
+        is_local = gpu.spec.get("stolen_is_local", gpu.discrete)
+        stolen = "stolen-local0" if is_local else "stolen-system0"
         regions["stolen" if xe else stolen] = 0
         for region, size in regions.items():
             # Half of the buffers are swapped out.
