@@ -22,8 +22,9 @@ from . import images, qemu
 from .cards import Setup
 from .gpu import Gpu
 
-# Nothing takes this long unless it is stuck, even on a busy host.
-PATIENCE_SECONDS = 180
+# Nothing takes this long unless it is stuck. Slowest is the dump of an N100 that hangs,
+# which i915 reads word by word: two minutes on a busy host.
+PATIENCE_SECONDS = 300
 METRICS_LIBRARIES = os.environ.get("IGPU_METRICS_LIBRARIES")
 PREAMBLE = f"""
 export PATH={shlex.quote(str(paths.COMMAND.parent))}:/usr/sbin:/usr/bin:/applets

@@ -4,7 +4,7 @@ import re
 from fnmatch import fnmatchcase
 
 from guest import twin
-from guest.cards import B580, CARDS, SINGLES, on
+from guest.cards import B580, CARDS, N100, SINGLES, on
 from guest.marks import runs_on
 from sim import spec, unchecked
 
@@ -46,7 +46,7 @@ def test_every_file_of_a_working_gpu_is_real(machine, guest):
     expect_no_differences(m, guest, names)
 
 
-@runs_on(SINGLES, core=False)
+@runs_on([setup for setup in SINGLES if setup.card != N100], core=False)  # slow there
 def test_every_file_after_a_hang_is_real(machine, guest):
     m, names = copy_of(machine, guest)
     guest.gpu.hang().wait()

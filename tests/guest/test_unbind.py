@@ -14,6 +14,8 @@ def expect_load(d, gpu, percent):
 
 
 def rebind(d, gpu):
+    """Nothing may run in the guest until the plugin has closed its events: older
+    i915 has freed memory that they use, and a new process could be given it."""
     gone = d.notifications(gpu).count(("gone", "FAILURE"))
     gpu.unbind()
     gpu.guest.wait_for(
@@ -72,16 +74,18 @@ def test_xe_can_be_unloaded_only_once_its_events_are_closed(guest):
 
 @runs_on(
     on(N100, "6.1", "6.12", "newest"),
-    fails_on=on(N100, "6.12"),  # 6.1 uses the freed memory too, but gets away with it
+    fails_on=on(N100, "6.1", "6.12"),
     because="i915 frees its PMU under the events that the plugin holds open",
     raises=KernelCrash,
 )
 def test_the_kernel_survives_unbinds_of_an_idle_gpu(guest):
+    """Each bind reuses freed memory before the plugin has seen the unbind."""
     gpu = guest.gpu
-    with Collectd(guest) as d:
-        for _ in range(5):
+    with Collectd(guest, interval=5) as d:
+        for _ in range(10):
             d.until(gpu, bool)
-            rebind(d, gpu)
+            gpu.unbind()
+            gpu.bind()
         gpu.load("render", 40)
         expect_load(d, gpu, 40)
 
