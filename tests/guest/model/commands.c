@@ -23,7 +23,7 @@ enum { WORK_UNIT_NS = 10000, POLL_NS = MS, COMMANDS_PER_TURN = 100000 };
 
 static u32 word(const struct engine *e, u32 index) {
   if (e->at.depth)
-    return load(e->at.batch_root, e->at.batch[e->at.depth - 1] + 4 * index);
+    return load(e->at.batch_root, e->at.batch[e->at.depth - 1] + 4ULL * index);
   return load(GGTT, e->ring_start + (e->at.head + 4 * index) % e->ring_bytes);
 }
 
@@ -47,7 +47,7 @@ static u32 length(u32 header) {
 
 static void step_over(struct engine *e, u32 words) {
   if (e->at.depth)
-    e->at.batch[e->at.depth - 1] += 4 * words;
+    e->at.batch[e->at.depth - 1] += 4ULL * words;
   else
     e->at.head = (e->at.head + 4 * words) % e->ring_bytes;
 }
@@ -97,7 +97,8 @@ static bool execute(struct engine *e) {
     break;
   case STORE_DATA:
     for (u32 i = 3; i < words; i++)
-      store(root(e, header & BIT(22)), address(e, 1) + 4 * (i - 3), word(e, i));
+      store(root(e, header & BIT(22)), address(e, 1) + 4ULL * (i - 3),
+            word(e, i));
     break;
   case UPDATE_GLOBAL_TABLE:
     for (u32 i = 2; i < words; i += 2)

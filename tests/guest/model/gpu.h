@@ -166,10 +166,10 @@ struct engine {
   u32 instance, base, reset_bit;
 
   u32 context; /* the global address of the loaded one; 0 if idle */
-  u64 page_table, loaded_ns, ran_ns, earlier_ticks;
   u32 ring_state, ring_start, ring_bytes;
-  struct cursor at;
   bool unpreemptible;
+  u64 page_table, loaded_ns, ran_ns, earlier_ticks;
+  struct cursor at;
   u64 deadline_ns; /* when it must be run again */
 };
 

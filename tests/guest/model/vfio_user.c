@@ -87,7 +87,7 @@ int vfio_accept(const char *path) {
   struct sockaddr_un address = {.sun_family = AF_UNIX};
   if (strlen(path) >= sizeof address.sun_path)
     errx(1, "%s: too long for a socket", path);
-  strcpy(address.sun_path, path);
+  stpcpy(address.sun_path, path);
   int listener = socket(AF_UNIX, SOCK_STREAM, 0), connection;
   if (listener < 0 ||
       bind(listener, (struct sockaddr *)&address, sizeof address) ||
