@@ -24,6 +24,11 @@ def rebind(d, gpu):
     gpu.bind()
 
 
+def wait_for_stream(d, gpu):
+    busy = "percent/counter-GPU_BUSY"
+    gpu.guest.wait_for(lambda: any(busy in r for r in d.readings(gpu)), "counters")
+
+
 def start_client_that_outlives_the_driver(d, gpu):
     """Its open file keeps the old device's memory from being freed. It is stopped,
     because i915 can hang in an unbind while a client submits."""
@@ -97,8 +102,7 @@ def test_the_kernel_survives_unbinds_of_an_idle_gpu(guest):
 def test_the_kernel_survives_an_unbind_while_counters_stream(guest):
     gpu = guest.gpu
     with Collectd(guest, 'MetricGroup "ComputeBasic"') as d:
-        streams = "percent/counter-GPU_BUSY"
-        guest.wait_for(lambda: any(streams in r for r in d.readings(gpu)), "counters")
+        wait_for_stream(d, gpu)
         rebind(d, gpu)
         gpu.load("render", 40)
         expect_load(d, gpu, 40)
@@ -117,3 +121,55 @@ def test_the_kernel_survives_fewer_compute_engines_just_after_a_job(guest):
         guest.sleep(2)
         gpu.set_ccs_mode(1)  # a refusal would do
         assert d.in_a_row(gpu, 2)[-1]["gauge/up-sysfs"] == 1
+
+
+# What the manual advises against those crashes.
+
+
+@runs_on(on(N100, "6.1", "6.12"))
+def test_a_gpu_can_be_rebound_at_once_if_collectd_is_stopped_first(guest):
+    gpu = guest.gpu
+    for _ in range(3):
+        with Collectd(guest) as d:
+            assert d.until(gpu, bool)["gauge/up-pmu"] == 1
+        gpu.unbind()
+        gpu.bind()
+
+
+@runs_on(on(N100, "6.1", "6.12"))
+def test_a_gpu_can_be_rebound_at_once_if_the_plugin_leaves_it_out(guest):
+    gpu = guest.gpu
+    config = f'Device "{gpu.address}"\nIgnoreSelected true'
+    d = Collectd(guest, config, interval=5)
+    guest.wait_for(lambda: d.logged("Initialization complete"), "collectd")
+    for _ in range(5):
+        guest.sleep(2)
+        gpu.unbind()
+        gpu.bind()
+    assert d.process.stop("TERM") == 0 and d.readings(gpu) == []
+
+
+@needs_metrics_libraries
+@runs_on(on(B580, "6.12", "newest"), core=False)
+def test_xe_can_be_unbound_once_a_collectd_that_streamed_has_stopped(guest):
+    gpu = guest.gpu
+    with Collectd(guest, 'MetricGroup "ComputeBasic"') as d:
+        wait_for_stream(d, gpu)
+    gpu.unbind()
+    guest.sleep(3)
+    gpu.bind()
+    assert gpu.card.driver in guest.run("intel-gpu-metrics list")
+
+
+@runs_on(on(B580, "newest"), core=False)
+def test_ccs_mode_can_be_lowered_once_collectd_has_stopped(guest):
+    gpu = guest.gpu
+    assert gpu.set_ccs_mode(2)
+    load = gpu.load("compute", 50)
+    with Collectd(guest) as d:
+        d.until(gpu, lambda r: r.get("percent/busy-compute"))
+    load.stop()
+    guest.wait_for(lambda: gpu.set_ccs_mode(1), "the change")
+    gpu.load("render", 40)
+    with Collectd(guest) as d:
+        expect_load(d, gpu, 40)
