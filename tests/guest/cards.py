@@ -42,10 +42,12 @@ TIGER_LAKE = Card("tiger-lake", "i915", (1, 1, 2, 1, 0), 1300, has_guc=False)
 N100 = Card("n100", "i915", (1, 1, 1, 1, 0), 750)
 A770 = Card("a770", "i915", (1, 1, 2, 2, 1), 2400, vram_gib=16, options=NO_HUC)
 METEOR_LAKE = Card(
-    "meteor-lake", "i915", (1, 1, 2, 1, 1), 2250, 0, True, options=NO_GSC
+    "meteor-lake", "i915", (1, 1, 2, 1, 1), 2250, has_media_gt=True, options=NO_GSC
 )
-B580 = Card("b580", "xe", (1, 1, 2, 2, 1), 2850, 12, True)
-LUNAR_LAKE = Card("lunar-lake", "xe", (1, 1, 1, 1, 1), 1950, 0, True, options=NO_GSC)
+B580 = Card("b580", "xe", (1, 1, 2, 2, 1), 2850, vram_gib=12, has_media_gt=True)
+LUNAR_LAKE = Card(
+    "lunar-lake", "xe", (1, 1, 1, 1, 1), 1950, has_media_gt=True, options=NO_GSC
+)
 CARDS = {c.name: c for c in (TIGER_LAKE, N100, A770, METEOR_LAKE, B580, LUNAR_LAKE)}
 
 

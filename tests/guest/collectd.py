@@ -6,7 +6,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from itertools import groupby
+from itertools import combinations_with_replacement, groupby
 from statistics import mean
 
 from harness import plugin_config
@@ -58,9 +58,16 @@ Test = Callable[[Reading], object]
 
 
 def on_schedule(gpu: Gpu, readings: list[Reading]) -> list[Reading]:
-    """From the first to the last reading at which no load had fallen behind."""
+    """The longest part that spans whole periods of the load, and at whose ends no
+    load had fallen behind."""
+    period = gpu.card.steady_period_ms / 1000
     ends = [n for n, reading in enumerate(readings) if gpu.on_schedule(reading.time)]
-    return readings[ends[0] : ends[-1] + 1] if ends else []
+    parts = (
+        readings[first : last + 1]
+        for first, last in combinations_with_replacement(ends, 2)
+        if abs(math.remainder(readings[last].time - readings[first].time, period)) < 0.1
+    )
+    return max(parts, key=len, default=[])
 
 
 def average(readings: Sequence[Reading], name: str, process: str = "") -> float:
@@ -90,8 +97,10 @@ class Collectd:
         for identifier, time, value in VALUE.findall(self.process.errors):
             if gpu.instance in identifier:
                 values = by_time[float(time)]
-                assert identifier not in values, f"{identifier} came twice at {time}"
-                assert math.isfinite(float(value)), f"{identifier} is {value}"
+                if identifier in values:
+                    raise RuntimeError(f"{identifier} came twice at {time}")
+                if not math.isfinite(float(value)):
+                    raise RuntimeError(f"{identifier} is {value}")
                 values[identifier] = float(value)
         times = sorted(by_time)[:-1]
         return [Reading(gpu, time, by_time[time]) for time in times if time >= since]
@@ -118,6 +127,19 @@ class Collectd:
             return reading.keys() >= set(names) and also(reading)
 
         return self._wait_for_run(gpu, wanted, intervals + 1, trim)
+
+    def mean_load(self, gpu: Gpu, engine_class: str) -> float:
+        """In percent, from when the plugin first sees work."""
+        name = f"percent/busy-{engine_class}"
+        self.until(gpu, lambda reading: reading.get(name))
+        return average(self.measure(gpu, name, intervals=5), name)
+
+    def wait_for_counters(self, gpu: Gpu) -> None:
+        """Intel's driver takes long to start under emulation."""
+        self._guest.wait_for(
+            lambda: any(r.under("percent/counter-") for r in self.readings(gpu)),
+            "hardware counters",
+        )
 
     def logged(self, *words: str) -> list[str]:
         """The log lines that contain all of `words`. They start like "[error]"."""
@@ -161,13 +183,14 @@ class Collectd:
         self._guest.wait_for(
             lambda: self.process.errors or not self.process.running, "a first read"
         )
-        assert self.process.running, self.process.output + self.process.errors
+        if not self.process.running:
+            raise RuntimeError(self.process.output + self.process.errors)
         return self
 
     def __exit__(self, kind: object, *details: object) -> None:
         print(self.process.output)
-        if kind is None:
-            assert self.process.stop("TERM") == 0
-        else:
+        if kind:
             for gpu in self._guest.gpus:
                 print(*self.readings(gpu)[-2:], sep="\n")
+        elif status := self.process.stop("TERM"):
+            raise RuntimeError(f"collectd ended with status {status}")

@@ -31,21 +31,34 @@ def spare() -> Iterator[list[Guest]]:
         left.close()
 
 
+@pytest.fixture(scope="session")
+def absent() -> dict[str, str]:
+    """The kernels that the mirror lacks, each with the reason."""
+    return {}
+
+
 @pytest.fixture
-def guest(setup: Setup, spare: list[Guest]) -> Iterator[Guest]:
+def guest(setup: Setup, spare: list[Guest], absent: dict[str, str]) -> Iterator[Guest]:
     if spare and spare[0].setup != setup:
         spare.pop().close()
-    try:
-        running = spare.pop() if spare else Guest(setup)
-    except NotOnMirror as reason:
-        pytest.skip(str(reason))
+    if not spare and setup.kernel not in absent:
+        try:
+            spare.append(Guest(setup))
+        except NotOnMirror as reason:
+            absent[setup.kernel] = str(reason)
+    if setup.kernel in absent:
+        pytest.skip(absent[setup.kernel])
+    running = spare.pop()
     logged_before = len(running.kernel_log)
     yield running
     print(running.logs())
     try:
         if running.restorable:
             running.restore()
-            assert "[ cut here ]" not in running.kernel_log[logged_before:]
+        logged = running.kernel_log[logged_before:]
+        if "[ cut here ]" in logged and "Kernel panic" not in logged:
+            raise RuntimeError(f"the kernel warned:\n{logged}")
+        if running.restorable:
             spare.append(running)
     finally:
         if not spare:

@@ -24,7 +24,7 @@ NOT_THERE = re.compile(
 
 
 class NotOnMirror(Exception):
-    """Tests take this, and no other failure to fetch, as a reason to skip."""
+    """For a kernel, and for nothing else, tests take this as a reason to skip."""
 
 
 def _run(*command: str | Path, cwd: Path | None = None) -> str:
@@ -95,7 +95,9 @@ class Suite:
             if not NOT_THERE.search(str(error)):
                 raise
             reason = str(error).splitlines()[-1]
-            raise NotOnMirror(f"the mirror lacks Debian {self._name}: {reason}")
+            raise NotOnMirror(
+                f"the mirror lacks Debian {self._name}, or part of it: {reason}"
+            )
 
 
 def cached(suite: str, recipe: object, fill: Callable[[Suite, Path], None]) -> Path:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 import struct
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeVar
 
 from .cards import CLASSES, Card
 
@@ -13,10 +14,11 @@ if TYPE_CHECKING:
 
 PIN_OFFSET = 0xF00  # in configuration space; see model/pci.c
 LIMIT_REASONS_REGISTER, GUC_STATUS_REGISTER = 0x1381A8, 0xC000
-THROTTLE_BITS = {"prochot": 1 << 0, "thermal": 1 << 1, "pl1": 1 << 10}
+THROTTLE_BITS = {"thermal": 1 << 1, "pl1": 1 << 10}
 GUC_CRASHED = 0x7001
 BOOT_STATUS_REGISTER, BOOT_FAILED = 0x138320, 7 << 1
 FOREVER = 10**6
+T = TypeVar("T")
 
 
 class Gpu:
@@ -50,26 +52,39 @@ class Gpu:
             keep_awake = ""
         period_ms = period_ms or self.card.steady_period_ms
         job_ms, rest = divmod(period_ms * percent, 100)
-        assert not rest
+        if rest:
+            raise ValueError(f"{percent} % of {period_ms} ms is no whole number")
         numbers = (
             f"{CLASSES.index(engine_class)} {held_mib} {jobs} {job_ms} {period_ms}"
         )
         self.guest.run(f"ln -sf /job/gpu-load /tmp/{name}")
         process = self.guest.start(f"/tmp/{name} {self.node} {numbers} {keep_awake}")
         self.guest.wait_for(lambda: process.output or not process.running, name)
-        assert process.output, process.errors
+        if not process.output:
+            raise RuntimeError(process.errors)
         self._loads.append(process)
+        self.guest.undo.callback(self._loads.remove, process)
         return process
 
-    def on_schedule(self, time: float) -> bool:
-        """Whether the loads had done all the work that was due at `time`. Between two
-        such times the mean load is the one that was set, however busy the host."""
+    def on_schedule(self, time: float, before_seconds: float = 0) -> bool:
+        """Whether the loads had done all the work that was due at `time`, and in so
+        many seconds before it. A busy host can delay them."""
         lines = "".join(load.output for load in self._loads)
         late = re.findall(r"late (\d+) (\d+)", lines)
         margin_ms = self.card.steady_period_ms
         return not any(
-            int(due) - margin_ms < 1000 * time < int(ended) for due, ended in late
+            int(due) - margin_ms < 1000 * time < int(ended) + 1000 * before_seconds
+            for due, ended in late
         )
+
+    def run_on_schedule(self, measure: Callable[[], T], seconds: float) -> T:
+        """Repeats a program that measures the last `seconds` before it ends, until
+        the loads were on schedule at both ends of that span."""
+        for _ in range(10):
+            result, end = measure(), self.guest.now()
+            if self.on_schedule(end - seconds, 1) and self.on_schedule(end, 1):
+                return result
+        raise TimeoutError("the host is too busy to keep the load on schedule")
 
     def hang(self) -> Process:
         """Submits a job of 40 s that does not yield, and that the driver must end."""
@@ -90,6 +105,7 @@ class Gpu:
         else:
             self.guest.run(f"echo 0 >{self._debugfs}/i915_params/reset")
         self.reset()
+        self.guest.wait_for(self._is_wedged, "the driver to give up")
 
     def enter_survivability(self) -> None:
         """Rebinds xe to a card whose firmware says that it could not boot."""
@@ -135,6 +151,11 @@ class Gpu:
     def active_ms(self) -> int:
         """Time out of runtime suspend. Reading it does not wake the GPU."""
         return int(self.guest.read(f"{self.path}/power/runtime_active_time"))
+
+    def _is_wedged(self) -> bool:
+        if self.card.driver == "xe":
+            return "as wedged" in self.guest.kernel_log
+        return self.guest.read(f"{self._debugfs}/i915_wedged") == "1"
 
     def _pin(self, register: int, value: int) -> None:
         data = "".join(f"\\{byte:03o}" for byte in struct.pack("<II", register, value))

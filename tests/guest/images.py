@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from .debian import Suite, cached
+from .debian import NotOnMirror, Suite, cached
 
 SUITES = {"6.1": "bookworm", "6.12": "trixie", "newest": "sid"}
 # Each of these is loaded with all that it needs, by the list of the same name.
@@ -31,7 +31,11 @@ def programs() -> Path:
     def fill(suite: Suite, folder: Path) -> None:
         suite.unpack(suite.with_dependencies(PROGRAMS), folder)
 
-    return cached("sid", PROGRAMS, fill)
+    try:
+        return cached("sid", PROGRAMS, fill)
+    except NotOnMirror as error:
+        remedy = "no guest runs without it, so set IGPU_MIRROR to one that has it"
+        raise RuntimeError(f"{error}; {remedy}") from None
 
 
 def kernel(name: str) -> Path:

@@ -12,7 +12,7 @@ import shutil
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
@@ -93,8 +93,8 @@ class Guest:
         self.restorable = True
         self._numbers = itertools.count()
         self._children: list[subprocess.Popen[bytes]] = []
-        kernel = images.kernel(setup.kernel)
         images.programs()
+        kernel = images.kernel(setup.kernel)
         self.folder = Path(tempfile.mkdtemp(prefix="igpu-guest-"))
         try:
             self._boot(kernel)
@@ -183,6 +183,16 @@ class Guest:
     def restore(self) -> None:
         """Stops what was started, and takes back what was changed."""
         self.undo.close()
+
+    @contextlib.contextmanager
+    def crashing_only_in(self, function: str) -> Iterator[None]:
+        """Keeps another crash from passing for a known one."""
+        try:
+            yield
+        except KernelCrash as crash:
+            if function not in str(crash):
+                raise RuntimeError(f"a crash outside {function}") from crash
+            raise
 
     def close(self) -> None:
         for child in self._children:

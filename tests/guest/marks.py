@@ -25,7 +25,8 @@ def runs_on(
 ) -> pytest.MarkDecorator:
     """With `core` off, CI leaves the test out even on its own machines.
 
-    On `fails_on` it must fail, so that a fix cannot go unnoticed."""
+    On `fails_on` it must fail, so that a fix cannot go unnoticed. The harness raises
+    no AssertionError when something else goes wrong, so only the test's own count."""
     cases = []
     for setup in setups:
         marks = [pytest.mark.extended, pytest.mark.xdist_group(str(setup))]

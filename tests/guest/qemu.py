@@ -80,7 +80,8 @@ def start_model(card: Card, socket: Path) -> subprocess.Popen[bytes]:
     with log.open("w") as errors:
         model = subprocess.Popen([paths.GPU_MODEL, card.name, socket], stderr=errors)
     while not socket.exists():
-        assert model.poll() is None, log.read_text()
+        if model.poll() is not None:
+            raise RuntimeError(log.read_text())
         time.sleep(0.02)
     return model
 

@@ -20,7 +20,8 @@ def test_list_names_each_gpu_with_its_driver(guest):
 def test_watch_shows_the_load(guest):
     gpu = guest.gpu
     gpu.load("render", 40)
-    output = guest.run("intel-gpu-metrics watch --once --interval 10")
+    watch = "intel-gpu-metrics watch --once --interval 10"
+    output = gpu.run_on_schedule(lambda: guest.run(watch), 10)
     values = dict(line.split()[1:] for line in output.splitlines() if line[0].isdigit())
     busy = values[f"intel_gpu-{gpu.instance}/percent-busy-render"]
     assert float(busy) == approx(40, abs=2)

@@ -14,9 +14,8 @@ ONE_OF_EACH = [*on(N100, "6.12"), *on(B580, "newest")]
 
 
 def measure_busy(d, gpu):
-    """Intel's driver takes long to start under emulation."""
     busy = BUSY[gpu.card.driver]
-    gpu.guest.wait_for(lambda: any(busy in r for r in d.readings(gpu)), "counters")
+    d.wait_for_counters(gpu)
     readings = d.measure(gpu, busy, intervals=6)
     return average(readings, busy), readings
 
@@ -59,9 +58,8 @@ def test_collectd_lends_the_counters_to_the_command(guest):
     gpu.load("render", 40)
     with Collectd(guest, GROUP) as d:
         measure_busy(d, gpu)
-        lines = guest.run(
-            "intel-gpu-metrics watch --once --interval 10 --group ComputeBasic"
-        )
+        watch = "intel-gpu-metrics watch --once --interval 10 --group ComputeBasic"
+        lines = gpu.run_on_schedule(lambda: guest.run(watch), 10)
         wanted = BUSY[gpu.card.driver].replace("/", "-")
         (line,) = (line for line in lines.splitlines() if f"/{wanted} " in line)
         assert float(line.split()[-1]) == approx(40, abs=2)

@@ -4,6 +4,8 @@ import shutil
 
 import pytest
 from guest import debian, images
+from guest.cards import SINGLES
+from guest.machine import Guest
 
 pytestmark = pytest.mark.skipif(not shutil.which("apt-get"), reason="needs apt")
 
@@ -29,3 +31,8 @@ def test_a_mirror_that_is_damaged_is_an_error(mirror):
     (mirror / "dists/trixie/InRelease").write_text("<html>Please log in</html>\n")
     with pytest.raises(RuntimeError, match="apt-get failed"):
         images.kernel("6.12")
+
+
+def test_a_mirror_without_qemu_is_an_error_even_if_it_lacks_the_kernel_too(mirror):
+    with pytest.raises(RuntimeError, match="lacks Debian sid.*set IGPU_MIRROR"):
+        Guest(SINGLES[0])

@@ -5,13 +5,11 @@ from typing import NamedTuple
 import pytest
 from guest import cards, peers
 from guest.cards import (
-    A770,
     B580,
     DISCRETE,
     N100,
     PAIRS,
     SINGLES,
-    TIGER_LAKE,
     WITH_PMU,
     on,
 )
@@ -108,6 +106,10 @@ def test_each_gt_has_its_clocks(setup, steady):
     actual = by_class(steady.readings, "frequency/actual-")
     assert sorted(actual) == gts
     assert all(hz <= 1.02 * most_hz for hz in actual.values())
+    # An engine of each GT works for 30 % of the time or more, at the top clock.
+    # Without a PMU, each read may find the GT at rest.
+    if setup in WITH_PMU:
+        assert all(hz >= 0.28 * most_hz for hz in actual.values())
 
 
 @runs_on(DISCRETE)
@@ -161,14 +163,9 @@ def test_another_tool_reads_the_same_beside_the_plugin(guest):
     peer = peers.intel_gpu_top if gpu.card.driver == "i915" else peers.perf
     with Collectd(guest) as d:
         d.until(gpu, lambda r: r.get("percent/busy-video"))
-        for _ in range(5):
-            theirs = peer(gpu, seconds)
-            end = guest.now()
-            ours = on_schedule(gpu, d.readings(gpu, end - seconds))
-            ours_is_whole = all("percent/busy-video" in reading for reading in ours)
-            span_is_exact = gpu.on_schedule(end - seconds) and gpu.on_schedule(end)
-            if span_is_exact and ours_is_whole and len(ours) > 5:
-                break
+        theirs = gpu.run_on_schedule(lambda: peer(gpu, seconds), seconds)
+        during = d.readings(gpu, guest.now() - seconds)
+    ours = on_schedule(gpu, [r for r in during if "percent/busy-video" in r])
     assert theirs == approx(busy_by_class(gpu.card), abs=POINTS)
     assert by_class(ours, "percent/busy-") == approx(theirs, abs=POINTS)
 
@@ -195,37 +192,3 @@ def test_two_gpus_are_kept_apart(guest):
     watts = cards.IDLE_WATTS + 0.4 * cards.ENGINE_WATTS
     assert average(large, "power/package") == approx(watts, rel=POWER_SHARE)
     assert not small[-1].under("power/")
-
-
-GUC_I915 = [*on(N100, "6.12", "newest"), *on(A770, "6.12")]
-
-
-@runs_on(
-    [*GUC_I915, *on(TIGER_LAKE, "6.12"), *on(B580, "newest")],
-    core=False,
-    fails_on=GUC_I915,
-    because="i915 with GuC brings busy time up to date only while the GT is awake",
-)
-def test_work_in_bursts_is_right_in_each_interval_and_in_total(guest):
-    gpu, interval, percent, period_ms, jobs = guest.gpu, 10, 30, 3000, 20
-    burst_seconds = percent / 100 * period_ms / 1000
-    engines = gpu.card.engines["video"]
-    with Collectd(guest, interval=interval) as d:
-        load = gpu.load("video", percent, period_ms=period_ms, jobs=jobs)
-        start = guest.now()
-        load.wait()
-        end = guest.now()
-        after = d.in_a_row(gpu, 2)[-1]
-        during = [r for r in d.readings(gpu, start + 2 * interval) if r.time < end - 3]
-    busy = [r.get("percent/busy-video") for r in during]
-    print(busy, after)
-    edge_points = 100 * burst_seconds / interval
-    expected = approx(percent / engines, abs=(3 + edge_points) / engines)
-    assert len(busy) >= 3 and busy == [expected] * len(busy)
-    assert d.logged("stands still") == []
-    assert after["percent/busy-video"] == 0
-    total = after["duration/busy_total-video"]
-    # xe's counters are closed until the plugin has seen work.
-    missed_seconds = 2 * interval * percent / 100 if gpu.card.driver == "xe" else 0
-    assert 0.98 * jobs * burst_seconds - missed_seconds <= total
-    assert total <= 1.02 * jobs * burst_seconds

@@ -2,6 +2,7 @@
 
 import re
 from fnmatch import fnmatchcase
+from pathlib import Path
 
 from guest import twin
 from guest.cards import B580, CARDS, N100, SINGLES, on
@@ -75,6 +76,26 @@ def test_every_file_in_survivability_mode_is_real(machine, guest):
     expect_no_differences(m, guest, names)
 
 
+@runs_on(on(B580, "newest"))
+def test_the_comparison_finds_what_is_invented(machine, guest):
+    m, names = copy_of(machine, guest)
+    start_client_on_both(m, guest, names)
+    pmu, (client,) = f"/sys/devices/{m.gpu.pmu}", m.processes.clients
+    ((process, fd),) = client.holders
+    invented = {
+        f"{pmu}/events/engine-reset-count": "event=0x06",
+        f"{pmu}/events/gt-c6-residency": "event=0x07",
+        f"{m.gpu.pci_path}/device": "0xe20c",
+        f"{m.gpu.pci_path}/power/runtime_active_time": "12 ms",
+        f"{process.path}/fdinfo/{fd}": client.fdinfo() + b"drm-engine-rcs:\t5 ns\n",
+    }
+    for path, content in invented.items():
+        m.tree.file(path, content)
+    Path(m.tree.real(f"{pmu}/type")).chmod(0o644)
+    found = [line.split()[0] for line in twin.differences(m, guest, names)]
+    assert sorted(found) == sorted([*invented, f"{pmu}/type"])
+
+
 def paths_of(machine, model):
     """With a virtual function, if the GPU can have one."""
     m = machine(gpus=[model])
@@ -91,7 +112,9 @@ def test_what_no_guest_shows_is_listed_with_its_source(machine):
     paths = {model: paths_of(machine, model) for model in models}
     compared = {kind(path) for model in CARDS for path in paths[model]}
     offered = {path for model in models for path in paths[model]}
-    unlisted = {path for path in offered if not unchecked.entries_for(path)}
-    assert {path for path in unlisted if kind(path) not in compared} == set()
+    for model in models:
+        backport = spec.read(f"gpus/{model}").get("backport", False)
+        unlisted = [p for p in paths[model] if not unchecked.is_listed(p, backport)]
+        assert [path for path in unlisted if kind(path) not in compared] == [], model
     for glob in (glob for entry in unchecked.ENTRIES for glob in entry.paths):
         assert any(fnmatchcase(path, glob) for path in offered), f"{glob} is unused"

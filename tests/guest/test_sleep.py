@@ -1,7 +1,7 @@
 """The plugin lets the GPU suspend, leaves it asleep, and sees it wake."""
 
 from guest.cards import B580, SINGLES, on
-from guest.collectd import Collectd, average
+from guest.collectd import Collectd
 from guest.marks import known_fault, runs_on
 from pytest import approx
 
@@ -25,10 +25,8 @@ def test_the_gpu_suspends_after_work_and_stays_asleep(guest):
             assert not reading.under("power/") and not reading.under("temperature/")
 
         gpu.load("render", 40)
-        d.until(gpu, lambda r: r.get("percent/busy-render"))
-        awake = d.measure(gpu, "percent/busy-render", intervals=5)
-        assert average(awake, "percent/busy-render") == approx(40, abs=2)
-        assert average(awake, "percent/suspended") == 0
+        assert d.mean_load(gpu, "render") == approx(40, abs=2)
+        assert d.readings(gpu)[-1]["percent/suspended"] == 0
 
 
 @known_fault(on(B580, "6.12"), "a GT that is not in C6 is taken for one that works")

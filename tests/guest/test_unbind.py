@@ -1,16 +1,12 @@
 """The driver leaves a GPU and comes back, or changes it, under a running collectd."""
 
 from guest.cards import B580, N100, PAIRS, SINGLES, on
-from guest.collectd import Collectd, average
+from guest.collectd import Collectd
 from guest.machine import KernelCrash
 from guest.marks import known_fault, needs_metrics_libraries, runs_on
 from pytest import approx
 
-
-def expect_load(d, gpu, percent):
-    d.until(gpu, lambda r: r.get("percent/busy-render"))
-    readings = d.measure(gpu, "percent/busy-render", intervals=5)
-    assert average(readings, "percent/busy-render") == approx(percent, abs=2)
+STREAM = 'MetricGroup "ComputeBasic"'
 
 
 def rebind(d, gpu):
@@ -22,11 +18,6 @@ def rebind(d, gpu):
         lambda: d.notifications(gpu).count(("gone", "FAILURE")) > gone, "a notification"
     )
     gpu.bind()
-
-
-def wait_for_stream(d, gpu):
-    busy = "percent/counter-GPU_BUSY"
-    gpu.guest.wait_for(lambda: any(busy in r for r in d.readings(gpu)), "counters")
 
 
 def start_client_that_outlives_the_driver(d, gpu):
@@ -45,7 +36,7 @@ def test_a_rebound_gpu_is_announced_and_read_again(guest):
         start_client_that_outlives_the_driver(d, gpu)
         rebind(d, gpu)
         gpu.load("render", 70)
-        expect_load(d, gpu, 70)
+        assert d.mean_load(gpu, "render") == approx(70, abs=2)
     assert d.notifications(gpu) == [("gone", "FAILURE"), ("gone", "OKAY")]
 
 
@@ -58,7 +49,7 @@ def test_one_gpu_is_read_on_while_the_other_is_unbound(guest):
         card.unbind()
         d.wait_for_notification(card, "gone", "FAILURE")
         since = guest.now()
-        expect_load(d, integrated, 40)
+        assert d.mean_load(integrated, "render") == approx(40, abs=2)
         assert d.readings(card, since) == []
     assert d.notifications(integrated) == []
 
@@ -92,7 +83,7 @@ def test_the_kernel_survives_unbinds_of_an_idle_gpu(guest):
             gpu.unbind()
             gpu.bind()
         gpu.load("render", 40)
-        expect_load(d, gpu, 40)
+        assert d.mean_load(gpu, "render") == approx(40, abs=2)
 
 
 @needs_metrics_libraries
@@ -101,11 +92,11 @@ def test_the_kernel_survives_unbinds_of_an_idle_gpu(guest):
 )
 def test_the_kernel_survives_an_unbind_while_counters_stream(guest):
     gpu = guest.gpu
-    with Collectd(guest, 'MetricGroup "ComputeBasic"') as d:
-        wait_for_stream(d, gpu)
+    with guest.crashing_only_in("xe_oa_"), Collectd(guest, STREAM) as d:
+        d.wait_for_counters(gpu)
         rebind(d, gpu)
         gpu.load("render", 40)
-        expect_load(d, gpu, 40)
+        assert d.mean_load(gpu, "render") == approx(40, abs=2)
 
 
 @known_fault(
@@ -115,7 +106,7 @@ def test_the_kernel_survives_fewer_compute_engines_just_after_a_job(guest):
     gpu = guest.gpu
     assert gpu.set_ccs_mode(2)
     load = gpu.load("compute", 50)
-    with Collectd(guest, interval=10) as d:
+    with guest.crashing_only_in("engine_activity"), Collectd(guest, interval=10) as d:
         d.until(gpu, lambda r: r.get("percent/busy-compute"))
         load.stop()
         guest.sleep(2)
@@ -153,8 +144,8 @@ def test_a_gpu_can_be_rebound_at_once_if_the_plugin_leaves_it_out(guest):
 @runs_on(on(B580, "6.12", "newest"), core=False)
 def test_xe_can_be_unbound_once_a_collectd_that_streamed_has_stopped(guest):
     gpu = guest.gpu
-    with Collectd(guest, 'MetricGroup "ComputeBasic"') as d:
-        wait_for_stream(d, gpu)
+    with Collectd(guest, STREAM) as d:
+        d.wait_for_counters(gpu)
     gpu.unbind()
     guest.sleep(3)
     gpu.bind()
@@ -172,4 +163,4 @@ def test_ccs_mode_can_be_lowered_once_collectd_has_stopped(guest):
     guest.wait_for(lambda: gpu.set_ccs_mode(1), "the change")
     gpu.load("render", 40)
     with Collectd(guest) as d:
-        expect_load(d, gpu, 40)
+        assert d.mean_load(gpu, "render") == approx(40, abs=2)

@@ -1,7 +1,7 @@
 """A job that hangs, and a reset that fails."""
 
 from guest.cards import B580, SINGLES, on
-from guest.collectd import Collectd, average
+from guest.collectd import Collectd
 from guest.marks import known_fault, runs_on
 from pytest import approx
 
@@ -16,11 +16,10 @@ def test_a_hang_is_counted_and_load_is_right_afterwards(guest):
         gpu.hang().wait()
         d.wait_for_notification(gpu, "reset", "WARNING")
         gpu.load("render", 40)
-        d.until(gpu, lambda r: r.get("percent/busy-render"))
-        readings = d.measure(gpu, "percent/busy-render", intervals=5)
-    assert average(readings, "percent/busy-render") == approx(40, abs=2)
-    assert readings[-1]["count/errors-resets"] == 1
-    assert readings[-1]["gauge/fault-wedged"] == 0
+        assert d.mean_load(gpu, "render") == approx(40, abs=2)
+        last = d.until(gpu, lambda r: "count/errors-resets" in r)
+    assert last["count/errors-resets"] == 1
+    assert last["gauge/fault-wedged"] == 0
 
 
 @runs_on(
@@ -34,10 +33,8 @@ def test_a_wedged_gpu_is_reported(guest):
     with Collectd(guest) as d:
         assert d.until(gpu, bool)["gauge/fault-wedged"] == 0
         gpu.wedge()
-        assert (
-            d.measure(gpu, "gauge/fault-wedged", intervals=2)[-1]["gauge/fault-wedged"]
-            == 1
-        )
+        last = d.measure(gpu, "gauge/fault-wedged", intervals=2)[-1]
+    assert last["gauge/fault-wedged"] == 1
     assert d.notifications(gpu).count(("wedged", "FAILURE")) == 1
 
 

@@ -15,6 +15,7 @@ from .machine import Guest
 # These describe the device and not its state, so their numbers must be equal too.
 EXACT = re.compile(
     r"/(events|format|engine/\w+)/[^/]+$|/(name|\w+_label|dev|autosuspend_delay_ms)$"
+    r"|/power\d_(max|cap|crit|rated_max)$"
 )
 # A guest has an init of its own. Its files are like those of any other process.
 INIT = "/proc/1/"
@@ -61,6 +62,8 @@ def _comparable(mode: str) -> str:
 
 def shape(line: str) -> str:
     """A line with its numbers, their units and a process's state made alike."""
+    if "-capacity-" in line:
+        return line
     line = re.sub(r"(?<=\) )[RD](?= )", "S", line)
     line = re.sub(r"^State:\t\w \([a-z ]+\)", "State:\tS (sleeping)", line)
     line = re.sub(r"\b0x[0-9a-f]+\b", "0xN", line)
@@ -68,7 +71,7 @@ def shape(line: str) -> str:
     return re.sub(r"(?<![A-Za-z_])-?\d+( [KM]iB)?", "N", line)
 
 
-def _text_differs(path: str, simulated: str, real: str) -> str | None:
+def _text_differs(path: str, simulated: str, real: str, exact: bool) -> str | None:
     """Each simulated line must be among the real ones, in the same order."""
     if path.endswith(BINARY):
         return None
@@ -76,7 +79,7 @@ def _text_differs(path: str, simulated: str, real: str) -> str | None:
     if form := FORMS.get(path.rpartition("/")[2]):
         odd = [t[0] for t in (ours, theirs) if not re.fullmatch(rf"({form})\$", t[0])]
         return f"has not the form {form}: {odd}" if odd else None
-    if not EXACT.search(path):
+    if not (exact or EXACT.search(path)):
         ours, theirs = list(map(shape, ours)), list(map(shape, theirs))
     rest = iter(theirs)
     for line in ours:
@@ -96,10 +99,12 @@ def differences(
     names = [
         path
         for path in machine.tree.paths()
-        if not unchecked.entries_for(path) and not f"{path}/".startswith(INIT)
+        if not unchecked.is_listed(path, backport=False)
+        and not f"{path}/".startswith(INIT)
     ]
     simulated = _parse(machine.run(["sh", "-c", _describe(names)]).stdout)
     assert sorted(simulated) == names
+    identity = [f"{machine.gpu.pci_path}/{n}" for n in ("vendor", "device", "class")]
     real = _parse(guest.run(_describe(map(translate, names))))
     for path, ours in simulated.items():
         theirs = real.get(translate(path))
@@ -111,5 +116,5 @@ def differences(
             same = translate(ours.text.strip()) == theirs.text.strip()
             if not same and not ours.text.startswith(OPEN_FILES):
                 yield f"{path} leads to {ours.text!r}, but really {theirs.text!r}"
-        elif fault := _text_differs(path, ours.text, theirs.text):
+        elif fault := _text_differs(path, ours.text, theirs.text, path in identity):
             yield f"{path} {fault}"

@@ -1,6 +1,6 @@
 """What the simulator offers and no guest can check, with the source that it follows.
 
-tests/guest/test_simulator.py compares everything else with the real drivers.
+tests/guest/test_simulator.py compares all other files with the real drivers'.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ BACKPORT = "intel-gpu/intel-gpu-i915-backports, branch backport/main: "
 class Entry(NamedTuple):
     what: str
     follows: str
-    paths: tuple[str, ...] = ()  # none, if the files are checked but not their values
+    paths: tuple[str, ...] = ()  # none for what is no file, or only a file's value
 
 
 ENTRIES = (
@@ -56,6 +56,14 @@ ENTRIES = (
         LINUX + "drivers/gpu/drm/xe/xe_hwmon.c, which does not restore the register",
     ),
     Entry(
+        "The replies to ioctls, which the product's tests in a guest only use",
+        LINUX + "drivers/gpu/drm/i915/i915_query.c and xe/xe_query.c",
+    ),
+    Entry(
+        "The keys of uevents, which those tests likewise only use",
+        LINUX + "drivers/gpu/drm/drm_drv.c and i915/gt/intel_reset.c",
+    ),
+    Entry(
         "Kernels between those of the guests, and where each interface begins",
         LINUX + "the history of drivers/gpu/drm/i915 and xe",
     ),
@@ -86,5 +94,7 @@ ENTRIES = (
 )
 
 
-def entries_for(path: str) -> list[Entry]:
-    return [e for e in ENTRIES if any(fnmatchcase(path, glob) for glob in e.paths)]
+def is_listed(path: str, backport: bool) -> bool:
+    """The backport's files are no excuse for the same on an upstream driver."""
+    entries = (e for e in ENTRIES if backport or not e.follows.startswith(BACKPORT))
+    return any(fnmatchcase(path, glob) for entry in entries for glob in entry.paths)
