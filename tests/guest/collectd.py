@@ -6,7 +6,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from itertools import combinations_with_replacement, groupby
+from itertools import groupby
 from statistics import mean
 
 from harness import plugin_config
@@ -60,14 +60,14 @@ Test = Callable[[Reading], object]
 def on_schedule(gpu: Gpu, readings: list[Reading]) -> list[Reading]:
     """The longest part that spans whole periods of the load, and at whose ends no
     load had fallen behind."""
-    period = gpu.card.steady_period_ms / 1000
-    ends = [n for n, reading in enumerate(readings) if gpu.on_schedule(reading.time)]
-    parts = (
-        readings[first : last + 1]
-        for first, last in combinations_with_replacement(ends, 2)
-        if abs(math.remainder(readings[last].time - readings[first].time, period)) < 0.1
-    )
-    return max(parts, key=len, default=[])
+    period, delays = gpu.card.steady_period_ms / 1000, gpu.delays()
+    for length in range(len(readings), 0, -1):
+        for first in range(len(readings) - length + 1):
+            start, end = readings[first].time, readings[first + length - 1].time
+            is_whole = abs(math.remainder(end - start, period)) < 0.1
+            if is_whole and delays.are_small(start, end):
+                return readings[first : first + length]
+    return []
 
 
 def average(readings: Sequence[Reading], name: str, process: str = "") -> float:

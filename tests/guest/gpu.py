@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import re
 import struct
 from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeVar
 
 from .cards import CLASSES, Card
+from .delays import Delays
 
 if TYPE_CHECKING:
     from .machine import Guest, Process
@@ -66,23 +66,15 @@ class Gpu:
         self.guest.undo.callback(self._loads.remove, process)
         return process
 
-    def on_schedule(self, time: float, before_seconds: float = 0) -> bool:
-        """Whether the loads had done all the work that was due at `time`, and in so
-        many seconds before it. A busy host can delay them."""
-        lines = "".join(load.output for load in self._loads)
-        late = re.findall(r"late (\d+) (\d+)", lines)
-        margin_ms = self.card.steady_period_ms
-        return not any(
-            int(due) - margin_ms < 1000 * time < int(ended) + 1000 * before_seconds
-            for due, ended in late
-        )
+    def delays(self) -> Delays:
+        return Delays("".join(load.output for load in self._loads))
 
     def run_on_schedule(self, measure: Callable[[], T], seconds: float) -> T:
         """Repeats a program that measures the last `seconds` before it ends, until
         the loads were on schedule at both ends of that span."""
         for _ in range(10):
             result, end = measure(), self.guest.now()
-            if self.on_schedule(end - seconds, 1) and self.on_schedule(end, 1):
+            if self.delays().are_small(end - seconds, end, unsure_seconds=0.5):
                 return result
         raise TimeoutError("the host is too busy to keep the load on schedule")
 

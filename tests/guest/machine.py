@@ -38,7 +38,9 @@ class KernelCrash(Exception):
 
 
 class Process:
-    """A command in the background. Its output and error are files on the host."""
+    """A command in the background. Its output and error are files on the host.
+
+    Each write to the host is slow, so errors go there through a pipe, in batches."""
 
     def __init__(self, guest: Guest, command: str, name: str) -> None:
         self._guest = guest
@@ -46,8 +48,10 @@ class Process:
         self._files.mkdir()
         guest.run(
             f"""cd /job/{name}
-            (set +e; {command} >output 2>errors & echo $! >pid
-             wait $!; echo $? >status) >/dev/null 2>&1 &"""
+            (set +e; mkfifo /tmp/{name}
+             nice cat /tmp/{name} >errors & copier=$!
+             {command} >output 2>/tmp/{name} & echo $! >pid
+             wait $!; status=$?; wait $copier; echo $status >status) >/dev/null 2>&1 &"""
         )
         self.pid = int(guest.wait_for(lambda: self._lines("pid"), command))
 

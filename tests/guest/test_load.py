@@ -30,11 +30,6 @@ class Steady(NamedTuple):
     complaints: list
 
 
-def start_loads(gpu):
-    for name in gpu.card.engines:
-        gpu.load(name, PERCENT[name], name=name, held_mib=HELD_MIB)
-
-
 def busy_by_class(card):
     return {name: PERCENT[name] / count for name, count in card.engines.items()}
 
@@ -53,7 +48,8 @@ def steady(guest, measured={}):
         return all(loads) or guest.setup in WITHOUT_CLIENT_TIMES
 
     if guest.setup not in measured:
-        start_loads(gpu)
+        for name in gpu.card.engines:
+            gpu.load(name, PERCENT[name], name=name, held_mib=HELD_MIB)
         with Collectd(guest, 'ClientsBy "process"\nReportByEngine true') as d:
             needed = [f"percent/busy-{name}" for name in gpu.card.engines]
             needed += ["power/package"] if gpu.card.vram_gib else []
@@ -159,14 +155,17 @@ def test_each_client_has_the_memory_that_it_holds(guest, steady):
 @runs_on(WITH_PMU)
 def test_another_tool_reads_the_same_beside_the_plugin(guest):
     gpu, seconds = guest.gpu, 16
-    start_loads(gpu)
+    gpu.load("render", 40)
+    gpu.load("video", 70)
+    expected = dict.fromkeys(gpu.card.engines, 0) | {"render": 40}
+    expected["video"] = 70 / gpu.card.engines["video"]
     peer = peers.intel_gpu_top if gpu.card.driver == "i915" else peers.perf
     with Collectd(guest) as d:
         d.until(gpu, lambda r: r.get("percent/busy-video"))
         theirs = gpu.run_on_schedule(lambda: peer(gpu, seconds), seconds)
         during = d.readings(gpu, guest.now() - seconds)
     ours = on_schedule(gpu, [r for r in during if "percent/busy-video" in r])
-    assert theirs == approx(busy_by_class(gpu.card), abs=POINTS)
+    assert theirs == approx(expected, abs=POINTS)
     assert by_class(ours, "percent/busy-") == approx(theirs, abs=POINTS)
 
 

@@ -7,7 +7,7 @@
  * one is a hang. CLASS is the drivers' number, from 0 for render.
  *
  * A busy host can delay a job. If it ends more than LATE_MS after it was due,
- * a line "late DUE ENDED" gives both times, in milliseconds since 1970. */
+ * a line "late DUE_START DUE_END ENDED" follows, in milliseconds since 1970. */
 #include "load.h"
 
 #include <drm.h>
@@ -15,6 +15,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sched.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -85,6 +86,10 @@ int main(int argc, char **argv) {
   if (jobs == 0 || (jobs > 1 && job_ms > period_ms))
     errx(2, "there must be a job, and several must each fit their period");
 
+  /* So that other work in the guest delays no job. */
+  if (sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){1}))
+    err(1, "sched_setscheduler");
+
   const int fd = open(argv[1], O_RDWR);
   if (fd < 0)
     err(1, "%s", argv[1]);
@@ -104,7 +109,8 @@ int main(int argc, char **argv) {
     driver->run(fd);
     const uint64_t ended_ms = now_ms();
     if (ended_ms > due_ms + LATE_MS)
-      printf("late %" PRIu64 " %" PRIu64 "\n", due_ms, ended_ms);
+      printf("late %" PRIu64 " %" PRIu64 " %" PRIu64 "\n", due_ms - job_ms,
+             due_ms, ended_ms);
   }
   return 0;
 }
