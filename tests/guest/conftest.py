@@ -55,9 +55,7 @@ def guest(setup: Setup, spare: list[Guest], absent: dict[str, str]) -> Iterator[
     try:
         if running.restorable:
             running.restore()
-        logged = running.kernel_log[logged_before:]
-        if "[ cut here ]" in logged and "Kernel panic" not in logged:
-            raise RuntimeError(f"the kernel warned:\n{logged}")
+        running.expect_no_warning(since=logged_before)
         if running.restorable:
             spare.append(running)
     finally:

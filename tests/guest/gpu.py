@@ -93,6 +93,7 @@ class Gpu:
         """Makes a reset fail: xe's firmware crashes, and i915 may not reset at all."""
         self.guest.restorable = False
         if self.card.driver == "xe":
+            self.guest.may_warn_in |= {"xe_guc_start", "xe_uc_gucrc_disable"}
             self._pin(GUC_STATUS_REGISTER, GUC_CRASHED)
         else:
             self.guest.run(f"echo 0 >{self._debugfs}/i915_params/reset")

@@ -95,6 +95,8 @@ class Guest:
         # What puts the guest back as it was after booting; see restore().
         self.undo = contextlib.ExitStack()
         self.restorable = True
+        # Functions in which the kernel may warn, because of a fault that a test caused.
+        self.may_warn_in: set[str] = set()
         self._numbers = itertools.count()
         self._children: list[subprocess.Popen[bytes]] = []
         images.programs()
@@ -175,6 +177,14 @@ class Guest:
     @property
     def kernel_log(self) -> str:
         return (self.folder / "kernel.log").read_text(errors="replace")
+
+    def expect_no_warning(self, since: int) -> None:
+        """`since` is a length of kernel_log. A crash is reported by itself."""
+        logged = self.kernel_log[since:]
+        reports = logged.split("[ cut here ]")[1:]
+        for report in [] if "Kernel panic" in logged else reports:
+            if not any(function in report for function in self.may_warn_in):
+                raise RuntimeError(f"the kernel warned:{report}")
 
     def logs(self) -> str:
         """The ends of the logs of the kernel, QEMU and the models."""
