@@ -35,17 +35,17 @@ enum {
 enum { STOPPED = 1 << 9 };
 
 struct engine engines[ENGINES] = {
-    [RCS0] = {"rcs0", RENDER, 0, 0x2000, 1},
-    [BCS0] = {"bcs0", COPY, 0, 0x22000, 2},
-    [BCS8] = {"bcs8", COPY, 8, 0x3ee000, 31},
-    [VCS0] = {"vcs0", VIDEO, 0, 0x1c0000, 5},
-    [VCS2] = {"vcs2", VIDEO, 2, 0x1d0000, 7},
-    [VECS0] = {"vecs0", ENHANCE, 0, 0x1c8000, 13},
-    [VECS1] = {"vecs1", ENHANCE, 1, 0x1d8000, 14},
-    [CCS0] = {"ccs0", COMPUTE, 0, 0x1a000, 1},
-    [CCS1] = {"ccs1", COMPUTE, 1, 0x1c000, 1},
-    [CCS2] = {"ccs2", COMPUTE, 2, 0x1e000, 1},
-    [CCS3] = {"ccs3", COMPUTE, 3, 0x26000, 1},
+    [RCS0] = {"rcs0", RENDER, 0, .base = 0x2000, .reset_bit = 1},
+    [BCS0] = {"bcs0", COPY, 0, .base = 0x22000, .reset_bit = 2},
+    [BCS8] = {"bcs8", COPY, 8, .base = 0x3ee000, .reset_bit = 31},
+    [VCS0] = {"vcs0", VIDEO, 0, .base = 0x1c0000, .reset_bit = 5},
+    [VCS2] = {"vcs2", VIDEO, 2, .base = 0x1d0000, .reset_bit = 7},
+    [VECS0] = {"vecs0", ENHANCE, 0, .base = 0x1c8000, .reset_bit = 13},
+    [VECS1] = {"vecs1", ENHANCE, 1, .base = 0x1d8000, .reset_bit = 14},
+    [CCS0] = {"ccs0", COMPUTE, 0, .base = 0x1a000, .reset_bit = 1},
+    [CCS1] = {"ccs1", COMPUTE, 1, .base = 0x1c000, .reset_bit = 1},
+    [CCS2] = {"ccs2", COMPUTE, 2, .base = 0x1e000, .reset_bit = 1},
+    [CCS3] = {"ccs3", COMPUTE, 3, .base = 0x26000, .reset_bit = 1},
 };
 
 int engine_gt(const struct engine *e) {
