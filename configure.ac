@@ -55,6 +55,10 @@ AS_CASE([$plugindir], [yes|no],
   [AC_MSG_ERROR([--with-plugindir needs a directory, such as /usr/lib/collectd])])
 AC_SUBST([plugindir])
 
+# The GPU model of tests/guest maps all of a card's VRAM, and its guests are x86-64.
+AC_CHECK_DECL([__x86_64__], [have_guest=yes], [have_guest=no])
+AM_CONDITIONAL([HAVE_GUEST], [test "$have_guest" = yes])
+
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
 

@@ -1,3 +1,4 @@
+if HAVE_GUEST
 check_PROGRAMS += tests/guest/gpu-model
 tests_guest_gpu_model_SOURCES = \
 	tests/guest/model/cards.c \
@@ -24,3 +25,4 @@ tests_guest_gpu_load_SOURCES = \
 	tests/guest/load/load.h \
 	tests/guest/load/main.c \
 	tests/guest/load/xe.c
+endif
