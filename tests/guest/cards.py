@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-# In the drivers' order.
-CLASSES = ("render", "copy", "video", "video_enhance", "compute")
+from sim.gpu import CLASSES
 
 # What model/pcode.c and model/cards.c give every card.
 IDLE_WATTS, ENGINE_WATTS, BOARD_WATTS, LIMIT_WATTS = 10, 50, 15, 190

@@ -6,7 +6,9 @@ import struct
 from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeVar
 
-from .cards import CLASSES, Card
+from sim.gpu import CLASSES
+
+from .cards import Card
 from .delays import Delays
 
 if TYPE_CHECKING:

@@ -6,8 +6,8 @@ import json
 import re
 
 from harness.intel_gpu_top import OBJECT, by_class
+from sim.gpu import CLASSES
 
-from .cards import CLASSES
 from .gpu import Gpu
 
 

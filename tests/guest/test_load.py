@@ -16,6 +16,7 @@ from guest.cards import (
 from guest.collectd import Collectd, average, on_schedule
 from guest.marks import runs_on
 from pytest import approx
+from sim.gpu import CLASSES, ENGINE_PREFIXES
 
 POINTS, POWER_SHARE = 2, 0.05
 # Of one engine of each class, each from a process named after it.
@@ -58,9 +59,9 @@ def steady(guest, measured={}):
     return measured[guest.setup]
 
 
-def by_class(readings, prefix, **options):
+def by_class(readings, prefix):
     names = readings[-1].under(prefix)
-    return {name: average(readings, prefix + name, **options) for name in names}
+    return {name: average(readings, prefix + name) for name in names}
 
 
 @runs_on(SINGLES)
@@ -82,7 +83,7 @@ def test_busy_totals_rise_by_the_work_that_was_done(setup, steady):
 
 @runs_on(WITH_PMU)
 def test_the_load_is_on_the_first_engine_of_each_class(setup, steady):
-    prefixes = dict(zip(cards.CLASSES, ("rcs", "bcs", "vcs", "vecs", "ccs")))
+    prefixes = dict(zip(CLASSES, ENGINE_PREFIXES))
     expected = {
         f"{prefixes[name]}{instance}": 0 if instance else PERCENT[name]
         for name, count in setup.card.engines.items()
