@@ -56,7 +56,9 @@ def test_steps_follow_collectds_schedule_when_time_jumps(machine):
 
 
 def test_notifications_arrive(machine):
-    limit = '<Plugin threshold>\n<Type "gauge">\nFailureMax 15000\n</Type>\n</Plugin>'
+    """The limit names the plugin, as the tap's marker is a gauge too."""
+    gauge = '<Plugin "table">\n<Type "gauge">\nFailureMax 15000\n</Type>\n</Plugin>'
+    limit = f"<Plugin threshold>\n{gauge}\n</Plugin>"
     with table(machine("b580"), extra=f"LoadPlugin threshold\n{limit}") as d:
         d.step(3)
     failures = [n for n in d.notifications if n.severity == "failure"]
