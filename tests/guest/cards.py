@@ -56,6 +56,7 @@ class Setup:
 
     kernel: str
     cards: tuple[Card, ...]
+    has_iommu: bool = False
 
     @property
     def card(self) -> Card:
@@ -63,7 +64,8 @@ class Setup:
         return card
 
     def __str__(self) -> str:
-        return f"{'+'.join(card.name for card in self.cards)}-{self.kernel}"
+        cards = "+".join(card.name for card in self.cards)
+        return f"{cards}-{self.kernel}{'-iommu' * self.has_iommu}"
 
 
 def on(card: Card, *kernels: str) -> list[Setup]:

@@ -13,6 +13,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+
 ROOTS = Path(os.environ.get("IGPU_ROOTS", Path.home() / ".cache/collectd-intel-gpu"))
 CACHE = ROOTS / "guest"
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
@@ -100,17 +101,25 @@ class Suite:
             )
 
 
-def cached(suite: str, recipe: object, fill: Callable[[Suite, Path], None]) -> Path:
-    """A folder that `fill` makes on first use, and again when `recipe` changes."""
+def made_once(name: str, recipe: object, fill: Callable[[Path], None]) -> Path:
+    """A folder that `fill` makes on first use, and again when `recipe` changes.
+    What `fill` puts beside that folder is thrown away."""
     key = hashlib.sha256(repr(recipe).encode()).hexdigest()[:12]
-    folder = CACHE / f"{suite}-{key}"
+    folder = CACHE / f"{name}-{key}"
     CACHE.mkdir(parents=True, exist_ok=True)
-    with folder.with_suffix(".lock").open("w") as lock:
+    with (CACHE / f"{name}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not folder.exists():
             with tempfile.TemporaryDirectory(dir=CACHE) as temporary:
                 partial = Path(temporary, "partial")
                 partial.mkdir()
-                fill(Suite(suite, Path(temporary, "apt")), partial)
+                fill(partial)
                 partial.rename(folder)
     return folder
+
+
+def cached(suite: str, recipe: object, fill: Callable[[Suite, Path], None]) -> Path:
+    """The same, from the packages of a suite."""
+    return made_once(
+        suite, recipe, lambda to: fill(Suite(suite, to.parent / "apt"), to)
+    )

@@ -33,7 +33,7 @@ class Gpu:
         self.path = f"/sys/bus/pci/devices/{address}"
         self._driver_path = f"/sys/bus/pci/drivers/{card.driver}"
         self._loads: list[Process] = []
-        self._find_nodes()
+        self.find_nodes()
 
     def load(
         self,
@@ -45,8 +45,11 @@ class Gpu:
         period_ms: int = 0,
         jobs: int = FOREVER,
         stay_s: int = 0,
+        start: Callable[[str], Process] | None = None,
     ) -> Process:
-        """Starts a process of that name, which keeps one engine of the class busy."""
+        """Starts a process of that name, which keeps one engine of the class busy.
+        `start` can run it elsewhere, as in a container: it gets gpu-load's arguments.
+        """
         period_ms = period_ms or self.card.steady_period_ms
         job_ms, rest = divmod(period_ms * percent, 100)
         if rest:
@@ -54,8 +57,8 @@ class Gpu:
         numbers = (
             f"{CLASSES.index(engine_class)} {held_mib} {jobs} {job_ms} {period_ms}"
         )
-        self.guest.run(f"ln -sf /job/gpu-load /tmp/{name}")
-        process = self.guest.start(f"/tmp/{name} {self.node} {numbers} {stay_s}")
+        arguments = f"{self.node} {numbers} {stay_s}"
+        process = start(arguments) if start else self._start_as(name, arguments)
         self.guest.wait_for(lambda: process.output or not process.running, name)
         if not process.output:
             raise RuntimeError(process.errors)
@@ -75,12 +78,12 @@ class Gpu:
                 return result
         raise TimeoutError("the host is too busy to keep the load on schedule")
 
-    def hang(self) -> Process:
+    def hang(self, name: str = "gpu-load") -> Process:
         """Submits a job of 40 s that does not yield, and that the driver must end."""
         dumps = f"{self.path}/devcoredump/data {self.path}/drm/card*/error"
         clear = f"for dump in {dumps}; do [ ! -e $dump ] || echo 1 >$dump; done"
         self.guest.undo.callback(self.guest.run, clear)
-        return self.guest.start(f"/job/gpu-load {self.node} 0 2 1 40000 0")
+        return self._start_as(name, f"{self.node} 0 2 1 40000 0")
 
     def throttle(self, *reasons: str) -> None:
         self._pin(LIMIT_REASONS_REGISTER, sum(THROTTLE_BITS[r] for r in reasons))
@@ -128,11 +131,11 @@ class Gpu:
         steps = (f"echo {self.address} >{self._driver_path}/{f}" for f in REBIND)
         file = self.guest.put(f"rebind() {{ {'; '.join(steps)}; }}\n{script}")
         self.guest.run(f"intel-gpu-metrics release -d {self.address} -- sh -e {file}")
-        self._find_nodes()
+        self.find_nodes()
 
     def bind(self) -> None:
         self.guest.run(f"echo {self.address} >{self._driver_path}/bind")
-        self._find_nodes()
+        self.find_nodes()
 
     def allow_sleep(self) -> None:
         """i915 leaves runtime suspend off on cards."""
@@ -150,6 +153,10 @@ class Gpu:
         """Time out of runtime suspend. Reading it does not wake the GPU."""
         return int(self.guest.read(f"{self.path}/power/runtime_active_time"))
 
+    def _start_as(self, name: str, arguments: str) -> Process:
+        self.guest.run(f"ln -sf /job/gpu-load /tmp/{name}")
+        return self.guest.start(f"/tmp/{name} {arguments}")
+
     def _is_wedged(self) -> bool:
         if self.card.driver == "xe":
             return "as wedged" in self.guest.kernel_log
@@ -162,14 +169,10 @@ class Gpu:
             " iflag=fullblock conv=notrunc"
         )
 
-    def _find_nodes(self) -> None:
-        """Also gives them the owners and modes that udev would."""
+    def find_nodes(self) -> None:
         names = self.guest.run(f"ls {self.path}/drm").split()
         (self.card_name,) = (name for name in names if name.startswith("card"))
         (render,) = (name for name in names if name.startswith("render"))
         self.node = f"/dev/dri/{render}"
         self._debugfs = f"/sys/kernel/debug/dri/{self.card_name.removeprefix('card')}"
-        self.guest.run(
-            f"""chgrp video /dev/dri/{self.card_name}; chgrp render {self.node}
-            chmod 660 /dev/dri/{self.card_name} {self.node}"""
-        )
+        self.guest.settle_nodes(f"/dev/dri/{self.card_name}", self.node)

@@ -7,7 +7,7 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from .debian import NotOnMirror, Suite, cached
@@ -40,13 +40,20 @@ def programs() -> Path:
 
 def kernel(name: str) -> Path:
     """A folder with vmlinuz, and with the modules and lists of MODULES."""
-    return cached(SUITES[name], MODULES, _fetch_kernel)
+
+    def fill(suite: Suite, folder: Path) -> None:
+        fetch_kernel(suite, folder, MODULES)
+
+    return cached(SUITES[name], MODULES, fill)
 
 
-def _fetch_kernel(suite: Suite, folder: Path) -> None:
+def fetch_kernel(
+    suite: Suite, folder: Path, lists: Mapping[str, Sequence[str]]
+) -> Path:
+    """Fills the folder. Returns the whole of the kernel's packages, beside it."""
     needed = suite.with_dependencies(["linux-image-amd64"])
     packages = [p for p in needed if re.match(r"linux-(image|binary|modules)-\d", p)]
-    tree = folder / "unpacked"
+    tree = folder.parent / "unpacked"
     suite.unpack(packages, tree)
     image = next(path for path in tree.rglob("vmlinuz*") if not path.is_symlink())
     shutil.copy(image, folder / "vmlinuz")
@@ -62,10 +69,10 @@ def _fetch_kernel(suite: Suite, folder: Path) -> None:
                 yield from extract(_module_name(other.decode()))
             yield module
 
-    for name, modules in MODULES.items():
+    for name, modules in lists.items():
         order = dict.fromkeys(each for module in modules for each in extract(module))
         (folder / f"{name}.list").write_text("".join(f"{m}\n" for m in order))
-    shutil.rmtree(tree)
+    return tree
 
 
 def _module_name(file_name: str) -> str:
@@ -76,13 +83,13 @@ def modules(kernel_folder: Path, name: str) -> list[str]:
     return (kernel_folder / f"{name}.list").read_text().split()
 
 
-def write_initramfs(kernel_folder: Path, output: Path) -> None:
-    """It holds only what `init` needs to reach the host's folders."""
+def write_initramfs(kernel_folder: Path, init: Path, output: Path) -> None:
+    """It holds only what `init` needs to reach its files."""
     busybox = programs() / "usr/bin/busybox"
     with tempfile.TemporaryDirectory() as name, output.open("wb") as archive:
         root = Path(name)
         shutil.copy(busybox, root)
-        shutil.copy(Path(__file__).with_name("init"), root)
+        shutil.copy(init, root)
         (root / "sh").symlink_to("busybox")
         for order, module in enumerate(modules(kernel_folder, "sharing")):
             shutil.copy(kernel_folder / f"{module}.ko", root / f"{order:02}.ko")

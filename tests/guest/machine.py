@@ -12,7 +12,7 @@ import shutil
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -26,10 +26,7 @@ from .gpu import Gpu
 # which i915 reads word by word: two minutes on a busy host.
 PATIENCE_SECONDS = 300
 METRICS_LIBRARIES = os.environ.get("IGPU_METRICS_LIBRARIES")
-PREAMBLE = f"""
-export PATH={shlex.quote(str(paths.COMMAND.parent))}:/usr/sbin:/usr/bin:/applets
-export LD_LIBRARY_PATH=/metrics
-"""
+HERE = Path(__file__).parent
 T = TypeVar("T")
 
 
@@ -90,6 +87,11 @@ class Process:
 class Guest:
     """Boots, and loads the drivers. The product is at the same path as on the host."""
 
+    PREAMBLE = f"""
+    export PATH={shlex.quote(str(paths.COMMAND.parent))}:/usr/sbin:/usr/bin:/applets
+    export LD_LIBRARY_PATH=/metrics
+    """
+
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
         # What puts the guest back as it was after booting; see restore().
@@ -100,11 +102,13 @@ class Guest:
         self._numbers = itertools.count()
         self._children: list[subprocess.Popen[bytes]] = []
         images.programs()
-        kernel = images.kernel(setup.kernel)
+        self._kernel = self._fetch_kernel()
         self.folder = Path(tempfile.mkdtemp(prefix="igpu-guest-"))
         try:
-            self._boot(kernel)
-            self._load_drivers(kernel)
+            self.folder.chmod(0o755)
+            for program in (HERE / "agent", paths.GPU_LOAD):
+                shutil.copy(program, self.folder)
+            self._set_up()
         except BaseException:
             print(self.logs())
             self.close()
@@ -120,10 +124,7 @@ class Guest:
 
     def attempt(self, script: str) -> tuple[int, str]:
         """Runs a script of `sh -e` as root. Returns status, and output with errors."""
-        (self.folder / "script").write_text(PREAMBLE + script)
-        assert self._qemu.stdin
-        with contextlib.suppress(BrokenPipeError):
-            self._qemu.stdin.write(b"\n")
+        self._send(script)
         status = self._answer(script)
         return status, (self.folder / "output").read_text(errors="replace")
 
@@ -199,36 +200,72 @@ class Guest:
         self.undo.close()
 
     def close(self) -> None:
-        for child in self._children:
-            with child:
-                child.kill()
+        self._power_off()
         shutil.rmtree(self.folder)
 
-    def _boot(self, kernel: Path) -> None:
-        self.folder.chmod(0o755)
-        for program in (paths.GPU_LOAD, paths.XE_STREAM, paths.ROTATE):
+    def settle_nodes(self, card: str, render: str) -> None:
+        """Gives a GPU's new nodes the owners and modes that udev would."""
+        self.run(
+            f"chgrp video {card}; chgrp render {render}; chmod 660 {card} {render}"
+        )
+
+    def _fetch_kernel(self) -> Path:
+        return images.kernel(self.setup.kernel)
+
+    def _set_up(self) -> None:
+        for program in (paths.XE_STREAM, paths.ROTATE):
             shutil.copy(program, self.folder)
-        shares = {"/modules": kernel, str(paths.PREFIX): paths.PREFIX}
+        shares = {
+            "/usr": images.programs() / "usr",
+            "/modules": self._kernel,
+            str(paths.PREFIX): paths.PREFIX,
+        }
+        self._power_on(HERE / "init", shares)
+        options = {card.driver: card.options for card in self.setup.cards}
+        modules = (
+            m for driver in options for m in images.modules(self._kernel, driver)
+        )
+        for module in dict.fromkeys(modules):
+            self.run(f"insmod /modules/{module}.ko {options.get(module, '')}")
+        self._find_gpus()
+
+    def _power_on(
+        self,
+        init: Path,
+        shares: Mapping[str, Path],
+        options: Sequence[str] = (),
+        kernel_arguments: Sequence[str] = (),
+    ) -> None:
         if METRICS_LIBRARIES:
-            shares["/metrics"] = Path(METRICS_LIBRARIES)
+            shares = {**shares, "/metrics": Path(METRICS_LIBRARIES)}
+        images.write_initramfs(self._kernel, init, self.folder / "initramfs")
         gpus = [(card, self.folder / card.name) for card in self.setup.cards]
         qemu.ask_for_short_slices()
         for card, socket in gpus:
             self._children.append(qemu.start_model(card, socket))
-        self._qemu = qemu.start(self.folder, kernel, gpus, shares)
+        self._qemu = qemu.start(
+            self.folder, self._kernel, gpus, shares, options, kernel_arguments
+        )
         self._children.insert(0, self._qemu)
         self._answer("booting")
         self.release = self.read("/proc/sys/kernel/osrelease")
         self.version = tuple(map(int, re.findall(r"\d+", self.release)[:2]))
 
-    def _load_drivers(self, kernel: Path) -> None:
-        options = {card.driver: card.options for card in self.setup.cards}
-        modules = (m for driver in options for m in images.modules(kernel, driver))
-        for module in dict.fromkeys(modules):
-            self.run(f"insmod /modules/{module}.ko {options.get(module, '')}")
+    def _power_off(self) -> None:
+        while self._children:
+            with self._children.pop(0) as child:
+                child.kill()
+
+    def _find_gpus(self) -> None:
         found = self.run("grep -lx 0x030000 /sys/bus/pci/devices/*/class")
         addresses = [Path(path).parent.name for path in found.split()]
         self.gpus = [Gpu(self, *each) for each in zip(self.setup.cards, addresses)]
+
+    def _send(self, script: str) -> None:
+        (self.folder / "script").write_text(self.PREAMBLE + script)
+        assert self._qemu.stdin
+        with contextlib.suppress(BrokenPipeError):
+            self._qemu.stdin.write(b"\n")
 
     def _answer(self, what: str) -> int:
         assert self._qemu.stdout

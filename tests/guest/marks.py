@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 import pytest
 
@@ -15,12 +15,14 @@ needs_metrics_libraries = pytest.mark.skipif(
 )
 
 
-def runs_on(setups: Iterable[Setup], *, core: bool = True) -> pytest.MarkDecorator:
-    """With `core` off, CI leaves the test out even on its own machines."""
+def runs_on(
+    setups: Iterable[Setup], *, core: bool = True, in_ci: Container[Setup] = CORE
+) -> pytest.MarkDecorator:
+    """With `core` off, CI leaves the test out even on its own machines, `in_ci`."""
     cases = []
     for setup in setups:
         marks = [pytest.mark.extended, pytest.mark.xdist_group(str(setup))]
-        if core and setup in CORE:
+        if core and setup in in_ci:
             marks.append(pytest.mark.core)
         cases.append(pytest.param(setup, marks=marks, id=str(setup)))
     return pytest.mark.parametrize("setup", cases)

@@ -77,6 +77,7 @@ def _share_arguments(job: Path, shares: Mapping[str, Path]) -> list[str]:
 def start_model(card: Card, socket: Path) -> subprocess.Popen[bytes]:
     """Returns once it listens. It ends by itself when QEMU does."""
     log = socket.with_suffix(".log")
+    socket.unlink(missing_ok=True)
     with log.open("w") as errors:
         model = subprocess.Popen([paths.GPU_MODEL, card.name, socket], stderr=errors)
     while not socket.exists():
@@ -91,13 +92,15 @@ def start(
     kernel_folder: Path,
     gpus: Sequence[tuple[Card, Path]],
     shares: Mapping[str, Path],
+    options: Sequence[str] = (),
+    kernel_arguments: Sequence[str] = (),
 ) -> subprocess.Popen[bytes]:
-    """`gpus` have the sockets of their models. `shares` are by place in the guest.
+    """`job` has the initramfs. `gpus` have the sockets of their models. `shares` are
+    by place in the guest.
 
     QEMU's standard input and output are the guest's second serial port."""
     usr = images.programs() / "usr"
     libraries = usr / "lib/x86_64-linux-gnu"
-    images.write_initramfs(kernel_folder, job / "initramfs")
     command: list[str | Path] = [
         # QEMU may be of a newer Debian than the host, so it has its own libraries.
         *(libraries / "ld-linux-x86-64.so.2", "--library-path", libraries),
@@ -108,9 +111,11 @@ def start(
         *"-machine q35,memory-backend=ram,sata=off -m 2G".split(),
         *("-object", "memory-backend-memfd,id=ram,size=2G,share=on"),
         *("-kernel", kernel_folder / "vmlinuz", "-initrd", job / "initramfs"),
-        *("-append", " ".join(KERNEL_ARGUMENTS)),
-        *("-serial", f"file:{job / 'kernel.log'}", "-serial", "stdio"),
-        *_share_arguments(job, {"/usr": usr, **shares}),
+        *("-append", " ".join([*KERNEL_ARGUMENTS, *kernel_arguments])),
+        *("-chardev", f"file,id=log,append=on,path={_quote(job / 'kernel.log')}"),
+        *("-serial", "chardev:log", "-serial", "stdio"),
+        *options,
+        *_share_arguments(job, shares),
     ]
     for number, (card, socket) in enumerate(gpus):
         for device in _gpu_devices(card, number, socket):

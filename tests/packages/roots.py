@@ -44,6 +44,16 @@ def run(*command: str | Path, cwd: Path | None = None, status: int = 0) -> str:
     return result.stdout
 
 
+def copy_working_tree(target: Path) -> None:
+    """Leaves out what git ignores: the generated files of this machine's automake
+    call it by its version, and a root may have another."""
+    names = run("git", "ls-files", "-zco", "--exclude-standard", cwd=SOURCE)
+    for name in filter(None, names.split("\0")):
+        if os.path.lexists(SOURCE / name):  # git lists deleted files too
+            (target / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(SOURCE / name, target / name, follow_symlinks=False)
+
+
 def apt_sources(release: str = "") -> list[str]:
     """This machine's sources for the distribution itself, less third parties.
 

@@ -1,23 +1,11 @@
 """Builds the working tree in a root of Debian unstable, and runs the unit tests."""
 
-import os
-import shutil
 import sys
 import tempfile
 from pathlib import Path
 
-from roots import SOURCE, Root, run
+from roots import Root, copy_working_tree, run
 from unit_tests import PACKAGES, build_and_check
-
-
-def copy_working_tree(target: Path) -> None:
-    """Leaves out what git ignores: the generated files of this machine's automake
-    call it by its version, and unstable has another."""
-    names = run("git", "ls-files", "-zco", "--exclude-standard", cwd=SOURCE)
-    for name in filter(None, names.split("\0")):
-        if os.path.lexists(SOURCE / name):  # git lists deleted files too
-            (target / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(SOURCE / name, target / name, follow_symlinks=False)
 
 
 def main() -> int:

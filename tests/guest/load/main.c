@@ -88,8 +88,10 @@ int main(int argc, char **argv) {
   if (jobs == 0 || (jobs > 1 && job_ms > period_ms))
     errx(2, "there must be a job, and several must each fit their period");
 
-  /* So that other work in the guest delays no job. */
-  if (sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){1}))
+  /* So that other work in the guest delays no job. Containers and ordinary
+   * users may not ask for that. */
+  if (sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){1}) &&
+      errno != EPERM)
     err(1, "sched_setscheduler");
 
   const int fd = open(argv[1], O_RDWR);
