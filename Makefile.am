@@ -14,9 +14,9 @@ check_PROGRAMS =
 check_LTLIBRARIES =
 TESTS =
 CLEANFILES =
-EXTRA_DIST = LICENSE pyproject.toml .clang-format .clang-tidy \
-	debian/changelog debian/control debian/copyright debian/docs debian/prerm \
-	debian/rules debian/source/format
+EXTRA_DIST = CHANGELOG.md LICENSE pyproject.toml .clang-format .clang-tidy \
+	debian/changelog debian/control debian/copyright debian/docs \
+	debian/postinst debian/prerm debian/rules debian/source/format
 
 # The core that the plugin, the sampler and the command share.
 noinst_LTLIBRARIES = libigpu.la

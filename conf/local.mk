@@ -9,6 +9,7 @@ nobase_pkgdata_DATA = \
 	conf/machines/slurm-cluster.conf \
 	conf/prometheus-scrape.yml \
 	conf/system/capabilities.conf \
+	conf/system/listen.conf \
 	conf/system/sysctl.conf \
 	conf/system/sysctl.rules \
 	conf/writers/central.conf \

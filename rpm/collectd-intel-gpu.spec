@@ -60,15 +60,24 @@ included. Installing the package enables none of them.
 %check
 %make_build check
 
+%post
+# After an upgrade, a running collectd still has the old plugin.
+if [ "$1" -gt 1 ] && [ -d /run/systemd/system ]; then
+    systemctl daemon-reload && systemctl try-restart collectd.service || :
+fi
+
 %preun
 # collectd refuses to start if its configuration loads a plugin that is gone.
 if [ "$1" -eq 0 ]; then
     %{_sbindir}/collectd-intel-gpu-setup disable --root / default capabilities sysctl || :
+    if [ -d /run/systemd/system ]; then
+        systemctl daemon-reload && systemctl try-restart collectd.service || :
+    fi
 fi
 
 %files
 %license LICENSE
-%doc docs/*.md
+%doc CHANGELOG.md docs/*.md
 %{_bindir}/intel-gpu-metrics
 %{_sbindir}/collectd-intel-gpu-setup
 %{_libdir}/collectd/intel_gpu.so

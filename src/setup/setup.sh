@@ -10,6 +10,7 @@ examples='@pkgdatadir@/conf'
 machines='default media-server inference-fleet slurm-cluster profiling-box'
 writers='rrd graphite influxdb prometheus forward central'
 names="$machines $writers thresholds capabilities sysctl"
+drop_ins=/etc/systemd/system/collectd.service.d
 
 usage() {
   cat <<END
@@ -37,9 +38,11 @@ files_of() {
   default) echo "intel_gpu.conf 644 $included/intel_gpu.conf" ;;
   thresholds) echo "alerts/thresholds.conf 644 $included/intel_gpu-$1.conf" ;;
   forward) echo "writers/$1.conf 600 $included/intel_gpu-$1.conf" ;;
-  capabilities)
-    echo "system/$1.conf 644 /etc/systemd/system/collectd.service.d/intel_gpu.conf"
+  prometheus | central)
+    echo "writers/$1.conf 644 $included/intel_gpu-$1.conf"
+    echo "system/listen.conf 644 $drop_ins/intel_gpu-$1.conf"
     ;;
+  capabilities) echo "system/$1.conf 644 $drop_ins/intel_gpu.conf" ;;
   sysctl)
     echo "system/sysctl.conf 644 /etc/sysctl.d/60-collectd-intel-gpu.conf"
     echo "system/sysctl.rules 644 /etc/udev/rules.d/60-collectd-intel-gpu.rules"
@@ -70,6 +73,7 @@ END
 
 checksum() { sha256sum | cut -c 1-16; }
 exists() { [ -e "$file" ] || [ -L "$file" ]; }
+is_drop_in() { [ "${file%/*}" = "$root$drop_ins" ]; }
 origin() { [ ! -f "$file" ] || sed -n "1s/^# From $me: \([a-z-]*\) .*/\1/p" "$file"; }
 
 is_unchanged() {
@@ -116,7 +120,7 @@ disable_file() {
     mv --backup=numbered -T "$file" "$kept"
     echo "Moved $file, with your changes, to $kept"
   fi
-  [ "$name" != capabilities ] || rmdir --ignore-fail-on-non-empty "${file%/*}"
+  ! is_drop_in || rmdir --ignore-fail-on-non-empty "${file%/*}"
   [ "$name" != sysctl ] || [ "${file##*.}" != conf ] ||
     echo "The kernel keeps its present settings until the next boot"
 }
@@ -137,6 +141,29 @@ list_file() {
 
 apply() {
   if $now; then "$@"; else echo "To apply, run: $*"; fi
+}
+
+note_drop_in() { ! is_drop_in || reloads=true; }
+
+unit_has() { systemctl show --value -p "$1" collectd | grep -qw "$2"; }
+
+# What the drop-in leaves to the administrator, since it reaches beyond collectd.
+name_further_steps() {
+  user=$(systemctl show --value -p User collectd 2>/dev/null) || return 0
+  [ "$user" != root ] && [ "$user" != 0 ] || user=
+  paranoid=$(cat /proc/sys/kernel/perf_event_paranoid 2>/dev/null) || paranoid=0
+  if [ "$paranoid" -gt 2 ] && ! { unit_has CapabilityBoundingSet cap_sys_admin &&
+    { [ -z "$user" ] || unit_has AmbientCapabilities cap_sys_admin; }; }; then
+    echo "kernel.perf_event_paranoid is $paranoid, at which CAP_PERFMON gives no engine load."
+    echo "At 2 it does, and every user may profile their own programs. For that, run:"
+    echo "  echo kernel.perf_event_paranoid=2 >/etc/sysctl.d/60-perf-events.conf"
+    echo "  sysctl -p /etc/sysctl.d/60-perf-events.conf; systemctl restart collectd"
+  fi
+  if [ -n "$user" ] && ! unit_has SupplementaryGroups render &&
+    ! id -nG "$user" 2>/dev/null | grep -qw render; then
+    echo "collectd's user needs the group render for VRAM, faults and counters. Run:"
+    echo "  usermod -aG render $user; systemctl restart collectd"
+  fi
 }
 
 command='' root='' now=false offline=false chosen='' machine=''
@@ -188,6 +215,11 @@ else
     ! $now || refuse "the files are changed, but --now needs systemd; $advice"
     echo "To apply, $advice" && exit
   fi
-  ! is_in capabilities "$chosen" || apply systemctl daemon-reload
+  reloads=false
+  for_each note_drop_in $chosen
+  ! $reloads || apply systemctl daemon-reload
   apply systemctl restart collectd
+  if [ "$command" = enable ] && is_in capabilities "$chosen"; then
+    name_further_steps
+  fi
 fi

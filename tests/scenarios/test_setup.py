@@ -114,6 +114,14 @@ def test_the_file_with_a_password_is_private(root):
     assert modes == {"intel_gpu-forward.conf": 0o600, "intel_gpu-rrd.conf": 0o644}
 
 
+@pytest.mark.parametrize("name", ["prometheus", "central"])
+def test_a_writer_that_listens_has_a_drop_in_of_its_own(root, name):
+    run(root, "enable prometheus central capabilities")
+    run(root, f"disable capabilities {name}")
+    (left,) = (root / "etc/systemd/system/collectd.service.d").iterdir()
+    assert name not in left.name and "network-online" in left.read_text()
+
+
 def test_fedoras_layout_is_followed(tmp_path):
     (tmp_path / "etc").mkdir()
     (tmp_path / "etc/collectd.conf").write_text('Include "/etc/collectd.d"\n')
