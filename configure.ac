@@ -23,6 +23,7 @@ AS_IF([test -z "$PKG_CONFIG"],
 
 IGPU_COMPILER_FLAGS
 IGPU_COLLECTD
+AC_SEARCH_LIBS([dladdr], [dl])
 
 IGPU_LIBRARY([LIBDRM], [libdrm], [xf86drm.h], [drmIoctl],
   [IGPU_MISSING([libdrm], [libdrm-dev], [libdrm-devel])])

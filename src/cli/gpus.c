@@ -5,9 +5,11 @@
 #include "device/discovery.h"
 #include "device/driver.h"
 #include "device/model_name.h"
+#include "device/render.h"
 
 #include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 void igpu_gpus_add(struct igpu_gpus *gpus, unsigned index,
                    const struct igpu_device *device) {
@@ -71,6 +73,50 @@ int igpu_gpus_choose(struct igpu_gpus *gpus, const struct igpu_words *wanted,
     if (wanted->count == 0 || marked[i])
       igpu_gpus_add(gpus, i, &found.devices[i]);
   return code;
+}
+
+/* A device cgroup refuses with EPERM, and a container lacks the node. */
+enum reach { NOT_GIVEN, DENIED, OPENS };
+
+static enum reach reach_of(const struct igpu_device *device) {
+  const int fd = igpu_render_open(device);
+  if (fd >= 0)
+    close(fd);
+  if (fd == -EPERM || fd == -ENOENT)
+    return NOT_GIVEN;
+  return fd == -EACCES ? DENIED : OPENS;
+}
+
+/* A user who is denied all nodes keeps them, and is told later how to get in.
+ */
+int igpu_gpus_choose_own(struct igpu_gpus *gpus,
+                         const struct igpu_words *wanted,
+                         struct igpu_error *error) {
+  const int code = igpu_gpus_choose(gpus, wanted, error);
+  if (code < 0)
+    return code;
+  enum reach reaches[IGPU_MAX_GPUS] = {NOT_GIVEN}, best = NOT_GIVEN;
+  for (size_t i = 0; i < gpus->count; i++) {
+    reaches[i] = reach_of(&gpus->items[i].device);
+    best = IGPU_MAX(best, reaches[i]);
+  }
+  if (best == NOT_GIVEN)
+    return igpu_fail(
+        error, -EPERM,
+        "%s was not given to this job, service or container%s; ask for a GPU, "
+        "as with 'srun --gres=gpu:1' or 'docker run --device /dev/dri'",
+        gpus->items[0].device.render_path,
+        gpus->count > 1 ? ", nor was another GPU's node" : "");
+  size_t kept = 0;
+  for (size_t i = 0; i < gpus->count; i++)
+    if (reaches[i] == best)
+      gpus->items[kept++] = gpus->items[i];
+    else
+      igpu_say("%s is left out, since %s cannot be opened from here",
+               gpus->items[i].device.address,
+               gpus->items[i].device.render_path);
+  gpus->count = kept;
+  return 0;
 }
 
 void igpu_chosen_describe(const struct igpu_chosen *gpu, char *text,

@@ -22,6 +22,14 @@ struct igpu_gpus {
 int igpu_gpus_choose(struct igpu_gpus *gpus, const struct igpu_words *wanted,
                      struct igpu_error *error);
 
+/* The same, for a command that needs the GPUs' counters. Those that
+ * were not given to this job or container are left out, with a line for each.
+ * -EPERM if that leaves none. It opens the render nodes, which can wake them.
+ */
+int igpu_gpus_choose_own(struct igpu_gpus *gpus,
+                         const struct igpu_words *wanted,
+                         struct igpu_error *error);
+
 /* There must be room. */
 void igpu_gpus_add(struct igpu_gpus *gpus, unsigned index,
                    const struct igpu_device *device);

@@ -198,7 +198,9 @@ static int list_counters(struct listing *listing,
 static int run(const struct igpu_options *options) {
   struct igpu_gpus gpus;
   struct igpu_error error;
-  if (igpu_gpus_choose(&gpus, &options->devices, &error) < 0)
+  const bool opens = options->all_groups || options->groups.count;
+  if ((opens ? igpu_gpus_choose_own
+             : igpu_gpus_choose)(&gpus, &options->devices, &error) < 0)
     return igpu_say("%s", error.text);
   struct igpu_json json = {.out = stdout};
   struct listing listing = {options->json ? &json : NULL,

@@ -5,6 +5,7 @@ libigpucli_la_SOURCES = \
 	src/cli/collectd_conf/parser.c src/cli/collectd_conf/parser.h \
 	src/cli/collectd_conf/plugin_dir.c src/cli/collectd_conf/plugin_dir.h \
 	src/cli/collectd_conf/scanner.c src/cli/collectd_conf/scanner.h \
+	src/cli/doctor/status_reader.c src/cli/doctor/status_reader.h \
 	src/cli/record/columns.h \
 	src/cli/record/recording.c src/cli/record/recording.h \
 	src/cli/report/facts.c src/cli/report/facts.h \
@@ -19,6 +20,7 @@ libigpucli_la_SOURCES = \
 bin_PROGRAMS += intel-gpu-metrics
 intel_gpu_metrics_SOURCES = \
 	src/cli/child.c src/cli/child.h \
+	src/cli/collectd_conf/defaults.c src/cli/collectd_conf/defaults.h \
 	src/cli/collectd_conf/file.c src/cli/collectd_conf/file.h \
 	src/cli/collectd_conf/types_db.c src/cli/collectd_conf/types_db.h \
 	src/cli/command.h \
@@ -27,11 +29,17 @@ intel_gpu_metrics_SOURCES = \
 	src/cli/doctor/card_sensors.c \
 	src/cli/doctor/card_sleep.c \
 	src/cli/doctor/counter_series.c src/cli/doctor/counter_series.h \
+	src/cli/doctor/counters.c src/cli/doctor/counters.h \
 	src/cli/doctor/doctor.c \
 	src/cli/doctor/hazards.c src/cli/doctor/hazards.h \
 	src/cli/doctor/host.c src/cli/doctor/host.h \
 	src/cli/doctor/libraries.c src/cli/doctor/libraries.h \
+	src/cli/doctor/monitoring.c src/cli/doctor/monitoring.h \
 	src/cli/doctor/node.c src/cli/doctor/node.h \
+	src/cli/doctor/running.c src/cli/doctor/running.h \
+	src/cli/doctor/settings.c src/cli/doctor/settings.h \
+	src/cli/doctor/sources.c src/cli/doctor/sources.h \
+	src/cli/doctor/user.c src/cli/doctor/user.h \
 	src/cli/gpus.c src/cli/gpus.h \
 	src/cli/list.c \
 	src/cli/main.c \

@@ -141,6 +141,7 @@ static const struct rule rules[IGPU_OPTION_COUNT] = {
                                  AT(peak_memory_bytes_per_s), parse_bandwidth},
     [IGPU_OPTION_FORCE] = {"force", 'f', AT(force)},
     [IGPU_OPTION_CONFIG] = {"config", 'c', "FILE", AT(config), parse_text},
+    [IGPU_OPTION_NO_DAEMON] = {"no-daemon", AT(no_daemon)},
     [IGPU_OPTION_USER] = {"user", 'u', "USER", AT(user), parse_text},
     [IGPU_OPTION_REPORT] = {"report", AT(report)},
     [IGPU_OPTION_STRICT] = {"strict", AT(strict)},

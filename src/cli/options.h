@@ -26,6 +26,7 @@ enum igpu_option {
   IGPU_OPTION_PEAK_MEMORY,
   IGPU_OPTION_FORCE,
   IGPU_OPTION_CONFIG,
+  IGPU_OPTION_NO_DAEMON,
   IGPU_OPTION_USER,
   IGPU_OPTION_REPORT,
   IGPU_OPTION_STRICT,
@@ -56,7 +57,7 @@ struct igpu_options {
   double peak_memory_bytes_per_s;
   struct igpu_words
       files; /* for a command that takes them in place of a child */
-  bool all_groups, once, sensors, force, report, strict, json, help;
+  bool all_groups, once, sensors, force, no_daemon, report, strict, json, help;
   char **child; /* the words after "--", ending in NULL */
 };
 

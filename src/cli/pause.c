@@ -3,6 +3,9 @@
 #include "cli/command.h"
 #include "cli/gpus.h"
 #include "counters/lease.h"
+#include "device/driver.h"
+#include "linux/files.h"
+#include "linux/privilege.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -21,10 +24,24 @@ static int take_lease(const struct igpu_device *device, int *lease,
                    " writable for it and restart it");
 }
 
+/* The command may yet gain the capability, as through sudo. */
+static void warn_of_sysctl(const struct igpu_device *device) {
+  const struct igpu_driver *driver = device->driver;
+  uint64_t paranoid = 0;
+  igpu_file_u64(NULL, &paranoid, "/proc/sys/dev/%s/%s", driver->name,
+                driver->paranoid_sysctl);
+  if (paranoid && !igpu_perfmon_capable())
+    igpu_say(
+        "%s: a profiler needs CAP_PERFMON while the sysctl dev.%s.%s is not 0; "
+        "'collectd-intel-gpu-setup enable --now sysctl' opens the counters to "
+        "all users of the GPU",
+        device->address, driver->name, driver->paranoid_sysctl);
+}
+
 static int run(const struct igpu_options *options) {
   struct igpu_gpus gpus;
   struct igpu_error error;
-  if (igpu_gpus_choose(&gpus, &options->devices, &error) < 0) {
+  if (igpu_gpus_choose_own(&gpus, &options->devices, &error) < 0) {
     igpu_say("%s", error.text);
     return IGPU_EXIT_OWN_FAILURE;
   }
@@ -36,6 +53,8 @@ static int run(const struct igpu_options *options) {
     if (take_lease(device, &leases[held], &error) < 0) {
       igpu_say("%s: %s", device->address, error.text);
       status = IGPU_EXIT_OWN_FAILURE;
+    } else {
+      warn_of_sysctl(device);
     }
   }
   struct igpu_child child;

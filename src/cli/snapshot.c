@@ -2,6 +2,7 @@
 
 #include "counters/supervisor.h"
 #include "counters/unmatched.h"
+#include "device/render.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -35,7 +36,9 @@ static bool admit(void *context, struct igpu_gpu *gpu) {
   gpu->is_streamed = i < gpus->count && gpus->items[i].is_streamed;
   if (snapshots->settings.counters)
     gpu->settings = *snapshots->settings.counters;
-  return i < gpus->count || snapshots->settings.adds_gpus;
+  return i < gpus->count || (snapshots->settings.adds_gpus &&
+                             (!snapshots->settings.counters ||
+                              igpu_render_access(&gpu->device) == 0));
 }
 
 /* A GPU that goes keeps its place, and shows as gone. */

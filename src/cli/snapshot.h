@@ -26,7 +26,7 @@ struct igpu_snapshot {
 
 struct igpu_snapshot_settings {
   uint64_t interval_ns, shortest_span_ns;
-  bool adds_gpus; /* that appear later */
+  bool adds_gpus; /* that appear later; for counters, only with a usable node */
   bool always_wake;
   /* Borrows the counters with these settings. With NULL, no stream is opened.
    */

@@ -306,13 +306,13 @@ static void start_workers(struct igpu_collector *self,
   }
 }
 
-static void read_gpus(struct igpu_collector *self,
+static bool read_gpus(struct igpu_collector *self,
                       const struct igpu_output *output) {
   const struct igpu_timing *timing = &self->front.timing;
   const uint64_t now_ns = igpu_now_ns();
   if (!notice_resume(self) && self->read_number &&
       now_ns - self->read_ns < timing->shortest_span_ns)
-    return;
+    return false;
   self->read_number++;
   self->read_ns = now_ns;
   discover(self, timing->read_timeout_ns / 2);
@@ -323,13 +323,15 @@ static void read_gpus(struct igpu_collector *self,
   for (size_t i = 0; i < self->count; i++)
     if (self->gpus[i].is_present)
       igpu_worker_deliver(self->gpus[i].worker, self->gpus[i].index, output);
+  return true;
 }
 
-void igpu_collector_read(struct igpu_collector *self,
+bool igpu_collector_read(struct igpu_collector *self,
                          const struct igpu_output *output) {
   pthread_mutex_lock(&self->lock);
-  read_gpus(self, output);
+  const bool has_read = read_gpus(self, output);
   pthread_mutex_unlock(&self->lock);
+  return has_read;
 }
 
 void igpu_collector_free(struct igpu_collector *self) {

@@ -33,8 +33,8 @@ void igpu_collector_await_counters(struct igpu_collector *collector,
                                    uint64_t timeout_ns);
 
 /* Call once per interval. Rates start with the second read. One that comes
- * within the shortest span of the last gives nothing. */
-void igpu_collector_read(struct igpu_collector *collector,
+ * within the shortest span of the last gives nothing, and returns false. */
+bool igpu_collector_read(struct igpu_collector *collector,
                          const struct igpu_output *output);
 
 /* Takes at most about half a second. What a stuck thread may use is not freed.

@@ -12,7 +12,7 @@ static void name_late_sources(struct igpu_statuses *statuses,
   struct igpu_error text = {""};
   for (size_t i = 0; i < statuses->count; i++) {
     struct igpu_status *status = &statuses->of[i];
-    if (!statuses->is_late[i])
+    if (!status->is_late)
       continue;
     status->result = IGPU_FAILED;
     status->reason = late_reason;

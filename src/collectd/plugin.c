@@ -4,7 +4,9 @@
 #include <plugin.h>
 
 #include "collect/collector.h"
+#include "collect/status_writer.h"
 
+#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,6 +23,7 @@
 static struct igpu_config *config; /* until the collector takes it */
 static struct igpu_collector *collector;
 static cdtime_t interval; /* 0 unless init has succeeded */
+static struct igpu_status_writer status_writer;
 
 static int apply_children(const oconfig_item_t *parent,
                           struct igpu_config_block *block);
@@ -151,6 +154,18 @@ static void dispatch_message(void *context, const struct igpu_device *device,
     notify(device, message);
 }
 
+static void note_gpu(void *context, const struct igpu_device *device,
+                     unsigned index) {
+  (void)context, (void)index;
+  igpu_status_writer_add_gpu(&status_writer, device);
+}
+
+static void note_status(void *context, const struct igpu_device *device,
+                        const struct igpu_status *status) {
+  (void)context, (void)device;
+  igpu_status_writer_add_source(&status_writer, status);
+}
+
 static bool is_test_run(void) {
   const char *threads = global_option_get("ReadThreads");
   return threads && strcmp(threads, "-1") == 0;
@@ -162,13 +177,16 @@ static void pause_ns(uint64_t ns) {
 }
 
 static bool have_collector(void) {
-  if (!collector && have_config())
-    collector = igpu_collector_new(
-        config,
-        &(struct igpu_front){
-            .timing = igpu_timing_for(is_test_run() ? TEST_SPAN_NS
-                                                    : CDTIME_T_TO_NS(interval)),
-            .lease_role = IGPU_LEASE_OFFER});
+  if (collector || !have_config())
+    return collector != NULL;
+  status_writer.facts.numbers[IGPU_DAEMON_SETTINGS] = config->digest;
+  status_writer.facts.numbers[IGPU_DAEMON_INTERVAL_NS] =
+      CDTIME_T_TO_NS(interval);
+  collector = igpu_collector_new(
+      config, &(struct igpu_front){
+                  .timing = igpu_timing_for(
+                      is_test_run() ? TEST_SPAN_NS : CDTIME_T_TO_NS(interval)),
+                  .lease_role = IGPU_LEASE_OFFER});
   if (collector)
     config = NULL;
   return collector != NULL;
@@ -190,12 +208,16 @@ static int on_read(void) {
       .list = {.values = &(value_t){0}, .values_len = 1, .interval = interval},
       .time = cdtime(),
       .time_ns = igpu_now_ns()};
-  igpu_collector_read(collector,
-                      &(struct igpu_output){.context = &dispatch,
-                                            .value = dispatch_value,
-                                            .message = dispatch_message});
+  const bool has_read = igpu_collector_read(
+      collector, &(struct igpu_output){.context = &dispatch,
+                                       .gpu = note_gpu,
+                                       .value = dispatch_value,
+                                       .message = dispatch_message,
+                                       .status = note_status});
   if (test_run)
     pause_ns(TEST_WRITE_NS);
+  else if (has_read)
+    igpu_status_writer_end_read(&status_writer);
   return 0;
 }
 
@@ -226,12 +248,16 @@ static int on_init(void) {
 static int on_shutdown(void) {
   igpu_collector_free(collector);
   igpu_config_free(config);
+  igpu_status_writer_release(&status_writer);
   collector = NULL;
   config = NULL;
   return 0;
 }
 
 __attribute__((visibility("default"))) void module_register(void) {
+  Dl_info own;
+  igpu_status_writer_init(&status_writer,
+                          dladdr(&status_writer, &own) ? own.dli_fname : "");
   plugin_register_complex_config(NAME, on_config);
   plugin_register_init(NAME, on_init);
   plugin_register_read(NAME, on_read);

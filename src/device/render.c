@@ -39,25 +39,35 @@ static int try_name(void *context, const struct dirent *entry) {
 }
 
 /* A container can give a node any name, even that of another. */
-static int open_by_number(const struct igpu_device *device) {
-  struct search search = {.minor = device->render_minor};
+static int find_node(const struct igpu_device *device, struct search *search) {
+  if (device->render_minor < 0)
+    return -ENODEV;
   struct stat status;
-  stpcpy(search.path, device->render_path);
-  if (stat(search.path, &status) < 0 || !is_node(&status, search.minor)) {
-    const int found = igpu_file_list(try_name, &search, "/dev/dri");
-    if (found <= 0)
-      return found < 0 ? found : -ENOENT;
-  }
-  const int fd = open(search.path, O_RDWR | O_CLOEXEC);
-  return fd < 0 ? -errno : fd;
+  search->minor = device->render_minor;
+  stpcpy(search->path, device->render_path);
+  if (stat(search->path, &status) == 0 && is_node(&status, search->minor))
+    return 0;
+  const int found = igpu_file_list(try_name, search, "/dev/dri");
+  return found == 0 ? -ENOENT : IGPU_MIN(found, 0);
+}
+
+int igpu_render_access(const struct igpu_device *device) {
+  struct search search;
+  const int code = find_node(device, &search);
+  if (code < 0)
+    return code;
+  return faccessat(AT_FDCWD, search.path, R_OK | W_OK, AT_EACCESS) < 0 ? -errno
+                                                                       : 0;
 }
 
 int igpu_render_open(const struct igpu_device *device) {
-  if (device->render_minor < 0)
-    return -ENODEV;
-  const int fd = open_by_number(device);
+  struct search search;
+  const int code = find_node(device, &search);
+  if (code < 0)
+    return code;
+  const int fd = open(search.path, O_RDWR | O_CLOEXEC);
   if (fd < 0)
-    return fd;
+    return -errno;
   /* The number may have gone to another driver, where our ioctls mean other
    * things. */
   const int ours = igpu_file_exists(NULL, "%s/drm/renderD%d", device->pci_path,

@@ -23,6 +23,9 @@ int igpu_render_is_wedged(const struct igpu_device *device);
 /* Returns the descriptor. The functions above close theirs again at once. */
 int igpu_render_open(const struct igpu_device *device);
 
+/* 0 if this process may open the node. This alone wakes nothing. */
+int igpu_render_access(const struct igpu_device *device);
+
 /* In place of drmIoctl, which spins for as long as the driver says EAGAIN. */
 int igpu_render_ioctl(int fd, unsigned long request, void *argument);
 

@@ -28,6 +28,14 @@ static const struct {
     {"Engine memory CAT error", IGPU_LOG_BAD_ACCESS, ""},
 };
 
+static const char *const failed_resets[] = {
+    "Engine reset failed on ", /* i915 */
+    "Failed to reset chip",
+    "Failed to initialise HW following reset",
+    "GuC engine reset request failed on ", /* xe */
+    ": reset failed (",
+};
+
 static const char *find(struct igpu_span text, const char *words) {
   return memmem(text.at, text.length, words, strlen(words));
 }
@@ -76,6 +84,8 @@ void igpu_log_record_parse(const char *text, size_t length,
        record->address[0] && !record->kind && i < IGPU_COUNT(signs); i++)
     if (has_sign(line, i))
       record->kind = signs[i].kind;
+  for (size_t i = 0; record->address[0] && i < IGPU_COUNT(failed_resets); i++)
+    record->is_failed_reset |= find(line, failed_resets[i]) != NULL;
   if (record->kind)
     find_process(line, record);
 }

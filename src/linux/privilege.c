@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static uint64_t effective_capabilities(void) {
+uint64_t igpu_capabilities(void) {
   struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
   struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {{0}};
   if (syscall(SYS_capget, &header, sets) < 0)
@@ -17,11 +17,11 @@ static uint64_t effective_capabilities(void) {
 }
 
 bool igpu_capable(enum igpu_capability capability) {
-  return effective_capabilities() >> capability & 1;
+  return igpu_capabilities() >> capability & 1;
 }
 
 bool igpu_perfmon_capable(void) {
-  const uint64_t held = effective_capabilities();
+  const uint64_t held = igpu_capabilities();
   return (held >> IGPU_CAP_PERFMON | held >> IGPU_CAP_SYS_ADMIN) & 1;
 }
 

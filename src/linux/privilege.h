@@ -14,6 +14,9 @@ enum igpu_capability {
   IGPU_CAP_PERFMON = 38
 };
 
+/* A mask of those that the calling thread has in effect. */
+uint64_t igpu_capabilities(void);
+
 /* Whether the calling thread has it in effect; false if that cannot be learnt.
  * One that is held inside a user namespace counts here, but not to a driver. */
 bool igpu_capable(enum igpu_capability capability);

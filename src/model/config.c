@@ -74,6 +74,22 @@ static int parse_line(const char *name, const struct igpu_line *line,
   return code;
 }
 
+static void add_to_digest(struct igpu_config *config, const char *name,
+                          bool in_gpu_block, const struct igpu_line *line) {
+  uint32_t hash = igpu_hash_byte(config->digest, in_gpu_block);
+  hash = igpu_hash(hash, name, strlen(name));
+  for (size_t i = 0; i < line->count; i++) {
+    const struct igpu_argument *value = &line->arguments[i];
+    if (value->kind == IGPU_STRING)
+      hash = igpu_hash(hash, value->string, strlen(value->string) + 1);
+    else if (value->kind == IGPU_NUMBER)
+      hash = igpu_hash(hash, (const char *)&value->number, sizeof(double));
+    else
+      hash = igpu_hash_byte(hash, value->boolean);
+  }
+  config->digest = hash;
+}
+
 static int refuse_unknown(const char *name, bool in_gpu_block,
                           struct igpu_error *error) {
   if (strcasecmp(name, "Interval") == 0)
@@ -105,6 +121,7 @@ int igpu_config_set(struct igpu_config *config, struct igpu_config_block *block,
   char *base = key->per_gpu ? (char *)&block->settings : (char *)config;
   const struct igpu_line line = {key, arguments, count, base + key->offset,
                                  (block->given & key_bit(key)) != 0};
+  add_to_digest(config, key->name, in_gpu_block, &line);
   const int code = parse_line(key->name, &line, error);
   if (code == 0)
     block->given |= key_bit(key);
@@ -131,6 +148,7 @@ int igpu_config_add_block(struct igpu_config *config,
   *result = last->next = block;
   const struct igpu_line line = {IGPU_DEVICE_KEY, arguments, count,
                                  &block->devices, false};
+  add_to_digest(config, "GPU", false, &line);
   return parse_line("GPU", &line, error);
 }
 

@@ -51,7 +51,8 @@ struct igpu_config {
   unsigned max_client_names_per_day;
   struct igpu_name_folders name_folders;
   char pause_group[IGPU_NAME_SIZE]; /* "" for root only */
-  struct igpu_config_block top;     /* the <GPU> blocks follow it */
+  uint32_t digest; /* of the lines so far, to tell one file's from another's */
+  struct igpu_config_block top; /* the <GPU> blocks follow it */
 };
 
 /* The defaults, or NULL if memory is short. */

@@ -1,5 +1,7 @@
 #include "sampler/libraries.h"
 
+#include "base/span.h"
+
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdlib.h>
@@ -29,13 +31,35 @@ static bool predates_level_zero(unsigned device_id) {
 
 static bool loads(const char *file) { return dlopen(file, RTLD_LAZY) != NULL; }
 
-/* The linker's reason names the file, or a library that the file needs. */
+static const char *package_of_needed(struct igpu_span file) {
+  static const struct {
+    const char *start, *package;
+  } needed[] = {{"libdrm.so", "libdrm2 (Fedora: libdrm)"},
+                {"libigdgmm.so", "libigdgmm12 (Fedora: intel-gmmlib)"},
+                {"libstdc++.so", "libstdc++6 (Fedora: libstdc++)"}};
+  for (size_t i = 0; i < IGPU_COUNT(needed); i++)
+    if (igpu_span_prefix(&file, needed[i].start))
+      return needed[i].package;
+  return "the package that has it";
+}
+
+/* The linker's reason starts with the file at fault: the one that was asked
+ * for, the bare name of one that it needs and that is missing, or the path of
+ * one that is too old for it. */
 static bool require(const char *file, const char *package,
                     struct igpu_error *error) {
   if (loads(file))
     return true;
-  igpu_error_append(error, "; cannot load %s (%s), so install %s", file,
-                    dlerror(), package);
+  const char *reason = dlerror();
+  const struct igpu_span culprit = {reason, strcspn(reason, ":")};
+  struct igpu_span rest = culprit;
+  igpu_error_append(error, "; cannot load %s (%s), so ", file, reason);
+  if (igpu_span_suffix(&rest, file))
+    igpu_error_append(error, "install %s", package);
+  else if (*reason != '/')
+    igpu_error_append(error, "install %s", package_of_needed(culprit));
+  else
+    igpu_error_append(error, "use a build of it for this distribution");
   return false;
 }
 

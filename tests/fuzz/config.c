@@ -68,11 +68,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     return 0;
   struct igpu_config *config = igpu_config_new();
   struct igpu_findings findings = {0};
-  uint64_t interval_ns = 0;
-  const bool valid =
-      igpu_conf_read(as_file(data, size), "", config, &interval_ns, &findings);
-  assert(valid == (findings.counts[IGPU_LEVEL_FAILED] == 0));
-  assert(!valid || interval_ns > 0);
+  const struct igpu_conf_outcome conf =
+      igpu_conf_read(as_file(data, size), "", config, &findings);
+  assert(conf.runs == (findings.counts[IGPU_LEVEL_FAILED] == 0));
+  assert(!conf.runs || (conf.interval_ns > 0 && conf.wants_plugin));
+  assert(conf.prometheus_port <= UINT16_MAX);
   use(config);
   igpu_config_free(config);
   return 0;

@@ -18,3 +18,16 @@ def recipe(heading: str, language: str) -> list[str]:
         re.sub(installed, "", block).replace("/var/lib/collectd/rrd", '"$rrd"')
         for block in blocks
     ]
+
+
+def installation() -> list[str]:
+    """The README's lines that build, install, enable and check the package."""
+    readme = (paths.SOURCE / "README.md").read_text()
+    (block,) = re.findall(r"(?s)To install it[^`]*```sh\n(.*?)```", readme)
+    return str(block).splitlines()
+
+
+def prolog() -> str:
+    manual = (paths.SOURCE / "docs/troubleshooting.md").read_text()
+    (block,) = re.findall(r"(?s)In a Slurm prolog.*?```sh\n(.*?)```", manual)
+    return str(block)

@@ -3,6 +3,7 @@
 import errno
 import os
 import signal
+import subprocess
 
 import pytest
 
@@ -41,6 +42,31 @@ def test_only_the_missing_metrics_library_is_named(machine, model):
     m.level_zero.provide("libigdml.so.1", False)
     text = advice(m)
     assert "install intel-metrics-library" in text and "discovery" not in text
+
+
+@pytest.mark.parametrize(
+    "library, needs, remedy",
+    [
+        ("libigdmd.so.1", "libdrm.so.77", "install libdrm2"),
+        ("libigdml.so.1", "libother.so.1", "install the package that has it"),
+        ("libze_intel_gpu.so.1", "libigdgmm.so.77", "install libigdgmm12"),
+    ],
+)
+def test_a_library_that_lacks_another_is_not_taken_for_missing(
+    machine, tmp_path, library, needs, remedy
+):
+    m = machine("b580")
+    if "libze" in library:
+        m.level_zero.install(0)
+    else:
+        m.level_zero[m.gpu].known_to_metrics_library = False
+    link = ["cc", "-shared", "-xc", "/dev/null", "-xnone", "-Wl,--no-as-needed"]
+    subprocess.run([*link, f"-Wl,-soname,{needs}", "-o", tmp_path / "gone"], check=True)
+    subprocess.run([*link, tmp_path / "gone", "-o", tmp_path / library], check=True)
+    m.level_zero.provide(library, file=tmp_path / library)
+    text = advice(m)
+    assert f"cannot load {library} ({needs}: " in text
+    assert text.count("so install") == 1 and remedy in text
 
 
 def test_a_driver_is_to_be_installed_if_missing_and_else_updated(machine):

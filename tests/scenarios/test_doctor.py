@@ -1,6 +1,5 @@
 """intel-gpu-metrics doctor, with the real collectd as the judge."""
 
-import json
 import os
 import re
 import socket
@@ -9,26 +8,12 @@ import pytest
 
 from harness import Collectd, Daemon
 from harness.daemon import plugin_config
+from harness.doctor import doctor, texts
 from sim import paths
 
 GROUP = 'MetricGroup "ComputeBasic"\n'
 OUR_FOLDER = f'PluginDir "{paths.PLUGIN_DIR}"\n'
 TYPES = "/usr/share/collectd/types.db"
-
-
-def doctor(m, *words):
-    result = m.run([paths.COMMAND, "doctor", "--json", *words])
-    report = json.loads(result.stdout)
-    assert result.returncode == (0 if report["healthy"] else 1)
-    return report
-
-
-def texts(report, level, subject=None):
-    return [
-        finding["text"]
-        for finding in report["findings"]
-        if finding["level"] == level and subject in (None, finding["subject"])
-    ]
 
 
 def block(text):
@@ -204,11 +189,12 @@ def test_reasons_are_those_that_the_plugin_logs(machine, trouble):
         assert d.logged(text.partition(": ")[2])
 
 
-def test_counters_that_nobody_asked_for_only_warn(machine):
+def test_counters_that_nobody_asked_for_are_a_note(machine):
     m = machine("a770")
     m.level_zero.install(0)
-    report = doctor(m)
-    assert report["healthy"] and texts(report, "warning", "counters")
+    report = doctor(m, "--strict")
+    assert report["healthy"] and texts(report, "note", "counters")
+    assert not texts(report, "fact", "library")
     assert not doctor(m, "--group", "ComputeBasic")["healthy"]
 
 
@@ -230,7 +216,7 @@ def test_a_wedged_gpu_is_not_taken_for_a_missing_driver(machine):
     m = machine("b580")
     m.level_zero[m.gpu].libraries = []
     m.gpu.wedged = True
-    assert "wedged or lost" in texts(doctor(m), "warning", "counters")[0]
+    assert "wedged or lost" in texts(doctor(m), "note", "counters")[0]
 
 
 def test_the_holder_of_the_stream_is_named(machine):

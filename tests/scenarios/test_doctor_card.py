@@ -1,6 +1,7 @@
 """What doctor says of the card itself."""
 
 import json
+import subprocess
 
 import pytest
 from harness import Collectd
@@ -74,8 +75,17 @@ def aer(kind, count):
     return lambda m: m.pcie[m.gpu].errors.update({(m.gpu.bridges[-1], kind): count})
 
 
-def hang(minutes_ago):
-    return lambda m: (m.health.hang(m.gpu, True), m.advance(60 * minutes_ago))
+def hangs(*programs, minutes_apart=12):
+    def change(m):
+        for program in programs:
+            m.health.hang(m.gpu, True, program)
+            m.advance(60 * minutes_apart)
+
+    return change
+
+
+def logs(line, minutes_ago=1):
+    return lambda m: (m.kernel_log.write(line, m.gpu), m.advance(60 * minutes_ago))
 
 
 def hang_in_secret(m):
@@ -124,14 +134,25 @@ CASES = {
         "RAS errors",
         "2 uncorrectable",
     ),
-    "a recent reset": (
+    "hangs of two programs on xe": (
         "b580",
-        hang(12),
+        hangs("a b", "ffmpeg"),
         "resets",
-        "of 1 in the kernel's log; the latest 12 minutes ago, in ffmpeg",
+        "of 2 in the kernel's log; the latest 12 minutes ago, in ffmpeg [4242]; both a b",
     ),
-    "an old one": ("a770", hang(70), None, None),
-    "one that only its dump shows": ("b580", hang_in_secret, "resets", "devcoredump"),
+    "the same on i915": ("a770", hangs("a", "a", "b"), "resets", "both a and b have"),
+    "the first of them old": ("a770", hangs("a", "b", minutes_apart=35), None, None),
+    **{
+        line: (gpu, logs(f"*ERROR* GT0: {line}"), "resets", "a reset has failed")
+        for gpu, line in [
+            ("b580", "reset failed (-ETIMEDOUT)"),
+            ("b580", "GuC engine reset request failed on 0:0 because 0x00000001"),
+            ("a770", "GUC: Engine reset failed on 0:0 (rcs0) because 0x00000000"),
+            ("a770", "Failed to reset chip"),
+            ("a770", "Failed to initialise HW following reset (-5)"),
+        ]
+    },
+    "an old failed reset": ("a770", logs("GT0: Failed to reset chip", 70), None, None),
     "one tile's lowered clock": (
         "max-1550",
         lambda m: setattr(m.gpu.gts[1], "max_mhz", 1450),
@@ -149,6 +170,34 @@ def test_each_warning_has_its_figure_and_nothing_else_warns(machine, case):
     warnings, _ = said(m)
     assert set(warnings) == {subject} - {None}
     assert not subject or words in warnings[subject]
+
+
+@pytest.mark.parametrize("gpu", ["a770", "b580"])
+@pytest.mark.parametrize(
+    "change, words",
+    [
+        (hangs("ffmpeg"), "1 in the last hour, of 1"),
+        (hangs("ffmpeg", "ffmpeg", "ffmpeg"), "3 in the last hour, of 3"),
+        (hang_in_secret, "at least 1 hang, whose dump is in /sys/"),
+    ],
+)
+def test_the_hangs_of_one_program_are_a_note(machine, gpu, change, words):
+    m = machine(gpus=[gpu])
+    change(m)
+    warnings, notes = said(m, "--strict")
+    assert not warnings and words in notes["resets"]
+    assert "replace" not in notes["resets"]
+
+
+def test_a_hang_during_the_check_is_a_note_too(machine):
+    m = machine("b580")
+    gate = m.activity.block("read", "*/temp2_input", skip=1, times=1)
+    process = m.start([paths.COMMAND, "doctor", "--strict"], stdout=subprocess.PIPE)
+    m.wait_for(lambda: gate.waiting)
+    m.health.hang(m.gpu)
+    gate.open()
+    assert "1 in the last hour" in process.communicate(timeout=30)[0]
+    assert process.returncode == 0
 
 
 def test_the_process_that_holds_an_idle_card_is_named(machine):

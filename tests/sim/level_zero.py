@@ -154,11 +154,13 @@ class LevelZero:
         for name in METRICS_LIBRARIES:
             self.provide(name, installed)
 
-    def provide(self, name: str, installed: bool = True) -> None:
+    def provide(
+        self, name: str, installed: bool = True, file: Path | None = None
+    ) -> None:
         """Puts a library of this name on the library path, or takes it away."""
         (self._folder / name).unlink(missing_ok=True)
         if installed:
-            (self._folder / name).symlink_to(LIBRARIES[0])
+            (self._folder / name).symlink_to(file or LIBRARIES[0])
         elif _is_on_host(name):
             (self._folder / name).touch()  # the linker stops at a file that is broken
 

@@ -16,7 +16,7 @@ int main(int count, char **arguments) {
       plain && set &&
       igpu_config_set(set, &set->top, arguments[1], &value, 1, &error) == 0;
   if (is_valid) {
-    set->top.given = 0;
+    set->top.given = set->digest = 0;
     /* Both come from calloc, so their padding is equal too. */
     puts(memcmp((char *)plain, (char *)set, sizeof *set) == 0 ? "yes" : "no");
   } else {

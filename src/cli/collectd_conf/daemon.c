@@ -12,6 +12,8 @@
 #define PLUGIN "intel_gpu"
 #define STOPS " (collectd will not start)"
 
+enum { PROMETHEUS_PORT = 9103 };
+
 static const char *shown(const struct igpu_daemon *daemon, const char *path) {
   return daemon->findings->anonymous ? igpu_anonymous_path(path) : path;
 }
@@ -266,10 +268,34 @@ static void set_option(struct igpu_daemon *daemon, const char *path,
     daemon->auto_load = false;
 }
 
+/* The name of a service is left unknown. */
+static void note_prometheus(struct igpu_daemon *daemon,
+                            const struct igpu_item *item) {
+  const bool loads = igpu_item_is(item, "LoadPlugin");
+  if ((loads || daemon->auto_load) && !daemon->has_prometheus) {
+    daemon->has_prometheus = true;
+    daemon->prometheus_port = PROMETHEUS_PORT;
+  }
+  for (item = item->children; item && daemon->has_prometheus;
+       item = item->next) {
+    double port = 0;
+    if (!loads && igpu_item_is(item, "Port") && item->count == 1)
+      daemon->prometheus_port = igpu_argument_number(item->arguments, &port) &&
+                                        port > 0 && port <= UINT16_MAX
+                                    ? (unsigned)port
+                                    : 0;
+  }
+}
+
 void igpu_daemon_apply(struct igpu_daemon *daemon, const char *path,
                        const struct igpu_item *item) {
   const char *name = igpu_item_string(item), *form = wanted_form(item);
   const bool ours = name && strcasecmp(name, PLUGIN) == 0;
+  const bool is_of_plugin = name && (igpu_item_is(item, "LoadPlugin") ||
+                                     igpu_item_is(item, "Plugin"));
+  daemon->wants_plugin |= is_of_plugin && resembles_ours(item);
+  if (is_of_plugin && strcasecmp(name, "write_prometheus") == 0)
+    note_prometheus(daemon, item);
   if (form) {
     struct igpu_error error;
     igpu_fail(&error, -EINVAL, "%s takes %s" STOPS, item->key, form);

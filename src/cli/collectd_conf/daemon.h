@@ -21,6 +21,9 @@ struct igpu_daemon {
   double global_interval_s;     /* 0 for the default */
   double interval_s;            /* 0 until the plugin is loaded */
   bool has_own_interval;
+  bool wants_plugin; /* a line loads or configures it, or tries to */
+  bool has_prometheus;
+  unsigned prometheus_port;
   struct igpu_types types;
   bool auto_load;
   /* Of these options collectd checks only the last. */

@@ -13,6 +13,7 @@ enum { MAX_INCLUDE_DEPTH = 8 /* collectd's */, MAX_FILE_BYTES = 16 << 20 };
 
 struct reader {
   struct igpu_daemon daemon;
+  struct igpu_conf_outcome outcome;
   bool too_deep; /* ends the reading: a loop of files may branch */
 };
 
@@ -27,6 +28,12 @@ struct place {
 static void find(const struct reader *reader, enum igpu_level level,
                  const struct place *place, size_t line, const char *text) {
   igpu_daemon_find(&reader->daemon, level, place->path, line, text);
+}
+
+static void find_errno(struct reader *reader, enum igpu_level level,
+                       const struct place *place) {
+  reader->outcome.is_denied |= errno == EACCES;
+  find(reader, level, place, 0, strerror(errno));
 }
 
 static void read_pattern(struct reader *reader, const struct place *from,
@@ -92,6 +99,8 @@ static void read_file(struct reader *reader, const struct place *place,
   if (code == -EINVAL)
     igpu_error_append(&error, place->in_folder ? " (collectd skips this file)"
                                                : " (collectd will not start)");
+  reader->outcome.is_denied |= code == -EACCES;
+  reader->outcome.wants_plugin |= code < 0 && names_plugin;
   const bool is_harmless = code == -EINVAL && place->in_folder && !names_plugin;
   if (code < 0)
     find(reader, is_harmless ? IGPU_LEVEL_WARNING : IGPU_LEVEL_FAILED, place,
@@ -112,7 +121,7 @@ static void read_folder(struct reader *reader, const struct place *place) {
   struct dirent **entries = NULL;
   const int count = scandir(place->path, &entries, is_visible, alphasort);
   if (count < 0)
-    find(reader, IGPU_LEVEL_FAILED, place, 0, strerror(errno));
+    find_errno(reader, IGPU_LEVEL_FAILED, place);
   for (int i = 0; i < count; i++) {
     char path[PATH_MAX];
     const int length =
@@ -130,7 +139,7 @@ static void read_path(struct reader *reader, const struct place *place) {
   const enum igpu_level level = is_top ? IGPU_LEVEL_FAILED : IGPU_LEVEL_WARNING;
   struct stat status;
   if (stat(place->path, &status) < 0)
-    find(reader, level, place, 0, strerror(errno));
+    find_errno(reader, level, place);
   else if (S_ISREG(status.st_mode))
     read_file(reader, place, status.st_size);
   else if (S_ISDIR(status.st_mode))
@@ -169,17 +178,21 @@ static void read_pattern(struct reader *reader, const struct place *from,
   }
 }
 
-bool igpu_conf_read(const char *path, const char *plugin_dir,
-                    struct igpu_config *config, uint64_t *interval_ns,
-                    struct igpu_findings *findings) {
+struct igpu_conf_outcome igpu_conf_read(const char *path,
+                                        const char *plugin_dir,
+                                        struct igpu_config *config,
+                                        struct igpu_findings *findings) {
   struct reader reader = {.daemon = {.config = config, .findings = findings}};
-  snprintf(reader.daemon.plugin_dir, PATH_MAX, "%s", plugin_dir);
+  struct igpu_daemon *daemon = &reader.daemon;
+  struct igpu_conf_outcome *outcome = &reader.outcome;
+  snprintf(daemon->plugin_dir, PATH_MAX, "%s", plugin_dir);
   const unsigned failed_before = findings->counts[IGPU_LEVEL_FAILED];
   read_path(&reader, &(struct place){.path = path});
-  const bool runs = findings->counts[IGPU_LEVEL_FAILED] == failed_before &&
-                    igpu_daemon_start(&reader.daemon, path);
-  if (runs)
-    *interval_ns = (uint64_t)(reader.daemon.interval_s * 1e9);
-  igpu_selectors_release(&reader.daemon.loaded);
-  return runs;
+  outcome->runs = findings->counts[IGPU_LEVEL_FAILED] == failed_before &&
+                  igpu_daemon_start(daemon, path);
+  outcome->wants_plugin |= daemon->wants_plugin;
+  outcome->interval_ns = (uint64_t)(daemon->interval_s * 1e9);
+  outcome->prometheus_port = daemon->prometheus_port;
+  igpu_selectors_release(&daemon->loaded);
+  return *outcome;
 }

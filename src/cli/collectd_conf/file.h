@@ -5,12 +5,21 @@
 
 #include "cli/collectd_conf/daemon.h"
 
-/* Applies the plugin's blocks to `config` and sets the plugin's interval. Each
- * mistake becomes a finding with its file and line. False if there was one.
- * `plugin_dir` is collectd's default, or "" to assume that it has every plugin.
+struct igpu_conf_outcome {
+  bool runs;                /* collectd would start, with the plugin */
+  bool wants_plugin;        /* it is loaded, or was meant to be */
+  bool is_denied;           /* this user may not read some of the files */
+  uint64_t interval_ns;     /* the plugin's, if it runs */
+  unsigned prometheus_port; /* 0 for none, or one that is not known */
+};
+
+/* Applies the plugin's blocks to `config`. Each mistake becomes a finding with
+ * its file and line. `plugin_dir` is collectd's default, or "" to assume that
+ * it has every plugin.
  */
-bool igpu_conf_read(const char *path, const char *plugin_dir,
-                    struct igpu_config *config, uint64_t *interval_ns,
-                    struct igpu_findings *findings);
+struct igpu_conf_outcome igpu_conf_read(const char *path,
+                                        const char *plugin_dir,
+                                        struct igpu_config *config,
+                                        struct igpu_findings *findings);
 
 #endif

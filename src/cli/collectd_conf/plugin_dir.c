@@ -3,27 +3,8 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
-
-void igpu_plugin_dir_default(char folder[PATH_MAX]) {
-  static const char label[] = "Plugin directory";
-  *folder = '\0';
-  /* NOLINTNEXTLINE(cert-env33-c): the command is fixed */
-  FILE *help = popen("PATH=${PATH:+$PATH:}/usr/sbin collectd -h 2>&1", "re");
-  if (!help)
-    return;
-  for (char line[PATH_MAX]; fgets(line, sizeof line, help);) {
-    const char *value = strstr(line, label);
-    if (!value)
-      continue;
-    value += strlen(label);
-    value += strspn(value, " ");
-    snprintf(folder, PATH_MAX, "%.*s", (int)strcspn(value, "\n"), value);
-  }
-  pclose(help);
-}
 
 /* collectd compares the names case-blind. */
 int igpu_plugin_dir_search(const char *folder, const char *plugin) {

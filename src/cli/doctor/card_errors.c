@@ -29,34 +29,62 @@ static void find_counts(const struct igpu_card *card, const char *subject,
               is_bad ? "; see the kernel log, and " : "", is_bad ? remedy : "");
 }
 
+enum { PROCESS_SIZE = sizeof((struct igpu_log_record *)0)->process };
+
 struct hangs {
+  struct igpu_hang_lines lines;
   unsigned count, recent;
   double minutes_ago; /* of the last */
-  char process[sizeof((struct igpu_log_record *)0)->process];
+  char process[PROCESS_SIZE];
+  /* The first two that hung recently. A hang that names none may be either's.
+   */
+  char programs[2][PROCESS_SIZE];
+  bool has_failed_reset; /* recently */
 };
+
+/* "ffmpeg [42]" and "ffmpeg[43]" are one program. A hang counts for the first
+ * that it names, since a reset also ends the jobs of others. */
+static void note_program(struct hangs *hangs, const char *process) {
+  char program[PROCESS_SIZE];
+  stpcpy(program, process);
+  char *end = strrchr(program, '[');
+  if (end)
+    end[end > program && end[-1] == ' ' ? -1 : 0] = '\0';
+  if (!*hangs->programs[0])
+    stpcpy(hangs->programs[0], program);
+  else if (!*hangs->programs[1] && strcmp(hangs->programs[0], program) != 0)
+    stpcpy(hangs->programs[1], program);
+}
+
+static void note_record(struct hangs *hangs,
+                        const struct igpu_log_record *record) {
+  const double minutes_ago =
+      fdim(igpu_seconds(igpu_now_ns()), (double)record->time_us / 1e6) / 60;
+  const bool is_recent = minutes_ago <= RECENT_MINUTES;
+  hangs->has_failed_reset |= record->is_failed_reset && is_recent;
+  if (record->kind && igpu_hang_lines_add(&hangs->lines, record)) {
+    hangs->minutes_ago = minutes_ago;
+    hangs->count++;
+    hangs->recent += is_recent;
+    hangs->process[0] = '\0';
+  }
+  if (!*record->process || *hangs->process)
+    return;
+  stpcpy(hangs->process, record->process);
+  if (is_recent)
+    note_program(hangs, record->process);
+}
 
 static int read_hangs(const struct igpu_device *device, struct hangs *hangs) {
   const int fd = igpu_kernel_log_open(true);
   if (fd < 0)
     return fd;
-  struct igpu_hang_lines lines = {0};
   int code = 0;
   for (unsigned i = 0; i < MOST_RECORDS && (code == 0 || code == -EPIPE); i++) {
     struct igpu_log_record record;
     code = igpu_kernel_log_read(fd, &record);
-    if (code < 0 || !record.kind ||
-        strcmp(record.address, device->address) != 0)
-      continue;
-    if (igpu_hang_lines_add(&lines, &record)) {
-      const double age_s =
-          igpu_seconds(igpu_now_ns()) - (double)record.time_us / 1e6;
-      hangs->minutes_ago = IGPU_MAX(age_s, 0) / 60;
-      hangs->count++;
-      hangs->recent += hangs->minutes_ago <= RECENT_MINUTES;
-      hangs->process[0] = '\0';
-    }
-    if (record.process[0])
-      stpcpy(hangs->process, record.process);
+    if (code == 0 && strcmp(record.address, device->address) == 0)
+      note_record(hangs, &record);
   }
   close(fd);
   return code == -EAGAIN ? 0 : code;
@@ -73,7 +101,7 @@ static void find_dump(const struct igpu_card *card, int log_code) {
   device->driver->dump_path(device, path);
   if (device->driver->find_dump(NULL, device, &dump) && dump)
     igpu_find(
-        card->findings, IGPU_LEVEL_WARNING, "resets",
+        card->findings, IGPU_LEVEL_NOTE, "resets",
         "at least 1 hang, whose dump is in %s; its time is not known, since %s",
         path, text.text);
   else
@@ -81,23 +109,39 @@ static void find_dump(const struct igpu_card *card, int log_code) {
               text.text);
 }
 
+/* A program can hang a sound GPU, which the driver then recovers. */
+static void find_hangs(const struct igpu_card *card,
+                       const struct hangs *hangs) {
+  struct igpu_error text;
+  igpu_fail(&text, 0, "%u in the last hour, of %u in the kernel's log",
+            hangs->recent, hangs->count);
+  if (hangs->count)
+    igpu_error_append(&text, "; the latest %.0f minutes ago%s%s",
+                      hangs->minutes_ago, *hangs->process ? ", in " : "",
+                      hangs->process);
+  if (*hangs->programs[1])
+    igpu_error_append(&text, "; both %s and %s have hung it",
+                      hangs->programs[0], hangs->programs[1]);
+  if (hangs->has_failed_reset)
+    igpu_error_append(&text, "; a reset has failed");
+  const bool is_of_card = *hangs->programs[1] || hangs->has_failed_reset;
+  if (is_of_card)
+    igpu_error_append(&text, "; update the kernel and the firmware, and "
+                             "replace the card if it goes on");
+  igpu_find(card->findings, is_of_card ? IGPU_LEVEL_WARNING : IGPU_LEVEL_NOTE,
+            "resets", "%s", text.text);
+}
+
 static void find_resets(const struct igpu_card *card) {
   struct hangs hangs = {0};
   const int code = read_hangs(card->device, &hangs);
   if (code < 0)
     find_dump(card, code);
-  else if (hangs.count == 0)
+  else if (hangs.count == 0 && !hangs.has_failed_reset)
     igpu_find(card->findings, IGPU_LEVEL_OK, "resets",
               "none in the kernel's log");
   else
-    igpu_find(card->findings,
-              hangs.recent ? IGPU_LEVEL_WARNING : IGPU_LEVEL_NOTE, "resets",
-              "%u in the last hour, of %u in the kernel's log; the latest %.0f "
-              "minutes ago%s%s; "
-              "if other programs hang it too, update the kernel and the "
-              "firmware, or replace the card",
-              hangs.recent, hangs.count, hangs.minutes_ago,
-              *hangs.process ? ", in " : "", hangs.process);
+    find_hangs(card, &hangs);
 }
 
 void igpu_card_find_errors(const struct igpu_card *card) {

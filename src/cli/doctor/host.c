@@ -57,7 +57,8 @@ void igpu_host_find_unbound(struct igpu_findings *findings) {
   igpu_file_list(visit_function, findings, PCI);
 }
 
-static void find_privileges(struct igpu_findings *findings) {
+void igpu_host_find_privileges(struct igpu_findings *findings, uint64_t uid,
+                               uint64_t mask) {
   static const struct {
     enum igpu_capability number;
     const char *name;
@@ -68,11 +69,13 @@ static void find_privileges(struct igpu_findings *findings) {
   struct igpu_error held = {""};
   for (size_t i = 0; i < IGPU_COUNT(capabilities); i++)
     igpu_error_append(&held, " %c%s",
-                      igpu_capable(capabilities[i].number) ? '+' : '-',
+                      mask >> capabilities[i].number & 1 ? '+' : '-',
                       capabilities[i].name);
   igpu_find(findings, IGPU_LEVEL_FACT, "privileges", "%s;%s",
-            geteuid() == 0 ? "uid 0" : "not root", held.text);
+            uid == 0 ? "uid 0" : "not root", held.text);
+}
 
+static void find_sysctls(struct igpu_findings *findings) {
   static const char *const sysctls[] = {"kernel/perf_event_paranoid",
                                         "dev/i915/perf_stream_paranoid",
                                         "dev/xe/observation_paranoid"};
@@ -138,7 +141,8 @@ static void find_environment(struct igpu_findings *findings) {
   }
 }
 
-void igpu_host_find_facts(struct igpu_findings *findings) {
+void igpu_host_find_facts(struct igpu_findings *findings,
+                          bool with_privileges) {
 #ifdef IGPU_HAVE_LEVEL_ZERO
   const char *const build = "with";
 #else
@@ -154,7 +158,9 @@ void igpu_host_find_facts(struct igpu_findings *findings) {
     find_build_options(findings, release);
   }
   find_boot_options(findings);
-  find_privileges(findings);
+  if (with_privileges)
+    igpu_host_find_privileges(findings, geteuid(), igpu_capabilities());
+  find_sysctls(findings);
   igpu_libraries_find(findings);
   find_environment(findings);
 }

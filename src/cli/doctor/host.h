@@ -7,8 +7,12 @@
 /* Intel GPUs that neither i915 nor xe has taken. */
 void igpu_host_find_unbound(struct igpu_findings *findings);
 
-/* Versions, privileges, sysctls, kernel options and libraries. */
-void igpu_host_find_facts(struct igpu_findings *findings);
+/* Versions, sysctls, kernel options, libraries and our own privileges. */
+void igpu_host_find_facts(struct igpu_findings *findings, bool with_privileges);
+
+/* Of any process. `mask` has its capabilities. */
+void igpu_host_find_privileges(struct igpu_findings *findings, uint64_t uid,
+                               uint64_t mask);
 
 /* The processes that have a counter stream open, on whichever GPU. */
 void igpu_host_find_holders(struct igpu_findings *findings);

@@ -17,6 +17,7 @@ static const struct {
     {"libigdmd.so.1", "Intel's Metrics Discovery (intel-metrics-discovery)"},
     {"libmd.so.1", NULL},
     {"libigdml.so.1", "Intel's Metrics Library (intel-metrics-library)"},
+    {"libdrm.so.2", "needed by those two (libdrm2; Fedora: libdrm)"},
 };
 
 static bool find_in_folders(const char *folders, const char *file,

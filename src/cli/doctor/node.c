@@ -1,6 +1,7 @@
 #include "cli/doctor/node.h"
 
 #include "base/error.h"
+#include "device/render.h"
 
 #include <errno.h>
 #include <grp.h>
@@ -45,4 +46,13 @@ void igpu_node_find(struct igpu_findings *findings,
     add_remedy(path, cause, &text);
   }
   igpu_find(findings, IGPU_LEVEL_WARNING, "node", "%s", text.text);
+}
+
+void igpu_node_find_of_daemon(struct igpu_findings *findings,
+                              const struct igpu_device *device, int code) {
+  struct igpu_error text;
+  if (*device->render_path && code < 0 &&
+      igpu_fail(&text, code, "collectd cannot open %s: %m; " IGPU_RENDER_REMEDY,
+                device->render_path))
+    igpu_find(findings, IGPU_LEVEL_WARNING, "node", "%s", text.text);
 }

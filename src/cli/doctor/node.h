@@ -9,4 +9,8 @@
 void igpu_node_find(struct igpu_findings *findings,
                     const struct igpu_device *device);
 
+/* The same for a daemon, which has told 0 or a negative errno. */
+void igpu_node_find_of_daemon(struct igpu_findings *findings,
+                              const struct igpu_device *device, int code);
+
 #endif

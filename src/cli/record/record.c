@@ -18,7 +18,7 @@ struct record {
 static int claim(struct record *record, struct igpu_error *error) {
   struct igpu_session *session = &record->session;
   const struct igpu_options *options = session->options;
-  int code = igpu_gpus_choose(&session->gpus, &options->devices, error);
+  int code = igpu_gpus_choose_own(&session->gpus, &options->devices, error);
   if (code == 0)
     code = igpu_output_file_claim(&session->rows, options->out, options->force,
                                   error);

@@ -228,7 +228,7 @@ static void write_json(const struct outcome *outcome) {
 static int run(const struct igpu_options *options) {
   struct igpu_gpus gpus;
   struct igpu_error error;
-  if (igpu_gpus_choose(&gpus, &options->devices, &error) < 0)
+  if (igpu_gpus_choose_own(&gpus, &options->devices, &error) < 0)
     return igpu_say("%s", error.text);
   igpu_say("selftest is experimental: it has run on simulated GPUs only");
   catch_signal(SIGINT);

@@ -42,6 +42,9 @@ void igpu_findings_section(struct igpu_findings *findings, const char *section,
 
 void igpu_find(struct igpu_findings *findings, enum igpu_level level,
                const char *subject, const char *format, ...) {
+  findings->counts[level]++;
+  if (findings->is_silent)
+    return;
   char whole[TEXT_SIZE], hidden[TEXT_SIZE];
   va_list args;
   va_start(args, format);
@@ -51,7 +54,6 @@ void igpu_find(struct igpu_findings *findings, enum igpu_level level,
     igpu_anonymous_text(hidden, sizeof hidden, whole);
   char *text = findings->anonymous ? hidden : whole;
   igpu_text_make_printable(text);
-  findings->counts[level]++;
   if (level == IGPU_LEVEL_FAILED)
     igpu_sudo_offer(text);
 

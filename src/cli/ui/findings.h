@@ -19,6 +19,7 @@ struct igpu_findings {
   struct igpu_json json; /* `out` is NULL for text */
   struct igpu_terminal terminal;
   bool anonymous;
+  bool is_silent; /* they are only counted */
   const char *section;
   unsigned counts[IGPU_LEVEL_COUNT];
 };

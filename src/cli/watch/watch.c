@@ -223,7 +223,8 @@ static int run(const struct igpu_options *options) {
                        : watch.has_view ? IGPU_SCOPE_PID
                                         : IGPU_SCOPE_PROCESS;
   struct igpu_error error;
-  if (igpu_gpus_choose(&watch.gpus, &options->devices, &error) < 0)
+  if ((options->groups.count ? igpu_gpus_choose_own : igpu_gpus_choose)(
+          &watch.gpus, &options->devices, &error) < 0)
     return igpu_say("%s", error.text);
   watch.controls = (struct igpu_controls){
       .picked = -1,

@@ -67,6 +67,8 @@ static bool redirect_absolute(const char *path, char buffer[PATH_MAX]) {
                                         "/dev/dri",
                                         "/dev/kmsg",
                                         "/boot",
+                                        "/etc/collectd",
+                                        "/etc/collectd.conf",
                                         "/run/udev",
                                         "/run/collectd-intel-gpu",
                                         "/run/containers",

@@ -1,0 +1,156 @@
+#include "cli/doctor/monitoring.h"
+
+#include "cli/doctor/host.h"
+#include "linux/locks.h"
+#include "linux/privilege.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+#define SUBJECT "collectd"
+#define REPLACED "runs a plugin that has since been replaced or removed; "
+
+/* Two intervals and this much without a read are no mere delay. */
+#define LATE_S 5.0
+
+/* Only the installed configuration is sure to be meant for a daemon. */
+static void find_absence(struct igpu_findings *findings,
+                         const struct igpu_running *running) {
+  if (strcmp(running->config, running->default_config) == 0)
+    igpu_find(findings, IGPU_LEVEL_FAILED, SUBJECT,
+              "is not running, so nothing is monitored; start it with "
+              "'systemctl start collectd', and see 'journalctl -u collectd' if "
+              "it ends again");
+  else if (running->state == IGPU_RUNNING_STOPPED)
+    igpu_find(findings, IGPU_LEVEL_WARNING, SUBJECT,
+              "has run with this file, and has ended; start it again if it is "
+              "to monitor");
+  else
+    igpu_find(findings, IGPU_LEVEL_OFF, SUBJECT,
+              "does not run with this file, so only the file and the machine "
+              "are checked");
+}
+
+static FILE *open_proc(unsigned pid, const char *name) {
+  char path[64];
+  snprintf(path, sizeof path, "/proc/%u/%s", pid, name);
+  return fopen(path, "re");
+}
+
+/* The kernel shows which plugins a process has, though only to root. */
+static void find_silence(struct igpu_findings *findings, unsigned pid) {
+  FILE *maps = open_proc(pid, "maps");
+  const char *plugin = NULL;
+  char line[PATH_MAX + 128];
+  while (maps && !plugin && fgets(line, sizeof line, maps))
+    plugin = strcasestr(line, "/intel_gpu.so");
+  if (maps && !plugin)
+    igpu_find(findings, IGPU_LEVEL_FAILED, SUBJECT,
+              "runs without the plugin, so no GPU is monitored; " IGPU_RESTART);
+  else if (plugin && strstr(plugin, " (deleted)"))
+    igpu_find(findings, IGPU_LEVEL_FAILED, SUBJECT, REPLACED IGPU_RESTART);
+  else
+    igpu_find(findings, IGPU_LEVEL_WARNING, SUBJECT,
+              "runs, but keeps no status in " IGPU_RUN_FOLDER
+              ", so what follows is this command's own view; let it write "
+              "there with '" IGPU_ENABLE_CAPABILITIES
+              "', or name its user with --user");
+  if (maps)
+    fclose(maps);
+}
+
+/* 1 or 0, or -1 if that cannot be learnt. Listening sockets come first. */
+static int listens(unsigned pid, const char *table, unsigned port) {
+  FILE *sockets = open_proc(pid, table);
+  if (!sockets)
+    return -1;
+  char line[256], wanted[16];
+  snprintf(wanted, sizeof wanted, ":%04X ", port);
+  int found = 0;
+  for (bool goes_on = fgets(line, sizeof line, sockets); goes_on && !found;) {
+    goes_on = fgets(line, sizeof line, sockets) && strstr(line, ":0000 0A ");
+    found = goes_on && strstr(line, wanted);
+  }
+  fclose(sockets);
+  return found;
+}
+
+static void find_port(struct igpu_findings *findings, unsigned pid,
+                      unsigned port) {
+  if (port && listens(pid, "net/tcp", port) == 0 &&
+      listens(pid, "net/tcp6", port) < 1)
+    igpu_find(findings, IGPU_LEVEL_FAILED, SUBJECT,
+              "does not listen on port %u for Prometheus, which it tries only "
+              "as it starts; run 'collectd-intel-gpu-setup enable --now "
+              "prometheus', and see its log for lines with write_prometheus",
+              port);
+}
+
+static void find_reading(struct igpu_findings *findings,
+                         const struct igpu_running *running) {
+  const uint64_t *numbers = running->status.facts.numbers;
+  const double interval_s = igpu_seconds(numbers[IGPU_DAEMON_INTERVAL_NS]);
+  const double age_s =
+      fdim(igpu_seconds(igpu_now_ns()), igpu_seconds(running->status.read_ns));
+  if (age_s > 2 * interval_s + LATE_S)
+    igpu_find(findings, IGPU_LEVEL_FAILED, SUBJECT,
+              "has not read the GPUs for %.0f s, at an interval of %g s; it is "
+              "stopped, or other plugins hold up its ReadThreads; see its log, "
+              "and " IGPU_RESTART,
+              age_s, interval_s);
+  else
+    igpu_find(findings, IGPU_LEVEL_OK, SUBJECT,
+              "runs%s, and last read the GPUs %.0f s ago",
+              igpu_running_is_in_container(running) ? " in a container" : "",
+              age_s);
+  igpu_host_find_privileges(findings, numbers[IGPU_DAEMON_UID],
+                            numbers[IGPU_DAEMON_CAPABILITIES]);
+}
+
+/* With the kernel's list of clients, the daemon does not notice this lack until
+ * the first client comes. */
+static void find_blindness(struct igpu_findings *findings,
+                           const struct igpu_running *running) {
+  const uint64_t needed =
+      1U << IGPU_CAP_SYS_PTRACE | 1U << IGPU_CAP_DAC_READ_SEARCH;
+  if (needed & ~running->status.facts.numbers[IGPU_DAEMON_CAPABILITIES])
+    igpu_find(findings, IGPU_LEVEL_WARNING, SUBJECT,
+              "needs CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH to see other "
+              "users' clients; run '" IGPU_ENABLE_CAPABILITIES "'");
+}
+
+static void find_changes(struct igpu_findings *findings,
+                         const struct igpu_running *running,
+                         const struct igpu_conf_outcome *conf,
+                         const struct igpu_config *config) {
+  const struct igpu_daemon_facts *facts = &running->status.facts;
+  const double interval_ns = (double)facts->numbers[IGPU_DAEMON_INTERVAL_NS];
+  if (igpu_status_id_of(facts->plugin) != facts->numbers[IGPU_DAEMON_PLUGIN_ID])
+    igpu_find(findings, IGPU_LEVEL_FAILED, SUBJECT, REPLACED IGPU_RESTART);
+  else if (conf && (config->digest != facts->numbers[IGPU_DAEMON_SETTINGS] ||
+                    fabs((double)conf->interval_ns - interval_ns) > 1e3))
+    igpu_find(findings, IGPU_LEVEL_WARNING, SUBJECT,
+              "runs with other settings for the plugin than the file has "
+              "now; " IGPU_RESTART);
+  if (conf)
+    find_port(findings, running->pid, conf->prometheus_port);
+}
+
+void igpu_monitoring_find(struct igpu_findings *findings,
+                          const struct igpu_running *running,
+                          const struct igpu_conf_outcome *conf,
+                          const struct igpu_config *config) {
+  igpu_findings_section(findings, "daemon", "Daemon");
+  if (running->state == IGPU_RUNNING_TELLS) {
+    find_reading(findings, running);
+    if (conf && config->clients_by)
+      find_blindness(findings, running);
+    if (!igpu_running_is_in_container(running))
+      find_changes(findings, running, conf, config);
+  } else if (running->state == IGPU_RUNNING_SILENT) {
+    find_silence(findings, running->pid);
+  } else {
+    find_absence(findings, running);
+  }
+}

@@ -1,0 +1,86 @@
+#include "cli/doctor/settings.h"
+
+#include <grp.h>
+#include <stdlib.h>
+
+static void resolve(const char *path, char real[PATH_MAX]) {
+  char found[PATH_MAX];
+  if (!realpath(path, found))
+    snprintf(found, sizeof found, "%s", path);
+  stpcpy(real, found);
+}
+
+static struct igpu_conf_outcome read_silently(const char *path) {
+  struct igpu_conf_outcome outcome = {0};
+  struct igpu_config *config = igpu_config_new();
+  if (config && *path)
+    outcome = igpu_conf_read(path, "", config,
+                             &(struct igpu_findings){.is_silent = true});
+  igpu_config_free(config);
+  return outcome;
+}
+
+static void take(struct igpu_settings *self, const char *path) {
+  resolve(path, self->real_path);
+  self->path = self->running.config = self->real_path;
+}
+
+void igpu_settings_choose(struct igpu_settings *self,
+                          const struct igpu_options *options) {
+  struct igpu_running *running = &self->running;
+  char *installed = self->defaults.config;
+  igpu_collectd_defaults_read(&self->defaults);
+  resolve(installed, installed);
+  running->default_config = installed;
+  if (options->config || read_silently(installed).wants_plugin)
+    take(self, options->config ? options->config : installed);
+  if (!options->no_daemon)
+    igpu_running_find(running);
+  if (!self->path && running->state == IGPU_RUNNING_TELLS &&
+      !igpu_running_is_in_container(running))
+    take(self, igpu_running_config(running));
+  if (options->config)
+    self->path = options->config;
+  else if (self->path)
+    self->is_denied = read_silently(self->path).is_denied;
+}
+
+void igpu_settings_warn(void *findings, const char *sentence) {
+  igpu_find(findings, IGPU_LEVEL_WARNING, "config", "%s", sentence);
+}
+
+static void read_file(struct igpu_settings *self, struct igpu_config *config,
+                      struct igpu_findings *findings) {
+  igpu_findings_section(findings, "config", "Configuration");
+  if (self->is_denied) {
+    igpu_find(findings, IGPU_LEVEL_OFF, "config",
+              "not checked, since this user may not read all of it; run this "
+              "with sudo");
+    return;
+  }
+  if (!*self->defaults.plugin_dir)
+    igpu_find(findings, IGPU_LEVEL_OFF, "config",
+              "collectd is not on the PATH, so plugins are looked for only "
+              "after a PluginDir line");
+  self->conf =
+      igpu_conf_read(self->path, self->defaults.plugin_dir, config, findings);
+  if (self->conf.runs && *config->pause_group && !getgrnam(config->pause_group))
+    igpu_settings_warn(
+        findings, "PauseGroup names a group that this machine does not have; "
+                  "make the group, or correct the name");
+}
+
+struct igpu_config *igpu_settings_read(struct igpu_settings *self,
+                                       struct igpu_findings *findings) {
+  struct igpu_config *config = igpu_config_new();
+  if (config && self->path)
+    read_file(self, config, findings);
+  if (self->conf.runs)
+    return config;
+  self->conf.interval_ns = IGPU_DEFAULT_INTERVAL_NS;
+  igpu_config_free(config);
+  config = igpu_config_new();
+  if (config)
+    config->clients_by = 1U << IGPU_SCOPE_PROCESS;
+  return config;
+}
