@@ -34,6 +34,7 @@ Recommends:     oneapi-level-zero
 Suggests:       intel-level-zero
 %endif
 Requires:       collectd%{?_isa} >= 5.9
+Recommends:     iproute
 Suggests:       rrdtool
 
 %description

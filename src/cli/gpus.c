@@ -9,7 +9,6 @@
 
 #include <errno.h>
 #include <string.h>
-#include <unistd.h>
 
 void igpu_gpus_add(struct igpu_gpus *gpus, unsigned index,
                    const struct igpu_device *device) {
@@ -79,12 +78,10 @@ int igpu_gpus_choose(struct igpu_gpus *gpus, const struct igpu_words *wanted,
 enum reach { NOT_GIVEN, DENIED, OPENS };
 
 static enum reach reach_of(const struct igpu_device *device) {
-  const int fd = igpu_render_open(device);
-  if (fd >= 0)
-    close(fd);
-  if (fd == -EPERM || fd == -ENOENT)
+  const int code = igpu_render_access(device);
+  if (code == -EPERM || code == -ENOENT)
     return NOT_GIVEN;
-  return fd == -EACCES ? DENIED : OPENS;
+  return code == -EACCES ? DENIED : OPENS;
 }
 
 /* A user who is denied all nodes keeps them, and is told later how to get in.

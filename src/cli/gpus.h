@@ -24,8 +24,7 @@ int igpu_gpus_choose(struct igpu_gpus *gpus, const struct igpu_words *wanted,
 
 /* The same, for a command that needs the GPUs' counters. Those that
  * were not given to this job or container are left out, with a line for each.
- * -EPERM if that leaves none. It opens the render nodes, which can wake them.
- */
+ * -EPERM if that leaves none. */
 int igpu_gpus_choose_own(struct igpu_gpus *gpus,
                          const struct igpu_words *wanted,
                          struct igpu_error *error);

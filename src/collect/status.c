@@ -12,7 +12,7 @@ static void name_late_sources(struct igpu_statuses *statuses,
   struct igpu_error text = {""};
   for (size_t i = 0; i < statuses->count; i++) {
     struct igpu_status *status = &statuses->of[i];
-    if (!status->is_late)
+    if (!statuses->is_late[i])
       continue;
     status->result = IGPU_FAILED;
     status->reason = late_reason;
@@ -27,6 +27,19 @@ static void name_late_sources(struct igpu_statuses *statuses,
                       "may be overloaded, or Interval too short");
   igpu_log_once(&log->logged, &log->sink, "reading",
                 *text.text ? text.text : NULL);
+}
+
+/* One that fails from the start has a lasting cause, unless it is only late. */
+static void note_new_failures(struct igpu_statuses *statuses,
+                              struct igpu_status_log *log) {
+  for (size_t i = 0; i < statuses->count; i++) {
+    struct igpu_status *status = &statuses->of[i];
+    status->has_just_failed =
+        status->result == IGPU_FAILED &&
+        (statuses->is_late[i] ? log->results[i] != IGPU_FAILED
+                              : log->results[i] == IGPU_OK);
+    log->results[i] = status->result;
+  }
 }
 
 /* Sources that share a name share a value, which the worst of them decides. */
@@ -56,6 +69,7 @@ void igpu_statuses_deliver(struct igpu_statuses *statuses,
                            const struct igpu_device *device,
                            const struct igpu_output *output) {
   name_late_sources(statuses, log);
+  note_new_failures(statuses, log);
   igpu_sink_deliver(&log->sink, device, false, output);
   if (output->value) {
     struct igpu_value identity = {.series = IGPU_SERIES_DEVICE, .number = 1};

@@ -10,11 +10,13 @@
 struct igpu_status_log {
   struct igpu_sink sink;
   struct igpu_logged_fault logged;
+  enum igpu_result results[IGPU_MAX_SOURCES]; /* of the read before */
 };
 
 struct igpu_statuses {
   size_t count;
   struct igpu_status of[IGPU_MAX_SOURCES]; /* in the order of the table */
+  bool is_late[IGPU_MAX_SOURCES];          /* these count as failed */
   bool is_unfinished;                      /* some have not had their turn */
 };
 

@@ -8,7 +8,7 @@
 const char *const igpu_status_results[IGPU_STATUS_RESULT_COUNT] = {
     [IGPU_SKIPPED] = "skipped", [IGPU_ABSENT] = "absent",
     [IGPU_OK] = "ok",           [IGPU_FAILED] = "failed",
-    [IGPU_REOPEN] = "failed",   [IGPU_STATUS_LATE] = "late"};
+    [IGPU_REOPEN] = "failed",   [IGPU_STATUS_JUST_FAILED] = "just_failed"};
 
 const char *const igpu_daemon_keys[IGPU_DAEMON_NUMBER_COUNT] = {
     "interval_ns", "settings", "uid", "capabilities", "root_id", "plugin_id"};

@@ -17,8 +17,8 @@
 /* With `collectd -C`, a hash of the path follows: each daemon has its own. */
 #define IGPU_STATUS_NAME "status"
 
-/* In place of an enum igpu_result, for a source that has not answered yet. */
-enum { IGPU_STATUS_LATE = IGPU_REOPEN + 1, IGPU_STATUS_RESULT_COUNT };
+/* In place of an enum igpu_result, for a source that `has_just_failed`. */
+enum { IGPU_STATUS_JUST_FAILED = IGPU_REOPEN + 1, IGPU_STATUS_RESULT_COUNT };
 extern const char *const igpu_status_results[IGPU_STATUS_RESULT_COUNT];
 
 enum igpu_daemon_number {

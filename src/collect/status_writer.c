@@ -58,8 +58,8 @@ void igpu_status_writer_add_gpu(struct igpu_status_writer *self,
 void igpu_status_writer_add_source(struct igpu_status_writer *self,
                                    const struct igpu_status *status) {
   add_line(self,
-           igpu_status_results[status->is_late ? IGPU_STATUS_LATE
-                                               : (int)status->result],
+           igpu_status_results[status->has_just_failed ? IGPU_STATUS_JUST_FAILED
+                                                       : (int)status->result],
            status->source, status->reason);
 }
 

@@ -287,9 +287,10 @@ static void take_statuses(struct igpu_worker *self, uint32_t ready,
     const bool has_reason = result == IGPU_ABSENT || result == IGPU_FAILED;
     task->is_late = !is_on_time &&
                     (task->is_late || igpu_task_is_overtaken(&self->runner, i));
+    statuses->is_late[task->row] = task->is_late;
     statuses->of[task->row] =
         (struct igpu_status){slot->source->name, slot->source->gives, result,
-                             has_reason ? slot->error.text : "", task->is_late};
+                             has_reason ? slot->error.text : "", false};
   }
 }
 

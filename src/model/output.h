@@ -22,7 +22,7 @@ struct igpu_status {
   const char *gives;       /* "engine load" */
   enum igpu_result result; /* never IGPU_REOPEN */
   const char *reason;      /* why it is absent or has failed; else "" */
-  bool is_late;            /* it has failed only in not answering yet */
+  bool has_just_failed; /* and not before, so this may be a single bad read */
 };
 
 /* Any callback may be NULL. */

@@ -215,6 +215,10 @@ else
     ! $now || refuse "the files are changed, but --now needs systemd; $advice"
     echo "To apply, $advice" && exit
   fi
+  if [ "$command" = enable ] && ! command -v ip >/dev/null &&
+    { is_in prometheus "$chosen" || is_in central "$chosen"; }; then
+    echo "Install iproute2: without 'ip', the port stays shut if an address comes late at boot"
+  fi
   reloads=false
   for_each note_drop_in $chosen
   ! $reloads || apply systemctl daemon-reload

@@ -92,7 +92,7 @@ SEEDS: dict[str, list[str | bytes]] = {
     "status": [
         "intel_gpu status 1, read at 7\ninterval_ns 1\nsettings 2\nuid 0\n"
         "capabilities 3\nroot_id 4\nplugin_id 5\nplugin /a.so\nconfig \n"
-        "gpu 0000:03:00.0 13\nok sysfs \nlate sysfs why\nfailed pmu why\n"
+        "gpu 0000:03:00.0 13\nok sysfs \njust_failed sysfs why\nfailed pmu why\n"
     ],
     "uevent": [
         f"change@\0{CARD}/drm/card1\0SUBSYSTEM=drm\0WEDGED=rebind,bus-reset\0",

@@ -52,7 +52,9 @@ def fetch_kernel(
 ) -> Path:
     """Fills the folder. Returns the whole of the kernel's packages, beside it."""
     needed = suite.with_dependencies(["linux-image-amd64"])
-    packages = [p for p in needed if re.match(r"linux-(image|binary|modules)-\d", p)]
+    packages = [
+        p for p in needed if re.match(r"linux-(image|base|binary|modules)-\d", p)
+    ]
     tree = folder.parent / "unpacked"
     suite.unpack(packages, tree)
     image = next(path for path in tree.rglob("vmlinuz*") if not path.is_symlink())

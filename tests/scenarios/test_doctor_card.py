@@ -88,6 +88,11 @@ def logs(line, minutes_ago=1):
     return lambda m: (m.kernel_log.write(line, m.gpu), m.advance(60 * minutes_ago))
 
 
+def unnamed_hangs(count):
+    line = "GT0: Engine reset: engine_class=rcs, logical_mask: 0x1, guc_id=2"
+    return lambda m: [logs(line)(m) for _ in range(count)]
+
+
 def hang_in_secret(m):
     m.health.hang(m.gpu)
     m.kernel.run_as(0, "perfmon", "sys_admin", "sys_ptrace", "dac_read_search")
@@ -152,6 +157,8 @@ CASES = {
             ("a770", "Failed to initialise HW following reset (-5)"),
         ]
     },
+    "many hangs that name nobody": ("b580", unnamed_hangs(10), "resets", "10 name no"),
+    "a few of them": ("b580", unnamed_hangs(3), None, None),
     "an old failed reset": ("a770", logs("GT0: Failed to reset chip", 70), None, None),
     "one tile's lowered clock": (
         "max-1550",

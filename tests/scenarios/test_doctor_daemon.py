@@ -40,7 +40,7 @@ def complaints(report):
 
 
 def status_files(m):
-    return list(Path(m.tree.real("/run/collectd-intel-gpu")).glob("*status*"))
+    return list(Path(m.tree.real("/run/collectd-intel-gpu")).glob("status*"))
 
 
 @pytest.mark.parametrize("name", ["n100", "b580", "max"])
@@ -179,11 +179,15 @@ def test_what_the_daemon_lacks_fails_though_this_command_has_it(machine):
     assert "-CAP_PERFMON" in privileges
 
 
-def test_a_daemon_that_will_miss_clients_is_known_before_one_comes(machine):
-    m = machine("b580")
+@pytest.mark.parametrize("kernel, config", [("7.2", CLIENTS), ("6.12", "")])
+def test_a_daemon_that_will_miss_clients_is_known_before_one_comes(
+    machine, kernel, config
+):
+    """On 6.12, xe has no PMU, and the load comes from the clients."""
+    m = machine("b580", kernel={"version": kernel})
     m.processes.mount_debugfs()
     m.kernel.run_as(0, "sys_admin", "dac_read_search")
-    with installed(Collectd(m, CLIENTS)):
+    with installed(Collectd(m, config)):
         [warning] = complaints(doctor(m))
     assert "needs CAP_SYS_PTRACE" in warning
 
@@ -198,6 +202,45 @@ def test_a_source_that_fails_and_recovers_is_followed(machine):
         assert "Input/output error" in texts(doctor(m), "failed", "hwmon")[0]
         d.step()
         assert not complaints(doctor(m))
+
+
+def test_a_single_bad_read_is_no_failure(machine):
+    m = machine("b580", real_time=True)
+    m.gpu.load(render=0.5)
+    with installed(Daemon(m, plugin_config("", 2))):
+        m.wait_for(lambda: any("ok hwmon" in f.read_text() for f in status_files(m)))
+        m.activity.fail("read", "*/temp2_input", errno.EIO, times=1)
+        m.wait_for(lambda: "failed hwmon" in status_files(m)[0].read_text())
+        assert not texts(doctor(m), "failed", "hwmon")
+
+
+def test_counters_that_only_the_daemon_can_open_are_sound(machine):
+    m = machine("b580")
+    with installed(Collectd(m, GROUP)) as d:
+        d.step_until(lambda got: "percent/eu-active" in got.series(m.gpu))
+        m.level_zero.install(0)
+        report = doctor(m, "--strict")
+        assert texts(doctor(m, "-g", "auto"), "failed", "counters")
+    assert report["healthy"] and texts(report, "ok", "counters")
+    assert report["series"] is None
+
+
+def test_a_report_keeps_the_failure_of_counters_that_the_file_no_longer_has(machine):
+    m = machine("b580")
+    m.level_zero.install(0)
+    with installed(Collectd(m, GROUP)) as d:
+        d.step_until(lambda _: d.logged("counters: Level Zero"))
+        edit(d, GROUP, "")
+        assert texts(doctor(m, "--report"), "failed", "counters")
+
+
+@as_root
+def test_a_user_who_cannot_read_the_file_still_learns_of_no_monitoring(machine):
+    m = machine("b580")
+    with installed(Collectd(m, 'Device "8086:1234"')) as d:
+        (d.folder / "collectd.conf").chmod(0o600)
+        assert "does not read" in texts(doctor(m, user=NOBODY), "warning")[0]
+    assert "is not running" in texts(doctor(m, user=NOBODY), "failed")[0]
 
 
 @as_root
@@ -268,14 +311,13 @@ def test_the_status_is_written_only_for_a_change_or_when_it_has_gone(machine):
         assert status_files(m) == [file] and not complaints(doctor(m))
 
 
-@pytest.mark.parametrize("is_taken", [False, True])
+@pytest.mark.parametrize("is_taken", [False, pytest.param(True, marks=as_root)])
 def test_the_port_for_prometheus_must_be_open(machine, is_taken):
     m = machine("b580", real_time=True, real_proc=True)
     with socket.socket() as other:
         other.bind(("127.0.0.1", 0))
         port = other.getsockname()[1]
-        if not is_taken:
-            other.close()
+        other.listen() if is_taken else other.close()
         writer = (
             f'<Plugin write_prometheus>\nHost "127.0.0.1"\nPort "{port}"\n</Plugin>'
         )

@@ -20,7 +20,7 @@ def withhold(m, gpu, how):
     if how == "container":
         m.tree.remove(node)
     else:
-        m.activity.fail("open", node, errno.EPERM if how == "cgroup" else errno.EACCES)
+        m.drm.withheld[node] = errno.EPERM if how == "cgroup" else errno.EACCES
 
 
 def run(m, line, *more):
@@ -58,6 +58,11 @@ def test_a_gpu_that_was_not_given_is_refused_without_advice_on_sudo(machine, how
     result = run(m, line)
     assert result.returncode == 125 and "was not given to this job" in result.stderr
     assert "sudo" not in result.stderr
+
+
+def test_choosing_the_gpus_wakes_none(machine):
+    m = machine("b580")
+    assert run(m, "pause -- true").returncode == 0 and not m.gpu.pm.wakeups
 
 
 def test_a_user_outside_the_group_render_can_still_pause(machine):

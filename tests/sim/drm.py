@@ -80,6 +80,9 @@ class Drm:
         self.ioctls["i915"][IOCTL_I915_THROTTLE] = _throttle
         # Each of these could have made the opener DRM master.
         self.card_opens: list[str] = []
+        # Paths of nodes that are refused, and the errno: EPERM for a device cgroup.
+        self.withheld: dict[str, int] = {}
+        machine.server.handle("access", lambda c: self._permit(c.data.decode(), c))
         self._tree.file(f"{CLASS}/version", "drm 1.1.0 20060810")
 
     def open_files(self, gpu: Gpu) -> list[DrmFile]:
@@ -160,10 +163,14 @@ class Drm:
         minors = itertools.chain(range(first, first + 64), itertools.count(192))
         return next(minor for minor in minors if minor not in used)
 
+    def _permit(self, name: str, call: Call) -> None:
+        if name in self.withheld:
+            raise fail(self.withheld[name])
+        if not self._machine.kernel.in_render_group:
+            self._machine.kernel.root_only(call, -1)
+
     def _open(self, gpu: Gpu, name: str, call: Call, fd: int) -> None:
-        kernel = self._machine.kernel
-        if not kernel.in_render_group:
-            kernel.root_only(call, fd)
+        self._permit(name, call)
         if self._machine.level_zero[gpu].node_refused:
             raise fail(errno.EACCES)
         if name.startswith("/dev/dri/card"):

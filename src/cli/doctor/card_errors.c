@@ -15,6 +15,9 @@
 
 #define RECENT_MINUTES 60.0
 
+/* A few recent hangs that name no program may all be of one that has ended. */
+enum { MANY_UNNAMED = 10 };
+
 /* More than the largest log holds, yet a storm of lines ends the search. */
 enum { MOST_RECORDS = 1 << 20 };
 
@@ -33,11 +36,10 @@ enum { PROCESS_SIZE = sizeof((struct igpu_log_record *)0)->process };
 
 struct hangs {
   struct igpu_hang_lines lines;
-  unsigned count, recent;
+  unsigned count, recent, recent_named;
   double minutes_ago; /* of the last */
   char process[PROCESS_SIZE];
-  /* The first two that hung recently. A hang that names none may be either's.
-   */
+  /* The first two that hung recently. */
   char programs[2][PROCESS_SIZE];
   bool has_failed_reset; /* recently */
 };
@@ -71,6 +73,7 @@ static void note_record(struct hangs *hangs,
   if (!*record->process || *hangs->process)
     return;
   stpcpy(hangs->process, record->process);
+  hangs->recent_named += is_recent;
   if (is_recent)
     note_program(hangs, record->process);
 }
@@ -124,7 +127,13 @@ static void find_hangs(const struct igpu_card *card,
                       hangs->programs[0], hangs->programs[1]);
   if (hangs->has_failed_reset)
     igpu_error_append(&text, "; a reset has failed");
-  const bool is_of_card = *hangs->programs[1] || hangs->has_failed_reset;
+  const bool has_many_unnamed =
+      hangs->recent >= hangs->recent_named + MANY_UNNAMED;
+  if (has_many_unnamed)
+    igpu_error_append(&text, "; %u name no program",
+                      hangs->recent - hangs->recent_named);
+  const bool is_of_card =
+      *hangs->programs[1] || has_many_unnamed || hangs->has_failed_reset;
   if (is_of_card)
     igpu_error_append(&text, "; update the kernel and the firmware, and "
                              "replace the card if it goes on");

@@ -125,19 +125,33 @@ static void find_sources(struct doctor *doctor, size_t index,
   const struct igpu_device *device = &doctor->gpus.items[index].device;
   struct igpu_probe *probe = &doctor->probes[index];
   igpu_probe_finish(probe);
+  /* The daemon has the stream, so only this command lacks something, such as a
+   * variable of the unit's. The counters' series cannot be counted then. */
+  const bool fails_alone = probe->code < 0 && probe->plugin_streams &&
+                           asks_daemon(doctor) &&
+                           !doctor->options->groups.count;
+  if (fails_alone)
+    doctor->series = NAN;
   struct igpu_source_views views = {
       .own = snapshot,
       .is_configured = doctor->settings.conf.runs,
       .own_counters = probe->supervisor.sampler ? IGPU_OK : IGPU_SKIPPED};
   if (probe->code < 0)
-    views.own_counters = IGPU_FAILED;
+    views.own_counters = igpu_probe_is_wanted(probe) && !fails_alone
+                             ? IGPU_FAILED
+                             : IGPU_SKIPPED;
   if (asks_daemon(doctor))
     views.daemon = igpu_daemon_status_gpu(&doctor->settings.running.status,
                                           device->address);
   views.own_counts = !views.daemon || own_view_counts(doctor);
+  views.daemon_knows_counters =
+      views.daemon &&
+      (fails_alone || (!views.own_counts && !doctor->options->groups.count));
+  /* Device may leave it out, in a configuration that was not read. */
+  const bool may_be_left_out =
+      !views.is_configured && doctor->settings.running.status.gpu_count > 0;
   if (asks_daemon(doctor) && !views.daemon) {
-    igpu_find(findings,
-              views.is_configured ? IGPU_LEVEL_WARNING : IGPU_LEVEL_OFF,
+    igpu_find(findings, may_be_left_out ? IGPU_LEVEL_NOTE : IGPU_LEVEL_WARNING,
               "collectd",
               "does not read this GPU, so what follows is this command's own "
               "view; see its log for lines with intel_gpu");

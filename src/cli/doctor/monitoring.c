@@ -1,12 +1,15 @@
 #include "cli/doctor/monitoring.h"
 
 #include "cli/doctor/host.h"
+#include "cli/ui/sudo.h"
+#include "linux/files.h"
 #include "linux/locks.h"
 #include "linux/privilege.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define SUBJECT "collectd"
 #define REPLACED "runs a plugin that has since been replaced or removed; "
@@ -60,6 +63,33 @@ static void find_silence(struct igpu_findings *findings, unsigned pid) {
     fclose(maps);
 }
 
+struct socket_search {
+  unsigned pid;
+  char link[32]; /* as it stands among a process's descriptors */
+};
+
+static int is_socket(void *context, const struct dirent *entry) {
+  const struct socket_search *search = context;
+  char path[64 + sizeof entry->d_name], target[sizeof search->link] = "";
+  snprintf(path, sizeof path, "/proc/%u/fd/%s", search->pid, entry->d_name);
+  return readlink(path, target, sizeof target - 1) > 0 &&
+         strcmp(target, search->link) == 0;
+}
+
+/* The table has the sockets of other processes too. Only root can tell them
+ * apart. */
+static bool may_own(unsigned pid, char *line) {
+  enum { INODE_COLUMN = 9 };
+  char *rest = NULL;
+  const char *inode = strtok_r(line, " ", &rest);
+  for (int i = 0; inode && i < INODE_COLUMN; i++)
+    inode = strtok_r(NULL, " ", &rest);
+  struct socket_search search = {pid, ""};
+  snprintf(search.link, sizeof search.link, "socket:[%s]", inode ? inode : "");
+  return igpu_is_ordinary_user() ||
+         igpu_file_list(is_socket, &search, "/proc/%u/fd", pid) != 0;
+}
+
 /* 1 or 0, or -1 if that cannot be learnt. Listening sockets come first. */
 static int listens(unsigned pid, const char *table, unsigned port) {
   FILE *sockets = open_proc(pid, table);
@@ -70,7 +100,7 @@ static int listens(unsigned pid, const char *table, unsigned port) {
   int found = 0;
   for (bool goes_on = fgets(line, sizeof line, sockets); goes_on && !found;) {
     goes_on = fgets(line, sizeof line, sockets) && strstr(line, ":0000 0A ");
-    found = goes_on && strstr(line, wanted);
+    found = goes_on && strstr(line, wanted) && may_own(pid, line);
   }
   fclose(sockets);
   return found;
@@ -82,8 +112,8 @@ static void find_port(struct igpu_findings *findings, unsigned pid,
       listens(pid, "net/tcp6", port) < 1)
     igpu_find(findings, IGPU_LEVEL_FAILED, SUBJECT,
               "does not listen on port %u for Prometheus, which it tries only "
-              "as it starts; run 'collectd-intel-gpu-setup enable --now "
-              "prometheus', and see its log for lines with write_prometheus",
+              "as it starts; see that no other program has the port, and run "
+              "'collectd-intel-gpu-setup enable --now prometheus'",
               port);
 }
 
@@ -108,13 +138,24 @@ static void find_reading(struct igpu_findings *findings,
                             numbers[IGPU_DAEMON_CAPABILITIES]);
 }
 
+/* For ClientsBy, or for the load of a GPU that has no PMU. */
+static bool reads_clients(const struct igpu_daemon_status *status) {
+  for (size_t i = 0; i < status->gpu_count; i++)
+    for (size_t row = 0; igpu_sources[row]; row++)
+      if (strcmp(igpu_sources[row]->name, "clients") == 0 &&
+          status->gpus[i].sources[row].result == IGPU_OK)
+        return true;
+  return false;
+}
+
 /* With the kernel's list of clients, the daemon does not notice this lack until
  * the first client comes. */
 static void find_blindness(struct igpu_findings *findings,
                            const struct igpu_running *running) {
   const uint64_t needed =
       1U << IGPU_CAP_SYS_PTRACE | 1U << IGPU_CAP_DAC_READ_SEARCH;
-  if (needed & ~running->status.facts.numbers[IGPU_DAEMON_CAPABILITIES])
+  if (reads_clients(&running->status) &&
+      needed & ~running->status.facts.numbers[IGPU_DAEMON_CAPABILITIES])
     igpu_find(findings, IGPU_LEVEL_WARNING, SUBJECT,
               "needs CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH to see other "
               "users' clients; run '" IGPU_ENABLE_CAPABILITIES "'");
@@ -144,8 +185,7 @@ void igpu_monitoring_find(struct igpu_findings *findings,
   igpu_findings_section(findings, "daemon", "Daemon");
   if (running->state == IGPU_RUNNING_TELLS) {
     find_reading(findings, running);
-    if (conf && config->clients_by)
-      find_blindness(findings, running);
+    find_blindness(findings, running);
     if (!igpu_running_is_in_container(running))
       find_changes(findings, running, conf, config);
   } else if (running->state == IGPU_RUNNING_SILENT) {

@@ -72,6 +72,14 @@ static bool tells(struct igpu_running *self) {
   return igpu_file_list(visit_status, self, IGPU_RUN_FOLDER) == 1;
 }
 
+bool igpu_running_has_run(const char *default_config) {
+  struct igpu_running running = {.config = default_config,
+                                 .default_config = default_config};
+  tells(&running);
+  igpu_running_release(&running);
+  return running.state != IGPU_RUNNING_NEVER;
+}
+
 struct search {
   const struct igpu_running *running;
   struct igpu_process found;
@@ -112,7 +120,7 @@ void igpu_running_find(struct igpu_running *self) {
 
 static bool is_undecided(const struct igpu_daemon_gpu *gpu) {
   for (size_t row = 0; gpu && igpu_sources[row]; row++)
-    if (gpu->sources[row].is_late)
+    if (gpu->sources[row].has_just_failed)
       return true;
   return !gpu;
 }

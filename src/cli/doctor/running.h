@@ -25,7 +25,11 @@ struct igpu_running {
 /* Waits for the first read of a daemon that has only just started. */
 void igpu_running_find(struct igpu_running *running);
 
-/* If the daemon has not seen one of `gpus` yet, or one of its sources was late,
+/* Whether a daemon with the default configuration has had the plugin since the
+ * boot. */
+bool igpu_running_has_run(const char *default_config);
+
+/* If the daemon has not seen one of `gpus` yet, or a source has just failed,
  * this waits for its next read: that decides whether there is a fault. */
 void igpu_running_await(struct igpu_running *running,
                         const struct igpu_gpus *gpus);

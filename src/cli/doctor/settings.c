@@ -20,6 +20,13 @@ static struct igpu_conf_outcome read_silently(const char *path) {
   return outcome;
 }
 
+/* Where this user cannot tell, a status that a daemon has left decides. */
+static bool is_for_plugin(const char *installed) {
+  const struct igpu_conf_outcome outcome = read_silently(installed);
+  return outcome.wants_plugin ||
+         (outcome.is_denied && igpu_running_has_run(installed));
+}
+
 static void take(struct igpu_settings *self, const char *path) {
   resolve(path, self->real_path);
   self->path = self->running.config = self->real_path;
@@ -32,7 +39,7 @@ void igpu_settings_choose(struct igpu_settings *self,
   igpu_collectd_defaults_read(&self->defaults);
   resolve(installed, installed);
   running->default_config = installed;
-  if (options->config || read_silently(installed).wants_plugin)
+  if (options->config || is_for_plugin(installed))
     take(self, options->config ? options->config : installed);
   if (!options->no_daemon)
     igpu_running_find(running);

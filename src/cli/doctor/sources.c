@@ -67,9 +67,8 @@ bool igpu_sources_find(struct igpu_findings *findings,
     const bool has_failed = told && told->result == IGPU_FAILED;
     fails_alone |= has_failed && own_result == IGPU_OK;
     if (is_counters) {
-      has_counters = has_failed
-                         ? own_result != IGPU_FAILED
-                         : !views->own_counts && own_result == IGPU_SKIPPED;
+      has_counters =
+          has_failed ? own_result != IGPU_FAILED : views->daemon_knows_counters;
       if (has_counters)
         find_source(findings, views, row, told);
     } else {

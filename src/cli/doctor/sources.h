@@ -11,6 +11,7 @@ struct igpu_source_views {
   const struct igpu_daemon_gpu *daemon; /* or NULL */
   /* False if the daemon may have privileges that this command lacks. */
   bool own_counts;
+  bool daemon_knows_counters; /* better than this command, even if they work */
   bool is_configured;
   enum igpu_result own_counters; /* which are not in `own` */
 };

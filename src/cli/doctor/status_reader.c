@@ -27,7 +27,7 @@ static bool take_source(struct igpu_span *text, const char *name,
   const bool is_named = igpu_span_is(igpu_span_cut(&line, ' '), name);
   *source = (struct igpu_daemon_source){
       (enum igpu_result)IGPU_MIN(result, (int)IGPU_FAILED),
-      result == IGPU_STATUS_LATE, line};
+      result == IGPU_STATUS_JUST_FAILED, line};
   return is_named && result < IGPU_STATUS_RESULT_COUNT;
 }
 

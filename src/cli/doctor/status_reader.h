@@ -11,8 +11,8 @@ struct igpu_daemon_gpu {
   struct igpu_span address;
   int node_code; /* 0, or why the render node is refused */
   struct igpu_daemon_source {
-    enum igpu_result result; /* IGPU_FAILED for one that is late */
-    bool is_late;
+    enum igpu_result result;
+    bool has_just_failed;
     struct igpu_span reason;
   } sources[IGPU_MAX_SOURCES]; /* in the order of the table */
 };

@@ -160,8 +160,6 @@ FORTIFIED(ssize_t, __readlinkat_chk,
 
 FORWARD(access, (const char *path, int how), PATH(path), how)
 FORWARD(euidaccess, (const char *path, int how), PATH(path), how)
-FORWARD(faccessat, (int dirfd, const char *path, int how, int flags), dirfd,
-        AT(dirfd, path), how, flags)
 FORWARD(inotify_add_watch, (int fd, const char *path, uint32_t mask), fd,
         PATH(path), mask)
 FORWARD(chdir, (const char *path), PATH(path))
@@ -177,6 +175,15 @@ FORWARD(chown, (const char *path, uid_t user, gid_t group), PATH(path), user,
         group)
 FORWARD(lchown, (const char *path, uid_t user, gid_t group), PATH(path), user,
         group)
+
+HOOK int faccessat(int dirfd, const char *path, int how, int flags) {
+  const int code = REAL(faccessat)(dirfd, AT(dirfd, path), how, flags);
+  if (code < 0 || sim_root[0] == '\0' || how == F_OK ||
+      below(path, "/dev/dri") == NULL)
+    return code;
+  return (int)libc_result(sim_call(
+      &(struct sim_call){.op = "access", .in = path, .in_size = strlen(path)}));
+}
 
 HOOK ssize_t getxattr(const char *path, const char *name, void *out,
                       size_t size) {

@@ -1,0 +1,1 @@
+"""A booted Debian with the package installed, on the made-up GPUs."""

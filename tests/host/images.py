@@ -1,0 +1,137 @@
+"""What a host is made of: a disk, a kernel, the package and programs for its tenants."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import shutil
+import tarfile
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from guest import images
+from guest.debian import Suite, cached, made_once
+from harness.manual import installation
+from roots import Root, copy_working_tree, run
+from sim import paths
+
+SUITE = "trixie"
+PACKAGES = """systemd systemd-sysv systemd-container udev dbus dbus-user-session
+    libpam-systemd kmod sudo procps iproute2 curl rrdtool apparmor
+    libmicrohttpd12 libprotobuf-c1 libze1
+    podman crun catatonit uidmap docker.io docker-cli rootlesskit slirp4netns
+    slurmd slurmctld slurm-client munge driverctl pciutils
+    libvirt-daemon libvirt-daemon-driver-qemu libvirt-daemon-driver-nodedev
+    libvirt-daemon-log libvirt-clients""".split()
+BOOT_MODULES = {
+    "sharing": (*images.MODULES["sharing"], "virtio_blk", "crc32c_generic", "ext4")
+}
+KUBELET = "kubernetes-node=1.34"
+IMAGE = "localhost/load:1"
+
+
+def disk() -> Path:
+    """Debian with systemd and the runtimes, but without collectd."""
+    script = Path(__file__).with_name("prepare-root").read_text()
+
+    def fill(suite: Suite, folder: Path) -> None:
+        root = Root(folder.parent / "root")
+        run("cp", "-a", Root.cached(PACKAGES, release=SUITE), root.path)
+        suite.unpack(["firmware-intel-graphics"], root.path)
+        root.run(script)
+        run("mkfs.ext4", "-d", root.path, "-O", "^has_journal", folder / "disk", "6G")
+        for library in ("libc.so.6", "ld-linux-x86-64.so.2"):
+            shutil.copy(root / f"usr/lib/x86_64-linux-gnu/{library}", folder)
+
+    return cached(SUITE, [PACKAGES, script], fill) / "disk"
+
+
+def kernel(name: str) -> Path:
+    """As a guest's, and in modules/ with all of its modules."""
+
+    def fill(suite: Suite, folder: Path) -> None:
+        tree = images.fetch_kernel(suite, folder, BOOT_MODULES)
+        (order,) = tree.rglob("modules.order")
+        modules = order.parents[1]
+        run("depmod", "-b", modules.parents[1], order.parent.name)
+        modules.rename(folder / "modules")
+
+    return cached(images.SUITES[name], BOOT_MODULES, fill)
+
+
+def _build(recipe: object, copy_source: Callable[[Path], None]) -> Path:
+    def fill(folder: Path) -> None:
+        work = folder.parent
+        (work / "source").mkdir()
+        copy_source(work / "source")
+        root = Root(Root.cached(["build-essential", "sudo"], release=SUITE), work)
+        root.run(
+            f"cd {work}/source; apt-get update; yes | {installation()[0]}",
+            env={"DEB_BUILD_OPTIONS": "nocheck noautodbgsym"},
+        )
+        for file in work.glob("*.deb"):
+            shutil.move(file, folder)
+
+    (deb,) = made_once("package", recipe, fill).iterdir()
+    return deb
+
+
+def package() -> Path:
+    """The working tree, built by the README's line."""
+    listing = run(
+        "git", "ls-files", "-zco", "--exclude-standard", ":!tests", cwd=paths.SOURCE
+    )
+    files = [paths.SOURCE / name for name in sorted(listing.split("\0"))]
+    digest = hashlib.sha256()
+    for file in filter(Path.is_file, files):
+        digest.update(bytes(file) + file.read_bytes())
+    return _build(digest.hexdigest(), copy_working_tree)
+
+
+def package_of(commit: str) -> Path:
+    def check_out(target: Path) -> None:
+        archive = target.with_suffix(".tar")
+        run("git", "archive", "-o", archive, commit, cwd=paths.SOURCE)
+        shutil.unpack_archive(archive, target)
+
+    return _build(commit, check_out)
+
+
+def kubelet() -> Path:
+    """Debian has none, so this takes micromamba."""
+
+    def fill(folder: Path) -> None:
+        prefix = folder.parent / "prefix"
+        channel = ("--override-channels", "-c", "conda-forge")
+        run("micromamba", "create", "-qy", "--no-deps", "-p", prefix, *channel, KUBELET)
+        shutil.copy(prefix / "bin/kubelet", folder)
+
+    return made_once("kubelet", KUBELET, fill) / "kubelet"
+
+
+def write_container_image(output: Path) -> None:
+    """IMAGE, in the form that Docker, Podman and containerd all load. It has gpu-load
+    as `ffmpeg`, and by default it sleeps, as a pod's sandbox must."""
+    files = {
+        "bin/sleep": images.programs() / "usr/bin/busybox",
+        "bin/ffmpeg": paths.GPU_LOAD,
+        "lib/libc.so.6": disk().with_name("libc.so.6"),
+        "lib64/ld-linux-x86-64.so.2": disk().with_name("ld-linux-x86-64.so.2"),
+    }
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        with tarfile.open(folder / "layer.tar", "w") as layer:
+            for inside, file in files.items():
+                layer.add(file, inside)
+        digest = hashlib.sha256((folder / "layer.tar").read_bytes()).hexdigest()
+        config = {
+            "architecture": "amd64",
+            "os": "linux",
+            "config": {"Env": ["PATH=/bin"], "Cmd": ["sleep", "1000000"]},
+            "rootfs": {"type": "layers", "diff_ids": [f"sha256:{digest}"]},
+        }
+        entry = {"Config": "config.json", "RepoTags": [IMAGE], "Layers": ["layer.tar"]}
+        (folder / "config.json").write_text(json.dumps(config))
+        (folder / "manifest.json").write_text(json.dumps([entry]))
+        run("tar", "-cf", output, "-C", folder, *(f.name for f in folder.iterdir()))
