@@ -13,6 +13,8 @@ enum { RECORD_SIZE = 8192 }; /* the longest that any kernel gives */
 /* The lines of one hang come within this time. */
 enum { SAME_HANG_US = 2000000, SAME_HANGS_DUMP_US = 60000000 };
 
+#define TIMEOUT "Timedout job: "
+
 /* These texts are no stable interface. They are those of Linux 6.1 to 7.2. */
 static const struct {
   const char *words;
@@ -22,7 +24,7 @@ static const struct {
     {" context reset due to GPU hang", IGPU_LOG_JOB, ""}, /* i915 */
     {"GPU HANG: ", IGPU_LOG_DUMP, ""},
     {"Resetting ", IGPU_LOG_RESET, " for "}, /* the display resets things too */
-    {"Timedout job: ", IGPU_LOG_JOB, ""},    /* xe */
+    {TIMEOUT, IGPU_LOG_JOB, ""},             /* xe */
     {"Engine reset: ", IGPU_LOG_HANG, ""},
     {"reset started", IGPU_LOG_RESET, ""},
     {"Engine memory CAT error", IGPU_LOG_BAD_ACCESS, ""},
@@ -86,6 +88,7 @@ void igpu_log_record_parse(const char *text, size_t length,
       record->kind = signs[i].kind;
   for (size_t i = 0; record->address[0] && i < IGPU_COUNT(failed_resets); i++)
     record->is_failed_reset |= find(line, failed_resets[i]) != NULL;
+  record->is_timeout = record->kind && find(line, TIMEOUT);
   if (record->kind)
     find_process(line, record);
 }

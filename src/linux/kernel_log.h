@@ -21,7 +21,9 @@ struct igpu_log_record {
   uint64_t time_us;
   char address[IGPU_ADDRESS_SIZE]; /* of the PCI function */
   char process[48];                /* "ffmpeg [4242]", or "" */
-  bool is_failed_reset;            /* of any kind, even IGPU_LOG_OTHER */
+  bool is_timeout; /* of a job, which xe also logs for a program that is killed
+                    */
+  bool is_failed_reset; /* of any kind, even IGPU_LOG_OTHER */
 };
 
 void igpu_log_record_parse(const char *text, size_t length,

@@ -66,8 +66,11 @@ def test_the_prolog_drains_for_hangs_of_two_programs_and_not_of_one(host):
 
     def hang(program):
         gpu.hang(program).wait()
-        host.wait_for(lambda: f"in {program} [" in host.kernel_log, "the hang")
+        host.wait_for(lambda: f"in {program} [" in host.run("dmesg"), "the hang")
 
+    for program in ("cancelled", "interrupted"):
+        gpu.load("render", 100, name=program).stop("TERM")
+    host.sleep(3)
     hang("buggy")
     assert "ran" in host.run(slurm.srun(gpu, "echo ran"))
     assert "in buggy [" in host.read("/var/log/slurm/prolog")

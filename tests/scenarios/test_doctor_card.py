@@ -93,6 +93,11 @@ def unnamed_hangs(count):
     return lambda m: [logs(line)(m) for _ in range(count)]
 
 
+def killed(*processes):
+    line = "GT0: Timedout job: seqno=9, lrc_seqno=9, guc_id=2, flags=0x0 in %s"
+    return lambda m: [logs(line % process)(m) for process in processes]
+
+
 def hang_in_secret(m):
     m.health.hang(m.gpu)
     m.kernel.run_as(0, "perfmon", "sys_admin", "sys_ptrace", "dac_read_search")
@@ -158,7 +163,9 @@ CASES = {
         ]
     },
     "many hangs that name nobody": ("b580", unnamed_hangs(10), "resets", "10 name no"),
-    "a few of them": ("b580", unnamed_hangs(3), None, None),
+    "programs that were killed on xe": ("b580", killed("a [7]", "b [8]"), None, None),
+    "many of those": ("b580", killed(*["no process [-1]"] * 12), None, None),
+    "a few that name nobody": ("b580", unnamed_hangs(3), None, None),
     "an old failed reset": ("a770", logs("GT0: Failed to reset chip", 70), None, None),
     "one tile's lowered clock": (
         "max-1550",

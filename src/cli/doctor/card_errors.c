@@ -36,10 +36,15 @@ enum { PROCESS_SIZE = sizeof((struct igpu_log_record *)0)->process };
 
 struct hangs {
   struct igpu_hang_lines lines;
-  unsigned count, recent, recent_named;
+  unsigned count, recent;
   double minutes_ago; /* of the last */
   char process[PROCESS_SIZE];
-  /* The first two that hung recently. */
+  /* Whether the last one counts against the card: it is recent, and did not
+   * begin with a job's timeout, which takes no reset. */
+  bool counts;
+  /* Of those that count: how many name no program, and the first two programs.
+   */
+  unsigned unnamed;
   char programs[2][PROCESS_SIZE];
   bool has_failed_reset; /* recently */
 };
@@ -68,13 +73,15 @@ static void note_record(struct hangs *hangs,
     hangs->minutes_ago = minutes_ago;
     hangs->count++;
     hangs->recent += is_recent;
+    hangs->counts = is_recent && !record->is_timeout;
+    hangs->unnamed += hangs->counts;
     hangs->process[0] = '\0';
   }
   if (!*record->process || *hangs->process)
     return;
   stpcpy(hangs->process, record->process);
-  hangs->recent_named += is_recent;
-  if (is_recent)
+  hangs->unnamed -= hangs->counts;
+  if (hangs->counts)
     note_program(hangs, record->process);
 }
 
@@ -127,11 +134,9 @@ static void find_hangs(const struct igpu_card *card,
                       hangs->programs[0], hangs->programs[1]);
   if (hangs->has_failed_reset)
     igpu_error_append(&text, "; a reset has failed");
-  const bool has_many_unnamed =
-      hangs->recent >= hangs->recent_named + MANY_UNNAMED;
+  const bool has_many_unnamed = hangs->unnamed >= MANY_UNNAMED;
   if (has_many_unnamed)
-    igpu_error_append(&text, "; %u name no program",
-                      hangs->recent - hangs->recent_named);
+    igpu_error_append(&text, "; %u name no program", hangs->unnamed);
   const bool is_of_card =
       *hangs->programs[1] || has_many_unnamed || hangs->has_failed_reset;
   if (is_of_card)
