@@ -47,8 +47,10 @@ class Slurm:
             host.configure('MetricGroup "none"', replacing='MetricGroup "auto"')
         gres = ",".join(f"gpu:{_type_of(gpu)}:1" for gpu in host.gpus)
         node = f"NodeName=node1 NodeAddr=127.0.0.1 CPUs=8 Gres={gres}\n"
+        # RRD files of an earlier test's jobs may still be there.
+        numbers = f"FirstJobId={int(host.now()) % 10**7}\n"
         files = {
-            "slurm.conf": SLURM_CONF + node,
+            "slurm.conf": SLURM_CONF + node + numbers,
             "cgroup.conf": "ConstrainDevices=yes\n",
             "gres.conf": "".join(
                 f"Name=gpu Type={_type_of(gpu)} File={gpu.node}\n" for gpu in host.gpus
