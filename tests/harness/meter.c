@@ -82,6 +82,7 @@ static words *find_next(const char *name) {
 /* clang-format off */
 CALL(open64) CALL(openat64) CALL(__open64_2) CALL(__openat64_2) CALL(close)
 CALL(read) CALL(__read_chk) CALL(pread64) CALL(__pread64_chk) CALL(write)
+CALL(pwrite64) CALL(faccessat)
 CALL(lseek64) CALL(ioctl) CALL(fcntl64) CALL(syscall) CALL(getrusage)
 CALL(stat64) CALL(lstat64) CALL(fstat64) CALL(fstatat64) CALL(statx)
 CALL(access) CALL(readlink) CALL(readlinkat) CALL(__readlink_chk)

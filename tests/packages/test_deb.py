@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 from pytest import approx
@@ -52,6 +53,9 @@ def next_version(deb, folder):
 def collectd(system, machine, until="uptime"):
     """The distribution's daemon and collectd.conf: the GPU's values, and the log."""
     m = machine("b580", real_time=True)
+    hidden = Path(m.tree.real("/etc/collectd"))  # the machine has none of its own
+    hidden.parent.mkdir(exist_ok=True)
+    hidden.symlink_to("/etc/collectd")
     m.gpu.load(video=0.25)
     m.level_zero[m.gpu].set(XVE_ACTIVE=60)
     output = system.run(
