@@ -39,11 +39,9 @@ def ask_doctor(guest):
 def test_doctor_finds_no_fault_on_a_sound_machine(guest):
     status, findings = ask_doctor(guest)
     assert status == 0
-    # Without the metrics libraries, it warns of the counters. An earlier test may have hung the GPU.
-    assert {line.split()[1] for line in findings if line.startswith("warn ")} <= {
-        "counters",
-        "resets",
-    }
+    # Earlier tests may have hung the GPU.
+    warned = {line.split()[1] for line in findings if line.startswith("warn ")}
+    assert warned <= {"resets"}
     expected = {"ok sysfs clocks and throttling"}
     assert ("ok clients use by client" in findings) == (
         guest.setup not in on(N100, "6.1")
@@ -70,11 +68,11 @@ def test_doctor_finds_a_past_hang_throttling_and_a_lowered_clock(guest):
     status, findings = ask_doctor(guest)
     assert status == 0 and findings[-1].startswith("Needs attention")
     for start in (
-        "resets",
-        "throttling throttled for thermal",
-        "clock limit graphics may run at 1000 MHz",
+        "note resets",
+        "warn throttling throttled for thermal",
+        "warn clock limit graphics may run at 1000 MHz",
     ):
-        assert any(line.startswith(f"warn {start}") for line in findings), start
+        assert any(line.startswith(start) for line in findings), start
 
 
 @runs_on(on(A770, "6.12"), core=False)
