@@ -165,33 +165,42 @@ void igpu_host_find_facts(struct igpu_findings *findings,
   find_environment(findings);
 }
 
-struct search {
-  struct igpu_findings *findings;
-  char folder[64]; /* of one process's descriptors */
-  bool found;
+struct descriptors {
+  char folder[64];
+  const char *const *targets;
 };
 
 static int visit_descriptor(void *context, const struct dirent *entry) {
-  static const char *const streams[] = {"anon_inode:[i915_perf]",
-                                        "anon_inode:[xe_oa]",
-                                        "anon_inode:[xe_eu_stall]"};
-  const struct search *search = context;
+  const struct descriptors *search = context;
   char target[PATH_MAX];
   read_link(target, search->folder, entry->d_name);
-  for (size_t i = 0; i < IGPU_COUNT(streams); i++)
-    if (strcmp(target, streams[i]) == 0)
+  for (const char *const *wanted = search->targets; *wanted; wanted++)
+    if (strcmp(target, *wanted) == 0)
       return 1;
   return 0;
 }
 
+int igpu_host_has_open(unsigned pid, const char *const *targets) {
+  struct descriptors search = {.targets = targets};
+  snprintf(search.folder, sizeof search.folder, "/proc/%u/fd", pid);
+  return igpu_file_list(visit_descriptor, &search, "%s", search.folder);
+}
+
+struct search {
+  struct igpu_findings *findings;
+  bool found;
+};
+
 static int visit_process(void *context, const struct dirent *entry) {
+  static const char *const streams[] = {"anon_inode:[i915_perf]",
+                                        "anon_inode:[xe_oa]",
+                                        "anon_inode:[xe_eu_stall]", NULL};
   struct search *search = context;
   unsigned pid = 0;
   char name[64];
   if (!igpu_text_numbered(entry->d_name, "", &pid))
     return 0;
-  snprintf(search->folder, sizeof search->folder, "/proc/%u/fd", pid);
-  if (igpu_file_list(visit_descriptor, search, "%s", search->folder) == 1 &&
+  if (igpu_host_has_open(pid, streams) == 1 &&
       igpu_file_text(NULL, name, sizeof name, "/proc/%u/comm", pid) >= 0) {
     search->found = true;
     igpu_find(search->findings, IGPU_LEVEL_FACT, "holder",

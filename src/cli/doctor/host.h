@@ -14,6 +14,10 @@ void igpu_host_find_facts(struct igpu_findings *findings, bool with_privileges);
 void igpu_host_find_privileges(struct igpu_findings *findings, uint64_t uid,
                                uint64_t mask);
 
+/* 1 if a descriptor of the process links to one of `targets`, which end in
+ * NULL. Else 0, or a negative errno. */
+int igpu_host_has_open(unsigned pid, const char *const *targets);
+
 /* The processes that have a counter stream open, on whichever GPU. */
 void igpu_host_find_holders(struct igpu_findings *findings);
 

@@ -2,14 +2,10 @@
 
 #include "cli/doctor/host.h"
 #include "cli/ui/sudo.h"
-#include "linux/files.h"
 #include "linux/locks.h"
 #include "linux/privilege.h"
 
-#include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
-#include <unistd.h>
 
 #define SUBJECT "collectd"
 #define REPLACED "runs a plugin that has since been replaced or removed; "
@@ -63,19 +59,6 @@ static void find_silence(struct igpu_findings *findings, unsigned pid) {
     fclose(maps);
 }
 
-struct socket_search {
-  unsigned pid;
-  char link[32]; /* as it stands among a process's descriptors */
-};
-
-static int is_socket(void *context, const struct dirent *entry) {
-  const struct socket_search *search = context;
-  char path[64 + sizeof entry->d_name], target[sizeof search->link] = "";
-  snprintf(path, sizeof path, "/proc/%u/fd/%s", search->pid, entry->d_name);
-  return readlink(path, target, sizeof target - 1) > 0 &&
-         strcmp(target, search->link) == 0;
-}
-
 /* The table has the sockets of other processes too. Only root can tell them
  * apart. */
 static bool may_own(unsigned pid, char *line) {
@@ -84,10 +67,10 @@ static bool may_own(unsigned pid, char *line) {
   const char *inode = strtok_r(line, " ", &rest);
   for (int i = 0; inode && i < INODE_COLUMN; i++)
     inode = strtok_r(NULL, " ", &rest);
-  struct socket_search search = {pid, ""};
-  snprintf(search.link, sizeof search.link, "socket:[%s]", inode ? inode : "");
+  char link[32];
+  snprintf(link, sizeof link, "socket:[%s]", inode ? inode : "");
   return igpu_is_ordinary_user() ||
-         igpu_file_list(is_socket, &search, "/proc/%u/fd", pid) != 0;
+         igpu_host_has_open(pid, (const char *const[]){link, NULL}) != 0;
 }
 
 /* 1 or 0, or -1 if that cannot be learnt. Listening sockets come first. */

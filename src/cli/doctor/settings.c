@@ -20,13 +20,6 @@ static struct igpu_conf_outcome read_silently(const char *path) {
   return outcome;
 }
 
-/* Where this user cannot tell, a status that a daemon has left decides. */
-static bool is_for_plugin(const char *installed) {
-  const struct igpu_conf_outcome outcome = read_silently(installed);
-  return outcome.wants_plugin ||
-         (outcome.is_denied && igpu_running_has_run(installed));
-}
-
 static void take(struct igpu_settings *self, const char *path) {
   resolve(path, self->real_path);
   self->path = self->running.config = self->real_path;
@@ -39,17 +32,25 @@ void igpu_settings_choose(struct igpu_settings *self,
   igpu_collectd_defaults_read(&self->defaults);
   resolve(installed, installed);
   running->default_config = installed;
-  if (options->config || is_for_plugin(installed))
-    take(self, options->config ? options->config : installed);
+  struct igpu_conf_outcome outcome = {0};
+  if (options->config) {
+    take(self, options->config);
+    self->path = options->config;
+  } else {
+    outcome = read_silently(installed);
+    /* Where this user cannot tell, a status that a daemon has left decides. */
+    if (outcome.wants_plugin ||
+        (outcome.is_denied && igpu_running_has_run(installed)))
+      take(self, installed);
+  }
   if (!options->no_daemon)
     igpu_running_find(running);
   if (!self->path && running->state == IGPU_RUNNING_TELLS &&
-      !igpu_running_is_in_container(running))
+      !igpu_running_is_in_container(running)) {
     take(self, igpu_running_config(running));
-  if (options->config)
-    self->path = options->config;
-  else if (self->path)
-    self->is_denied = read_silently(self->path).is_denied;
+    outcome = read_silently(self->path);
+  }
+  self->is_denied = self->path && outcome.is_denied;
 }
 
 void igpu_settings_warn(void *findings, const char *sentence) {

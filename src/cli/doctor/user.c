@@ -4,6 +4,7 @@
 #include "cli/ui/sudo.h"
 #include "linux/files.h"
 #include "linux/privilege.h"
+#include "linux/process.h"
 
 #include <errno.h>
 #include <grp.h>
@@ -25,21 +26,15 @@ const struct passwd *igpu_user_find(const char *name,
   return user;
 }
 
-static uint64_t field_of(const char *status, const char *label, unsigned base) {
-  const char *at = strstr(status, label);
-  uint64_t number = UINT64_MAX;
-  if (at)
-    igpu_text_number(at + strlen(label), strlen(at + strlen(label)), base,
-                     &number);
-  return number;
-}
-
 static uint64_t capabilities_of(unsigned pid, uid_t uid) {
-  char status[8192];
-  if (igpu_file_text(NULL, status, sizeof status, "/proc/%u/status", pid) < 0 ||
-      field_of(status, "\nUid:\t", 10) != uid)
+  static const char label[] = "\nCapEff:\t";
+  char user[IGPU_NAME_SIZE], status[8192];
+  if (igpu_process_user(pid, user) < 0 || strtoul(user, NULL, 10) != uid ||
+      igpu_file_text(NULL, status, sizeof status, "/proc/%u/status", pid) < 0)
     return 0;
-  return field_of(status, "\nCapEff:\t", 16) & igpu_capabilities();
+  const char *line = strstr(status, label);
+  return line ? strtoull(line + strlen(label), NULL, 16) & igpu_capabilities()
+              : 0;
 }
 
 /* As ambient ones, so that a sampler has them too. */
