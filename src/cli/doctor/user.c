@@ -1,6 +1,5 @@
 #include "cli/doctor/user.h"
 
-#include "base/text.h"
 #include "cli/ui/sudo.h"
 #include "linux/files.h"
 #include "linux/privilege.h"
@@ -18,9 +17,10 @@
 const struct passwd *igpu_user_find(const char *name,
                                     struct igpu_error *error) {
   const struct passwd *user = getpwnam(name);
-  unsigned uid = 0;
-  if (!user && igpu_text_numbered(name, "", &uid))
-    user = getpwuid(uid);
+  char *end = NULL;
+  const unsigned long uid = strtoul(name, &end, 10);
+  if (!user && !*end && uid == (uid_t)uid)
+    user = getpwuid((uid_t)uid);
   if (!user)
     igpu_fail(error, -ENOENT, "there is no user '%s'", name);
   return user;
