@@ -45,7 +45,10 @@ def add_files(gpu: Gpu) -> None:
     tree.mkdir(f"{gpu.card_path}/clients")
     for gt in [] if gpu.is_vf else gpu.gts:
         gt.errors.clear()
-        counts = {n: partial(gt.errors.__getitem__, n) for n in ERRORS + OTHER_COUNTS}
+        counts = {
+            name: gpu.forbidding_rc6(partial(gt.errors.__getitem__, name))
+            for name in ERRORS + OTHER_COUNTS
+        }
         tree.files(f"{gpu.card_path}/gt/gt{gt.id}/error_counter", counts)
 
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from .descriptors import OpenFile
 from .gpu import Gpu
+from .power import Hold
 from .server import Call, fail
 from .tree import Guard
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 CLASS = "/sys/class/drm"
 MAJOR = 226
 OPEN_AWAKE_NS = 1_000_000  # for which opening a card on i915 unparks its GT
+POLL_PERIOD_S, PROBE_S = 10, 0.04  # of connectors
 VERSION = struct.Struct("@iiiNPNPNP")
 IOCTL_VERSION = 0xC0006400 | VERSION.size << 16
 IOCTL_I915_THROTTLE = 0x6458
@@ -66,6 +68,7 @@ class DrmFile(OpenFile):
     def close(self) -> None:
         if self.gpu.driver == "xe" and not self.unplugged:
             self.gpu.pm.wake(f"close {self.name}")
+        self.gpu.machine.drm.note_close(self.gpu)
 
 
 class Drm:
@@ -82,6 +85,8 @@ class Drm:
         self.card_opens: list[str] = []
         # Paths of nodes that are refused, and the errno: EPERM for a device cgroup.
         self.withheld: dict[str, int] = {}
+        # The GPUs with a console, and how often a program's close has restored it.
+        self.console_restores: dict[Gpu, int] = {}
         machine.server.handle("access", lambda c: self._permit(c.data.decode(), c))
         self._tree.file(f"{CLASS}/version", "drm 1.1.0 20060810")
 
@@ -125,10 +130,41 @@ class Drm:
         self._tree.file(f"{folder}/power/runtime_status", "unsupported")
         return card, render
 
-    def light_display(self, gpu: Gpu) -> None:
+    def add_console(self, gpu: Gpu) -> None:
+        """A text console, whose screen is blanked."""
+        self._tree.mkdir(f"{gpu.pci_path}/graphics/fb0")
+        self.console_restores[gpu] = 0
+
+    def note_close(self, gpu: Gpu) -> None:
+        """The last close of any node restores the console's mode, which lights it."""
+        if gpu not in self.console_restores or self.open_files(gpu):
+            return
+        if not any(client.gpu is gpu for client in self._machine.processes.clients):
+            self.console_restores[gpu] += 1
+
+    def poll_connectors(self, gpu: Gpu, probe_s: float = PROBE_S) -> None:
+        """A GPU with outputs and no lit display is resumed to probe them."""
+        clock, sleeps = self._machine.clock, itertools.count()
+        latest = -1
+
+        def probe(sleep: int) -> None:
+            if sleep == latest and gpu.pm.suspended:
+                clock.after(probe_s, gpu.pm.hold("a poll", counted=False).release)
+
+        def follow() -> None:
+            nonlocal latest
+            if gpu.pm.suspended:
+                latest = next(sleeps)
+                clock.after(POLL_PERIOD_S, partial(probe, latest))
+
+        gpu.pm.on_change.append(follow)
+        follow()
+
+    def light_display(self, gpu: Gpu) -> Hold:
         connector = f"{gpu.card_path}/card{gpu.card}-DP-1"
         self._tree.files(connector, {"enabled": "enabled", "dpms": "On"})
-        gpu.pm.hold("a display", counted=False)
+        gpu.vblanks_per_second = 60
+        return gpu.pm.hold("a display", counted=False)
 
     def remove_nodes(self, pci_path: str) -> None:
         for name, minor in self._nodes.pop(pci_path, {}).items():

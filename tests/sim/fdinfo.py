@@ -91,6 +91,16 @@ class Client:
         self.load(**{name: 1})
         self._before_job_ns = self.busy_ns.copy()
 
+    def run_on_one_engine(self, name: str, share: float, is_single: bool) -> None:
+        """For the only client of that class: one job, or a stream of short ones."""
+        self.load(**{name: share / self._engines(name)})
+        each = [share] + [0.0] * (self._engines(name) - 1)
+        self.gpu.load(tile=None, function=0, **{name: each})
+        gpu = self.gpu
+        shows_running = gpu.driver == "xe" and gpu.machine.kernel.at_least(6, 15)
+        if is_single and gpu.has_guc and not shows_running:
+            self._before_job_ns = self.busy_ns.copy()
+
     def shown_ns(self, name: str) -> int:
         before = self._before_job_ns
         return (self.busy_ns if before is None else before)[name]

@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from .power import Hold, RuntimePm
 
 if TYPE_CHECKING:
     from .machine import Machine
+
+T = TypeVar("T")
 
 # Both are indexed by the kernel's class number.
 CLASSES = ("render", "copy", "video", "video_enhance", "compute")
@@ -20,6 +22,7 @@ THROTTLE_REASONS = tuple(
     "pl1 pl2 pl4 thermal prochot ratl vr_thermalert vr_tdc".split()
 )
 TICKS_PER_SECOND = 19_200_000
+RC6_FORBIDDEN_S = 2  # 1 to 3 s
 
 
 def to_ticks(span_ns: int) -> int:
@@ -144,6 +147,7 @@ class Gpu:
         self.interrupts_per_second = 1000.0  # while there is load
         self.interrupts = 0.0
         self.load_changes = 0  # each causes an interrupt too
+        self.vblanks_per_second = 0.0  # display and GT share i915's interrupt
         self.irq = 0
         self.on_load: list[Callable[[], None]] = []
 
@@ -229,6 +233,21 @@ class Gpu:
                 engine.wait_share = engine.sema_share = 0.0
             self._load_changed()
 
+    def forbidding_rc6(self, value: Callable[[], T]) -> Callable[[], T]:
+        """On a Max of two tiles, some reads keep both tiles out of RC6 for a while."""
+
+        def hold(change: int) -> None:
+            for gt in self.gts:
+                gt.forcewake += change
+
+        def read() -> T:
+            if self.tiles > 1:
+                hold(1)
+                self.machine.clock.after(RC6_FORBIDDEN_S, lambda: hold(-1))
+            return value()
+
+        return read
+
     def _load_changed(self) -> None:
         working = any(engine.share for engine in self.engines)
         self.load_changes += working or self.busy
@@ -247,6 +266,7 @@ class Gpu:
             engine.run(span_ns)
         if self.busy:
             self.interrupts += self.interrupts_per_second * span_ns / 1e9
+        self.interrupts += self.vblanks_per_second * span_ns / 1e9
 
     def _add_gt(self, spec: dict[str, Any]) -> None:
         rpn, rp0 = spec["mhz"]

@@ -100,7 +100,8 @@ class Health:
 
     def _set_error_state(self, gpu: Gpu, text: str) -> None:
         guard = self._machine.kernel.root_only
-        self._tree.file(f"{gpu.card_path}/error", text, guard=guard)
+        content = gpu.forbidding_rc6(lambda: text)
+        self._tree.file(f"{gpu.card_path}/error", content, guard=guard)
 
     def _add_devcoredump(self, gpu: Gpu) -> None:
         def expire() -> None:

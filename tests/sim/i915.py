@@ -1,6 +1,8 @@
 """What i915 adds to a bound GPU: GT and engine folders, and the PMU.
 
-`gpu.backport` selects Intel's out-of-tree driver.
+`gpu.backport` selects Intel's out-of-tree driver. Any other that has virtual
+functions is the DKMS build of strongtz/i915-sriov-dkms, whose PMU counts only the
+host's work.
 """
 
 from __future__ import annotations
@@ -71,7 +73,7 @@ def _rc6_ms(gt: Gt) -> int:
 
 def _add_gt_folder(gpu: Gpu, gt: Gt) -> None:
     tree, folder = gpu.machine.tree, f"{gpu.card_path}/gt/gt{gt.id}"
-    clocks = _clocks(gt)
+    clocks = {name: gpu.forbidding_rc6(f) for name, f in _clocks(gt).items()}
     tree.files(folder, {f"rps_{name}_freq_mhz": f for name, f in clocks.items()})
     tree.files(folder, {"id": gt.id, "punit_req_freq_mhz": clocks["cur"]})
     waking: dict[str, Content] = {"rc6_residency_ms": partial(_rc6_ms, gt)}
@@ -103,6 +105,8 @@ def _register_pmu(gpu: Gpu) -> None:
         raise fail(errno.ENODEV if well_formed else errno.ENOENT)
 
     def busy_ns(engine: Engine) -> int:
+        if gpu.vfs and not gpu.backport:
+            return engine.function_busy_ns[0]
         is_exact = not gpu.has_guc or gpu.vfs
         return engine.busy_ns if is_exact else lagging[engine.gt].busy_ns(engine)
 

@@ -161,6 +161,8 @@ class Process:
             client.holders.remove((self, fd))
             if not client.holders:
                 client.idle()
+                if client.gpu.driver == "xe" and not client.unplugged:
+                    client.gpu.pm.wake("a client closes", counted=False)
                 del self._table.clients[client]
                 if client.folder:
                     self._tree.remove(client.folder, park=False)
