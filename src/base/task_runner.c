@@ -72,16 +72,28 @@ static void go_on(struct igpu_task_runner *self) {
     self->next++;
   if (self->next == self->count || self->leader < self->count)
     return;
-  if (self->thread_count == (size_t)__builtin_popcount(self->running))
+  if (self->thread_count <= (size_t)__builtin_popcount(self->running))
     add_thread(self);
   else
     pthread_cond_signal(&self->has_work);
 }
 
 void igpu_task_runner_start(struct igpu_task_runner *self) {
+  self->passes++;
   self->next = 0;
   self->awaited = 0;
   go_on(self);
+}
+
+void igpu_task_runner_run_here(struct igpu_task_runner *self, size_t count) {
+  const uint64_t pass = ++self->passes;
+  for (self->next = 0; self->next < count && self->passes == pass;)
+    run_next(self);
+  if (self->passes == pass)
+    self->next = self->count;
+  go_on(self);
+  if (igpu_task_runner_has_finished(self))
+    pthread_cond_signal(&self->has_finished);
 }
 
 bool igpu_task_runner_wait(struct igpu_task_runner *self,

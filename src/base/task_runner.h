@@ -26,7 +26,7 @@ struct igpu_task_runner {
   uint32_t running; /* masks of tasks */
   uint32_t awaited; /* started in this pass, and running */
   uint32_t overtaken;
-  uint64_t starts, checked_starts;
+  uint64_t passes, starts, checked_starts;
 
   bool stopping;
   size_t thread_count;
@@ -41,6 +41,16 @@ int igpu_task_runner_init(struct igpu_task_runner *runner, size_t count,
 
 /* Starts a pass from the first task. It leaves out those that still run. */
 void igpu_task_runner_start(struct igpu_task_runner *runner);
+
+/* For a runner that is free: runs the first `count` tasks on the calling
+ * thread. A pass that is started meanwhile takes over. */
+void igpu_task_runner_run_here(struct igpu_task_runner *runner, size_t count);
+
+/* No task is still to be started, and none holds up the rest. */
+static inline bool
+igpu_task_runner_is_free(const struct igpu_task_runner *runner) {
+  return runner->next == runner->count && runner->leader == runner->count;
+}
 
 /* Waits for the pass and for all that it has started. False at the deadline. */
 bool igpu_task_runner_wait(struct igpu_task_runner *runner,

@@ -34,6 +34,7 @@ struct known_gpu {
 struct igpu_collector {
   pthread_mutex_t lock; /* keeps `requests` from acting during a read */
   struct igpu_folder_watch requests;
+  struct igpu_timer peeks; /* at the GPUs that are suspended */
   struct igpu_config *config;
   struct igpu_front front;
   uint64_t read_number, read_ns;
@@ -108,7 +109,8 @@ static int add_gpu(struct igpu_collector *self, unsigned index,
                      "%s is left out: more than %d GPUs have been seen; select "
                      "fewer with Device",
                      device->address, IGPU_MAX_GPUS);
-  const int code = igpu_worker_new(&found.gpu, self->search, &found.worker);
+  const int code =
+      igpu_worker_new(&found.gpu, self->search, &self->peeks, &found.worker);
   if (code < 0)
     return igpu_fail(
         error, code,
@@ -212,6 +214,16 @@ static void notice_request(void *collector) {
   pthread_mutex_unlock(&self->lock);
 }
 
+/* The lock is not held during a peek, which would then hold up a read. */
+static void peek(void *collector) {
+  struct igpu_collector *self = collector;
+  pthread_mutex_lock(&self->lock);
+  const size_t count = self->count;
+  pthread_mutex_unlock(&self->lock);
+  for (size_t i = 0; i < count; i++)
+    igpu_worker_peek(self->gpus[i].worker);
+}
+
 static void discover(struct igpu_collector *self, uint64_t timeout_ns) {
   struct igpu_error error;
   const bool failed =
@@ -235,6 +247,7 @@ struct igpu_collector *igpu_collector_new(struct igpu_config *config,
   self->front = *front;
   self->suspended_ns = suspended_ns();
   pthread_mutex_init(&self->lock, NULL);
+  igpu_timer_init(&self->peeks, peek, self);
   self->requests = (struct igpu_folder_watch){
       .folder = IGPU_RUN_FOLDER, .run = notice_request, .context = self};
   struct stat status;
@@ -294,15 +307,10 @@ static void wait_for_workers(struct igpu_collector *self,
 
 static void start_workers(struct igpu_collector *self,
                           const struct igpu_output *output) {
-  uint64_t woke_all_ns = 0;
-  for (size_t i = 0; i < self->count; i++) {
-    const uint64_t woke_ns = igpu_worker_woke_all_ns(self->gpus[i].worker);
-    woke_all_ns = IGPU_MAX(woke_all_ns, woke_ns);
-  }
   for (size_t i = 0; i < self->count; i++) {
     struct known_gpu *known = &self->gpus[i];
     igpu_sink_deliver(&known->sink, &known->gpu.device, false, output);
-    igpu_worker_start(known->worker, self->read_number, woke_all_ns, output);
+    igpu_worker_start(known->worker, self->read_number, self->read_ns, output);
   }
 }
 
@@ -338,13 +346,16 @@ void igpu_collector_free(struct igpu_collector *self) {
   if (!self)
     return;
   igpu_folder_watch_release(&self->requests);
-  pthread_mutex_destroy(&self->lock);
   for (size_t i = 0; i < self->count; i++)
     igpu_worker_restart(self->gpus[i].worker, NULL);
-  wait_for_workers(self, igpu_now_ns() + LONGEST_STOP_NS);
+  const uint64_t deadline_ns = igpu_now_ns() + LONGEST_STOP_NS;
+  wait_for_workers(self, deadline_ns);
+  if (!igpu_timer_release(&self->peeks, deadline_ns))
+    return;
+  pthread_mutex_destroy(&self->lock);
   bool all_ended = true;
   for (size_t i = 0; i < self->count; i++) {
-    all_ended &= igpu_worker_free(self->gpus[i].worker);
+    all_ended &= igpu_worker_free(self->gpus[i].worker, deadline_ns);
     igpu_sink_release(&self->gpus[i].sink);
   }
   if (all_ended) {

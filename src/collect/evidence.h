@@ -1,15 +1,38 @@
-/* What one GPU's sources have reported, and what follows from that. The
- * worker's lock guards it. */
+/* What one GPU's sources have reported, and what follows from that: what each
+ * look is to read, the slices, and what a source may know. The worker's lock
+ * guards it. */
 #ifndef IGPU_COLLECT_EVIDENCE_H
 #define IGPU_COLLECT_EVIDENCE_H
 
-#include "collect/load_choice.h"
+#include "collect/energy_split.h"
+#include "collect/gt_time.h"
+#include "collect/pace.h"
+#include "collect/sleep.h"
+#include "sources/source.h"
+
+/* What the last interval came to. */
+struct igpu_interval {
+  struct igpu_interval_work work;
+  enum igpu_load load;
+  enum igpu_power power; /* at its end, before we read anything */
+  double span_s, awake_s, held_s;
+  bool slept_through;
+  struct igpu_gt_values idle_percent, actual_hz, requested_hz;
+};
 
 struct igpu_evidence {
-  /* The latest of each kind. */
+  /* These two outlast a rebind and a system suspend. */
+  struct igpu_work_totals totals;
+  struct igpu_energy_split energy_split;
+
+  const struct igpu_gpu *gpu;
+  uint64_t read_number, read_ns;
+
+  /* The latest of each kind. Those of a look are zeroed when its slice ends. */
   struct igpu_power_report power;
   struct igpu_residency_report residency;
   struct igpu_pmu_report pmu;
+  struct igpu_clocks_report clocks;
   struct igpu_clients_report clients;
   struct igpu_sampler_report sampler;
   struct igpu_pcie_report pcie;
@@ -18,64 +41,71 @@ struct igpu_evidence {
   struct igpu_total energy_j;
   struct igpu_ras_report ras;
   struct igpu_faults_report faults;
-  unsigned fresh; /* a mask of the kinds that have come in this read */
-  uint64_t filed_ns[IGPU_REPORT_KINDS];
-
-  const struct igpu_gpu *gpu;
-  uint64_t read_number;
-  bool is_first;
-  /* As the read before ended. Work is proven by the PMU or by clients. */
-  bool was_busy, had_proven_work, was_held, pmu_was_late;
-  bool may_wake; /* once true, it holds for the rest of the read */
-  uint64_t slept_read, held_read; /* the last earlier reads with such a time */
-  uint64_t autosuspend_ns;
-  uint64_t touched_ns,
-      touched_before_ns; /* the latest; that of earlier reads */
-  uint64_t touched_read;
-  uint64_t reading_ns; /* from the last power report to the touch after it */
-  uint64_t awake_since_touch_ns; /* past any bound if that is not known */
-  bool was_woken;                /* by others, in an interval with some sleep */
-  unsigned vain_wakes;           /* in a row, that found no work */
-  uint64_t vain_wake_ns;
-  uint64_t undoubted_ns; /* since when only a lack of C6 has shown work */
+  unsigned fresh; /* a mask of the kinds that have come in this slice or read */
   uint64_t vram_bytes;
-  size_t client_count;
-  bool was_left_asleep; /* by the read before, and by every sampler */
-  bool slept_since_touch, lost_client; /* since the touch */
-  bool clients_can_stand_in;
+
+  struct igpu_sleep sleep;
+  struct igpu_gt_time gt_time;
+  struct igpu_account account;
+  struct igpu_pace pace;
+  uint64_t slice_ns; /* when the last one ended */
+  double past_s;     /* of the open slice's active time, in earlier intervals */
+  unsigned timed_gts; /* whose time awake the events gave in the last */
+  bool is_working;    /* by any sign, in the last */
+  bool is_awake;      /* some GT, at the end of the last */
+  bool has_worked;    /* in this interval */
+  double held_s;      /* likewise */
+
+  struct igpu_interval interval;
+  struct igpu_split split;
+  bool may_wake;         /* in this look or read; once true, it holds */
+  uint64_t slept_read;   /* the last read of an interval with some sleep */
+  uint64_t sensors_read; /* the last in which they were read */
+  uint64_t woken_read;   /* the last for which we resumed the GPU */
+  bool had_clients;      /* or may have had, when the sensors were last read */
+  enum igpu_node_use node;
 };
 
 size_t igpu_report_size(enum igpu_report_kind kind);
 
-/* Forgets all. `gpu` outlives the evidence. */
+/* Before a reset: puts the work of an interval that is cut short into the
+ * totals. */
+void igpu_evidence_end(struct igpu_evidence *evidence);
+
+/* Starts anew, for a zeroed struct too. `gpu` outlives the evidence. */
 void igpu_evidence_reset(struct igpu_evidence *evidence,
                          const struct igpu_gpu *gpu);
 
-/* `woke_all_ns` is when the last sampler of any GPU was started, or 0. */
+/* At the start of a read, and so of the look that ends the interval. */
 void igpu_evidence_begin(struct igpu_evidence *evidence, uint64_t read_number,
-                         uint64_t woke_all_ns);
+                         uint64_t read_ns);
 
-/* `read_number` is that of the call which made the report. */
+/* `read_number` is that of the call which made the report. A call to a source's
+ * `adjust` or `open` is not `is_measured`. */
 void igpu_evidence_file(struct igpu_evidence *evidence,
                         enum igpu_report_kind kind, const void *report,
-                        uint64_t read_number);
+                        uint64_t read_number, bool is_measured);
 
 static inline bool igpu_evidence_has(const struct igpu_evidence *evidence,
                                      enum igpu_report_kind kind) {
   return evidence->fresh & 1U << kind;
 }
 
-bool igpu_evidence_may_wake(struct igpu_evidence *evidence);
+static inline bool igpu_evidence_streams(const struct igpu_evidence *evidence) {
+  return evidence->sampler.holds_gpu || evidence->gpu->is_streamed;
+}
 
-/* A read that may have woken the GPU has just ended. */
-void igpu_evidence_touch(struct igpu_evidence *evidence);
+/* A mask of the GTs that we keep out of C6. */
+unsigned igpu_evidence_held_gts(const struct igpu_evidence *evidence);
 
-/* For a source that was last read in `last_read`. Leaves `client_need` and
- * `has_stuck_call` zero. */
-struct igpu_activity igpu_evidence_view(const struct igpu_evidence *evidence,
-                                        uint64_t last_read);
+/* The slice that is open, as far as it has been observed. */
+struct igpu_slice igpu_evidence_slice(const struct igpu_evidence *evidence);
 
-struct igpu_load_facts
-igpu_evidence_of_load(const struct igpu_evidence *evidence);
+/* After the looks. A slice of which nothing has been read stays open. */
+void igpu_evidence_end_slice(struct igpu_evidence *evidence,
+                             bool ends_interval);
+
+/* After the interval's energy has been read, and before the owners are sent. */
+void igpu_evidence_split(struct igpu_evidence *evidence);
 
 #endif

@@ -14,6 +14,7 @@ bool igpu_slot_init(struct igpu_slot *slot, const struct igpu_source *source,
   slot->call =
       (struct igpu_call){.gpu = &slot->gpu,
                          .activity = &slot->activity,
+                         .look = &slot->look,
                          .lasting = allocate(source->lasting_size),
                          .report = allocate(igpu_report_size(source->report)),
                          .sink = &slot->sink,
@@ -29,6 +30,7 @@ static void close_source(struct igpu_slot *slot) {
   free(slot->call.state);
   slot->call.state = NULL;
   slot->is_open = false;
+  slot->look_result = IGPU_SKIPPED;
   igpu_fd_cache_release(&slot->files);
 }
 
@@ -68,25 +70,55 @@ void igpu_slot_open(struct igpu_slot *slot) {
   }
 }
 
-void igpu_slot_read(struct igpu_slot *slot, uint64_t read_number,
-                    bool may_wake) {
-  const struct igpu_source *source = slot->source;
-  slot->call.previous_turn = slot->call.read_number;
+void igpu_slot_look(struct igpu_slot *slot, uint64_t read_number,
+                    enum igpu_result (*function)(const struct igpu_call *)) {
   slot->call.read_number = read_number;
   igpu_slot_open(slot);
   if (!slot->is_open)
     return;
+  const enum igpu_result result = function(&slot->call);
+  if (result == IGPU_REOPEN) {
+    note_result(slot, result);
+    retry_later(slot);
+  } else if (result > slot->look_result) {
+    slot->look_result = result;
+    slot->look_error = slot->error;
+  }
+}
+
+static enum igpu_result call_read(struct igpu_slot *slot, bool is_full,
+                                  const struct igpu_evidence *evidence) {
+  const struct igpu_source *source = slot->source;
+  if (source->derive)
+    return source->derive(&slot->call, evidence);
   enum igpu_result (*const read)(const struct igpu_call *) =
-      source->wakes && !may_wake ? source->read_quietly : source->read;
-  const enum igpu_result result = read ? read(&slot->call) : IGPU_SKIPPED;
-  if (read)
-    slot->last_read = read_number;
+      is_full ? source->read : source->read_quietly;
+  if (!read)
+    return IGPU_SKIPPED;
+  slot->last_read = slot->call.read_number;
+  return read(&slot->call);
+}
+
+void igpu_slot_read(struct igpu_slot *slot, uint64_t read_number,
+                    const struct igpu_evidence *evidence) {
+  slot->call.previous_turn = slot->turn;
+  slot->call.read_number = slot->turn = read_number;
+  igpu_slot_open(slot);
+  if (!slot->is_open)
+    return;
+  const bool is_full = !slot->source->wakes || slot->look.may_wake;
+  enum igpu_result result = call_read(slot, is_full, evidence);
+  if (slot->look_result > result) {
+    result = slot->look_result;
+    slot->error = slot->look_error;
+  }
+  slot->look_result = IGPU_SKIPPED;
   igpu_fd_cache_trim(&slot->files);
   /* A quiet read says nothing of a failure in what it leaves out. */
-  if (read == source->read)
+  if (is_full)
     slot->full_read_failed = result >= IGPU_FAILED;
   const bool is_untried =
-      read != source->read && slot->full_read_failed && result == IGPU_OK;
+      !is_full && slot->full_read_failed && result == IGPU_OK;
   note_result(slot, is_untried ? IGPU_SKIPPED : result);
   if (result == IGPU_REOPEN)
     retry_later(slot);

@@ -48,7 +48,7 @@ static void put_up(const struct igpu_statuses *statuses,
                    const struct igpu_output *output) {
   bool done[IGPU_MAX_SOURCES] = {false};
   for (size_t i = 0; i < statuses->count; i++) {
-    if (done[i])
+    if (done[i] || statuses->is_verdict[i])
       continue;
     enum igpu_result worst = IGPU_SKIPPED;
     for (size_t k = i; k < statuses->count; k++)

@@ -17,7 +17,8 @@ struct igpu_statuses {
   size_t count;
   struct igpu_status of[IGPU_MAX_SOURCES]; /* in the order of the table */
   bool is_late[IGPU_MAX_SOURCES];          /* these count as failed */
-  bool is_unfinished;                      /* some have not had their turn */
+  bool is_verdict[IGPU_MAX_SOURCES];
+  bool is_unfinished; /* some have not had their turn */
 };
 
 void igpu_statuses_deliver(struct igpu_statuses *statuses,

@@ -27,7 +27,8 @@ unsigned igpu_engines_count(const struct igpu_engines *engines,
 /* Names below a GT's folder. */
 struct igpu_gt_layout {
   const char *actual, *requested, *max, *hardware_max; /* MHz */
-  const char *residency; /* ms; it always wakes, as throttle files do */
+  const char *idle_status; /* or NULL, where `actual` is 0 in C6 */
+  const char *residency;   /* ms; it always wakes, as throttle files do */
   uint64_t residency_mask;
   const char *throttle_folder; /* or NULL */
   const char *throttle_status;
@@ -45,8 +46,9 @@ struct igpu_region_query {
 struct igpu_pmu;
 
 struct igpu_pmu_ops {
-  /* Open events keep the GPU awake, so they are open only while it works. */
+  /* Open events keep the GPU awake, and their GT out of C6. */
   bool holds_awake;
+  bool has_waits;
 
   /* Calls igpu_perf_find. Does not wake the GPU. */
   enum igpu_result (*find)(struct igpu_pmu *pmu, struct igpu_error *error);
@@ -54,8 +56,8 @@ struct igpu_pmu_ops {
   /* Adds the engines that can be counted, and opens their events. */
   int (*start)(struct igpu_pmu *pmu);
 
-  /* Optional: whether events that are open are safe and free on an idle GPU. */
-  bool (*may_stay_open)(const struct igpu_device *device);
+  /* Whether a change to the GPU under open events can crash this kernel. */
+  bool (*can_crash)(const struct igpu_device *device);
 
   /* Optional: a digest of the settings that decide which engines there are. */
   int (*digest)(struct igpu_fd_cache *cache, const struct igpu_device *device,
@@ -105,7 +107,7 @@ struct igpu_driver {
 
   bool clocks_wake;           /* reading a clock wakes the GPU */
   bool fdinfo_wakes;          /* so does reading a client's fdinfo */
-  bool pmu_gives_idle;        /* without waking the GPU */
+  bool lists_idle_engines;    /* compute engines that have no vector engines */
   bool keeps_cards_awake;     /* it leaves power/control at "on" for a card */
   bool has_survivability;     /* a mode in which the card only takes firmware */
   bool wedged_refuses_ioctls; /* all of them, and stays awake */

@@ -42,6 +42,10 @@ static bool has(const struct igpu_device *device, unsigned trait) {
 
 bool igpu_is_max(const struct igpu_device *device) { return has(device, MAX); }
 
+bool igpu_reads_forbid_rc6(const struct igpu_device *device) {
+  return device->tile_count > 1 && igpu_is_max(device);
+}
+
 bool igpu_has_guc_by_default(const struct igpu_device *device) {
   return has(device, GUC);
 }

@@ -7,6 +7,9 @@
 /* Data Center GPU Max. */
 bool igpu_is_max(const struct igpu_device *device);
 
+/* A read of a clock, an error counter or the dump forbids RC6 for a while. */
+bool igpu_reads_forbid_rc6(const struct igpu_device *device);
+
 /* The chip lists counters of matrix engines that it does not have. */
 bool igpu_lacks_listed_xmx(const struct igpu_device *device);
 

@@ -5,6 +5,10 @@
 
 #include "device/driver.h"
 
+static inline unsigned igpu_all_gts(const struct igpu_device *device) {
+  return (1U << device->gt_count) - 1;
+}
+
 struct igpu_gt_files {
   const struct igpu_gt_layout *layout;
   char folders[IGPU_MAX_GTS][IGPU_PATH_SIZE];

@@ -125,7 +125,8 @@ static bool find_dump(struct igpu_fd_cache *cache,
   .card_layout = &card_layout, .query = query, .regions = &regions,            \
   .pmu = &igpu_i915_pmu, .is_wedged = is_wedged, .dump_path = dump_path,       \
   .find_dump = find_dump, .paranoid_sysctl = "perf_stream_paranoid",           \
-  .autosuspend_ms = 10000, .pmu_gives_idle = true, .keeps_cards_awake = true
+  .autosuspend_ms = 10000, .lists_idle_engines = true,                         \
+  .keeps_cards_awake = true
 
 const struct igpu_driver igpu_i915 = {BOTH_BUILDS, .title = "i915"};
 

@@ -22,12 +22,12 @@ enum sample {
 };
 enum { FIRST_OTHER = 0x100000, TOTAL_TICKS = 0x10000b };
 
+/* The events of frequency are left out. They start a timer of 200 Hz, which
+ * reads registers and takes the GT out of RC6. */
 static const struct {
   uint64_t config;
   enum igpu_role role;
-} others[] = {{0x100000, IGPU_ROLE_ACTUAL},
-              {0x100001, IGPU_ROLE_REQUESTED},
-              {0x100002, IGPU_ROLE_INTERRUPTS},
+} others[] = {{0x100002, IGPU_ROLE_INTERRUPTS},
               {0x100003, IGPU_ROLE_IDLE},
               {0x100004, IGPU_ROLE_AWAKE}};
 
@@ -118,7 +118,7 @@ static int note_event(void *context, const struct dirent *entry) {
   if (strncmp(entry->d_name, "error-", strlen("error-")) == 0)
     return 0;
   if (config >= FIRST_OTHER)
-    return add_other(listing->pmu, config);
+    return listing->pmu->is_for_waits ? 0 : add_other(listing->pmu, config);
   const uint64_t class = config >> CLASS_SHIFT;
   const uint64_t instance = config >> INSTANCE_SHIFT & 0xff;
   if (class >= IGPU_CLASS_COUNT)
@@ -131,18 +131,6 @@ static int note_event(void *context, const struct dirent *entry) {
 
 static bool has(uint16_t samples, enum sample sample) {
   return samples >> sample & 1;
-}
-
-/* An index into the device's GTs, or -1. */
-static int gt_of(const struct igpu_device *device, enum igpu_class class,
-                 int tile) {
-  const bool media =
-      class == IGPU_CLASS_VIDEO || class == IGPU_CLASS_VIDEO_ENHANCE;
-  int gt = -1;
-  for (unsigned i = 0; i < device->gt_count; i++)
-    if ((int)device->gts[i].tile == tile && (media || !device->gts[i].is_media))
-      gt = (int)i;
-  return gt;
 }
 
 /* One clock does for all engines. With newer firmware an engine's own follows
@@ -179,27 +167,12 @@ static int add_ticks(struct listing *listing, unsigned engine, uint64_t config,
   return code;
 }
 
-static int add_engine(struct listing *listing, enum igpu_class class,
-                      unsigned instance, int tile) {
-  struct igpu_pmu *pmu = listing->pmu;
-  const uint16_t samples = listing->samples[class][instance];
-  const uint64_t config = class << CLASS_SHIFT | instance << INSTANCE_SHIFT;
-  int code = igpu_pmu_add_engine(pmu, class, tile);
-  if (code < 0)
-    return code;
-  struct igpu_meaning meaning = {IGPU_ROLE_BUSY, (unsigned)code,
-                                 IGPU_ALL_FUNCTIONS};
-  pmu->engines.items[meaning.unit].number = instance;
-  pmu->gts[meaning.unit] = gt_of(pmu->device, class, tile);
-  if (has(samples, BUSY_TICKS) && (pmu->function_count || !has(samples, BUSY)))
-    code = add_ticks(listing, meaning.unit, config, samples);
-  else
-    code = igpu_pmu_add_event(pmu, config | BUSY, meaning);
-  if (!pmu->wants_waits)
-    return code;
-
-  meaning.role = IGPU_ROLE_WAIT;
-  if (code >= 0 && has(samples, WAIT))
+/* These start that timer too. */
+static int add_waits(struct igpu_pmu *pmu, unsigned engine, uint64_t config,
+                     uint16_t samples) {
+  struct igpu_meaning meaning = {IGPU_ROLE_WAIT, engine, IGPU_ALL_FUNCTIONS};
+  int code = 0;
+  if (has(samples, WAIT))
     code = unless_refused(
         igpu_pmu_add_extra(pmu, IGPU_EXTRA_WAITS, config | WAIT, meaning));
   meaning.role = IGPU_ROLE_SEMA;
@@ -207,6 +180,28 @@ static int add_engine(struct listing *listing, enum igpu_class class,
     code = unless_refused(
         igpu_pmu_add_extra(pmu, IGPU_EXTRA_WAITS, config | SEMA, meaning));
   return code;
+}
+
+/* A build that has functions and no ticks counts only the host's work. */
+static int add_engine(struct listing *listing, enum igpu_class class,
+                      unsigned instance, int tile) {
+  struct igpu_pmu *pmu = listing->pmu;
+  const uint16_t samples = listing->samples[class][instance];
+  const uint64_t config = class << CLASS_SHIFT | instance << INSTANCE_SHIFT;
+  const int index = igpu_pmu_add_engine(pmu, class, tile);
+  if (index < 0)
+    return index;
+  const unsigned engine = (unsigned)index;
+  pmu->engines.items[engine].number = instance;
+  if (pmu->is_for_waits)
+    return add_waits(pmu, engine, config, samples);
+  if (has(samples, BUSY_TICKS) && (pmu->function_count || !has(samples, BUSY)))
+    return add_ticks(listing, engine, config, samples);
+  if (pmu->function_count)
+    return -ENOTSUP;
+  return igpu_pmu_add_event(
+      pmu, config | BUSY,
+      (struct igpu_meaning){IGPU_ROLE_BUSY, engine, IGPU_ALL_FUNCTIONS});
 }
 
 /* Nothing names an engine's tile, but instances are numbered tile by tile. */
@@ -225,11 +220,10 @@ static int add_class(struct listing *listing, enum igpu_class class) {
   return code;
 }
 
-/* Before Linux 6.16 an unbind frees memory that open events still use. Older
- * kernels and the backport also keep a 200 Hz timer running for them. No probe
+/* Before Linux 6.16 an unbind frees memory that open events still use. No probe
  * can tell, so this goes by the version. */
-static bool may_stay_open(const struct igpu_device *device) {
-  return device->driver == &igpu_i915 && igpu_kernel_is_at_least(6, 16);
+static bool can_crash(const struct igpu_device *device) {
+  return device->driver != &igpu_i915 || !igpu_kernel_is_at_least(6, 16);
 }
 
 /* On Linux 6.1, reading a lagging busy time while the GT rests can add that
@@ -240,7 +234,7 @@ static int start(struct igpu_pmu *pmu) {
   pmu->busy_lags = pmu->device->has_guc;
   int code = igpu_file_list(note_event, &listing, IGPU_PMU_FOLDER "/%s/events",
                             pmu->group.name);
-  if (pmu->busy_lags && !may_stay_open(pmu->device))
+  if (pmu->busy_lags && can_crash(pmu->device))
     pmu->group.split = pmu->group.count;
   for (enum igpu_class c = 0; code >= 0 && c < IGPU_CLASS_COUNT; c++)
     code = add_class(&listing, c);
@@ -248,4 +242,4 @@ static int start(struct igpu_pmu *pmu) {
 }
 
 const struct igpu_pmu_ops igpu_i915_pmu = {
-    .find = find, .start = start, .may_stay_open = may_stay_open};
+    .has_waits = true, .find = find, .start = start, .can_crash = can_crash};

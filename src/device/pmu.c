@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 enum { ALL_EXTRAS = (1U << IGPU_EXTRA_COUNT) - 1 };
 
@@ -17,10 +16,8 @@ int igpu_pmu_find_named(struct igpu_pmu *pmu, const char *address) {
 
 int igpu_pmu_add_engine(struct igpu_pmu *pmu, enum igpu_class class, int tile) {
   const int index = igpu_engines_add(&pmu->engines, class, tile);
-  if (index >= 0) {
+  if (index >= 0)
     pmu->clocks[index] = IGPU_WALL_CLOCK;
-    pmu->gts[index] = -1;
-  }
   return index;
 }
 
@@ -28,10 +25,7 @@ int igpu_pmu_add_engine(struct igpu_pmu *pmu, enum igpu_class class, int tile) {
 static int add(struct igpu_pmu *pmu, uint64_t config,
                struct igpu_meaning meaning, enum igpu_fd_use use,
                unsigned extras) {
-  int index =
-      pmu->event_count < IGPU_MAX_EVENTS ? (int)pmu->event_count : -E2BIG;
-  if (!pmu->only_describes)
-    index = igpu_perf_add(&pmu->group, config, use);
+  const int index = igpu_perf_add(&pmu->group, config, use);
   if (index >= 0)
     pmu->meanings[pmu->event_count++] = meaning;
   else if (index == -EMFILE || index == -E2BIG)
@@ -58,27 +52,20 @@ int igpu_pmu_add_extra(struct igpu_pmu *pmu, enum igpu_extra kind,
   return IGPU_MIN(index, 0);
 }
 
-void igpu_pmu_close(struct igpu_pmu *pmu) {
-  igpu_perf_close(&pmu->group);
-  if (pmu->has_node)
-    close(pmu->node_fd);
-  pmu->has_node = false;
-}
-
 static int try_start(struct igpu_pmu *pmu) {
   pmu->engines.count = pmu->extras = pmu->left_out = 0;
   pmu->event_count = 0;
   int code = pmu->device->driver->pmu->start(pmu);
   if (code >= 0 && pmu->engines.count == 0)
     code = -ENOTSUP;
-  if (code >= 0)
-    code = pmu->only_describes ? 0 : igpu_perf_read(&pmu->group);
+  if (code >= 0 && pmu->group.count > 0)
+    code = igpu_perf_read(&pmu->group);
   if (code < 0) {
-    igpu_pmu_close(pmu);
+    igpu_perf_close(&pmu->group);
     pmu->engines.count = 0;
     pmu->event_count = 0;
   }
-  return code;
+  return IGPU_MIN(code, 0);
 }
 
 int igpu_pmu_start(struct igpu_pmu *pmu) {
@@ -90,11 +77,4 @@ int igpu_pmu_start(struct igpu_pmu *pmu) {
     if (pmu->barred == barred)
       return code;
   }
-}
-
-int igpu_pmu_describe(struct igpu_pmu *pmu) {
-  pmu->only_describes = true;
-  const int code = igpu_pmu_start(pmu);
-  pmu->only_describes = false;
-  return code;
 }

@@ -19,10 +19,8 @@ enum igpu_role {
   IGPU_ROLE_CLOCK,       /* ticks that an engine could have been busy for */
   IGPU_ROLE_ALLOTMENT,   /* the same, for one function's share of the time */
   IGPU_ROLE_GUEST_CLOCK, /* stands still if the firmware counts no guests */
-  IGPU_ROLE_ACTUAL,      /* these four are of a GT; megacycles */
-  IGPU_ROLE_REQUESTED,
-  IGPU_ROLE_IDLE,  /* ns */
-  IGPU_ROLE_AWAKE, /* ns */
+  IGPU_ROLE_IDLE,        /* these two are of a GT, in ns */
+  IGPU_ROLE_AWAKE,
   IGPU_ROLE_INTERRUPTS
 };
 
@@ -36,10 +34,12 @@ struct igpu_meaning {
  * short, a kind is left out as a whole. */
 enum igpu_extra { IGPU_EXTRA_FUNCTIONS, IGPU_EXTRA_WAITS, IGPU_EXTRA_COUNT };
 
-/* The engines, functions and meanings outlast a closed group. */
+/* The first four are for its user to set. The engines, functions and meanings
+ * outlast a closed group. */
 struct igpu_pmu {
   const struct igpu_device *device;
-  bool wants_waits;
+  bool is_for_waits;  /* and for nothing else */
+  unsigned gts;       /* a mask of those to count, where that costs anything */
   int function_count; /* the host's and the guests'; 0 without guests */
 
   struct igpu_perf_group group;
@@ -50,28 +50,16 @@ struct igpu_pmu {
   bool
       clock_lags; /* it catches up later, and so tells only the rate of ticks */
   /* Busy time is brought up to date only by a read while the engine's GT is
-   * awake. `gts` has an index into the device's GTs, or -1 if there is no
-   * telling. */
+   * awake. */
   bool busy_lags;
-  int gts[IGPU_MAX_ENGINES];
-  bool has_node; /* the render node is held open, as `node_fd` */
-  int node_fd;
-  bool only_describes;
   unsigned extras, barred, left_out; /* masks; the first of those it has */
 };
 
 extern const struct igpu_pmu_ops igpu_i915_pmu, igpu_xe_pmu;
 
 /* Opens the events of a PMU that was found, and reads them once. -ENOTSUP if
- * none counts the engines of the whole device, -ENOLCK if that would be unsafe
- * without the render node. */
+ * none counts the engines of the whole device. */
 int igpu_pmu_start(struct igpu_pmu *pmu);
-
-/* Sets the engines and meanings, and opens nothing. Not for a PMU that holds
- * the GPU awake, which tells its engines only by refusing others. */
-int igpu_pmu_describe(struct igpu_pmu *pmu);
-
-void igpu_pmu_close(struct igpu_pmu *pmu);
 
 /* The rest is for the drivers. This one looks for the PMU that is named after
  * the driver and a PCI address. */

@@ -40,6 +40,7 @@ static const struct igpu_gt_layout gt_layout = {
     .requested = "freq0/cur_freq",
     .max = "freq0/max_freq",
     .hardware_max = "freq0/rp0_freq",
+    .idle_status = "gtidle/idle_status",
     .residency = "gtidle/idle_residency_ms",
     .residency_mask = UINT64_MAX,
     .throttle_folder = "freq0/throttle",

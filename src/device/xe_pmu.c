@@ -1,8 +1,9 @@
-/* The PMU of xe. Only its engine events are used: while they are open no GT
- * enters C6, and its clock events are single samples, as those of sysfs are. */
+/* The PMU of xe. Only its engine events are used: while they are open their GT
+ * stays out of C6, and its clock events are single samples, as those of sysfs
+ * are. */
 #include "device/pmu.h"
-#include "device/render.h"
 #include "linux/files.h"
+#include "linux/privilege.h"
 
 #include <errno.h>
 
@@ -51,27 +52,30 @@ static int add_functions(struct igpu_pmu *pmu, uint64_t config,
 
 /* Returns 1 if the engine exists, and 0 if not. Only the PMU and the render
  * node know, and the node may be closed to us. */
-static int add_engine(struct igpu_pmu *pmu, const struct igpu_gt *gt,
+static int add_engine(struct igpu_pmu *pmu, unsigned index,
                       enum igpu_class class, uint64_t instance) {
+  const struct igpu_gt *gt = &pmu->device->gts[index];
+  const bool is_counted = pmu->gts & 1U << index;
   const uint64_t config = (uint64_t)gt->id << GT_SHIFT |
                           (uint64_t) class << CLASS_SHIFT |
                           instance << INSTANCE_SHIFT;
   const unsigned engine = pmu->engines.count;
-  int code = add(pmu, config, IGPU_ROLE_BUSY, engine,
-                 pmu->function_count ? 0 : IGPU_ALL_FUNCTIONS);
+  int code = is_counted ? add(pmu, config, IGPU_ROLE_BUSY, engine,
+                              pmu->function_count ? 0 : IGPU_ALL_FUNCTIONS)
+                        : igpu_perf_try(&pmu->group, config | ACTIVE_TICKS);
   if (code < 0)
     return code == -ENOENT ? 0 : code;
   if ((code = igpu_pmu_add_engine(pmu, class, (int)gt->tile)) < 0)
     return code;
-  if (pmu->function_count)
+  if (is_counted && pmu->function_count)
     code = add_functions(pmu, config, engine);
-  else
+  else if (is_counted)
     code = pmu->clocks[engine] =
         add(pmu, config, IGPU_ROLE_CLOCK, engine, IGPU_ALL_FUNCTIONS);
   return code < 0 ? code : 1;
 }
 
-static int add_gt(struct igpu_pmu *pmu, const struct igpu_gt *gt) {
+static int add_gt(struct igpu_pmu *pmu, unsigned gt) {
   int code = 0;
   for (enum igpu_class c = 0; code == 0 && c < IGPU_CLASS_COUNT; c++) {
     uint64_t instance = 0;
@@ -96,17 +100,15 @@ static int read_ccs_mode(struct igpu_fd_cache *cache,
 }
 
 /* Lowering ccs_mode under the events of an engine that goes crashes the kernel.
- * xe refuses the change while any DRM file is open. */
-static int guard_engines(struct igpu_pmu *pmu) {
-  for (unsigned gt = 0; !pmu->has_node && gt < pmu->device->gt_count; gt++) {
-    const int mode = read_ccs_mode(NULL, pmu->device, gt);
-    if (mode < 0)
-      return mode;
-    if (mode > 1 && (pmu->node_fd = igpu_render_open(pmu->device)) < 0)
-      return pmu->node_fd == -EMFILE ? -EMFILE : -ENOLCK;
-    pmu->has_node = mode > 1;
+ * So can a change of sriov_numvfs, and before Linux 6.16 an unbind. */
+static bool can_crash(const struct igpu_device *device) {
+  bool can = !igpu_kernel_is_at_least(6, 16) ||
+             igpu_file_exists(NULL, "%s/sriov_numvfs", device->pci_path) != 0;
+  for (unsigned gt = 0; !can && gt < device->gt_count; gt++) {
+    const int mode = read_ccs_mode(NULL, device, gt);
+    can = mode < 0 || mode > 1;
   }
-  return 0;
+  return can;
 }
 
 static int start(struct igpu_pmu *pmu) {
@@ -116,10 +118,8 @@ static int start(struct igpu_pmu *pmu) {
       (code = igpu_file_exists(NULL, IGPU_PMU_FOLDER "/%s/format/function",
                                pmu->group.name)) == 0)
     return -ENOTSUP;
-  if (code >= 0)
-    code = guard_engines(pmu);
   for (unsigned gt = 0; code >= 0 && gt < device->gt_count; gt++)
-    code = add_gt(pmu, &device->gts[gt]);
+    code = add_gt(pmu, gt);
   return code;
 }
 
@@ -138,4 +138,5 @@ static int digest_ccs_modes(struct igpu_fd_cache *cache,
 const struct igpu_pmu_ops igpu_xe_pmu = {.holds_awake = true,
                                          .find = find,
                                          .start = start,
+                                         .can_crash = can_crash,
                                          .digest = digest_ccs_modes};

@@ -195,10 +195,8 @@ bool igpu_client_list_find(struct igpu_client_list *self,
       !IGPU_ARRAY_RESERVE(fds, self->fds.count))
     return false;
   self->whole_ns = now_ns;
-  for (fds->count = 0; fds->count < self->fds.count; fds->count++) {
+  for (fds->count = 0; fds->count < self->fds.count; fds->count++)
     fds->items[fds->count] = self->fds.items[fds->count];
-    fds->items[fds->count].round = query->round;
-  }
   return true;
 }
 

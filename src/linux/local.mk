@@ -7,7 +7,6 @@ libigpu_la_SOURCES += \
 	src/linux/fdinfo.c src/linux/fdinfo.h \
 	src/linux/files.c src/linux/files.h \
 	src/linux/folder_watch.c src/linux/folder_watch.h \
-	src/linux/interrupts.c src/linux/interrupts.h \
 	src/linux/kernel_log.c src/linux/kernel_log.h \
 	src/linux/locks.c src/linux/locks.h \
 	src/linux/name_files.c src/linux/name_files.h \

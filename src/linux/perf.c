@@ -61,13 +61,22 @@ static int open_event(uint32_t type, uint64_t config, int cpu, int leader) {
   return fd < 0 ? -errno : (int)fd;
 }
 
-/* A software event that counts nothing passes the same checks as the GPU's. */
-int igpu_perf_probe(const struct igpu_perf_group *group) {
-  const int fd =
-      open_event(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY, group->cpu, -1);
+static int try_event(uint32_t type, uint64_t config, int cpu) {
+  const int fd = open_event(type, config, cpu, -1);
   if (fd >= 0)
     close(fd);
-  return igpu_perf_refused(fd) ? fd : 0;
+  return IGPU_MIN(fd, 0);
+}
+
+int igpu_perf_try(const struct igpu_perf_group *group, uint64_t config) {
+  return try_event(group->type, config, group->cpu);
+}
+
+/* A software event that counts nothing passes the same checks as the GPU's. */
+int igpu_perf_probe(const struct igpu_perf_group *group) {
+  const int code =
+      try_event(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY, group->cpu);
+  return igpu_perf_refused(code) ? code : 0;
 }
 
 static bool make_room(struct igpu_perf_group *group) {

@@ -45,6 +45,9 @@ int igpu_perf_find(struct igpu_perf_group *group, const char *name);
 int igpu_perf_add(struct igpu_perf_group *group, uint64_t config,
                   enum igpu_fd_use use);
 
+/* Opens an event and closes it again. Returns 0, or perf_event_open's error. */
+int igpu_perf_try(const struct igpu_perf_group *group, uint64_t config);
+
 /* Sets `span_ns` and each `change`. -ESTALE if the events have stopped counting
  * because their CPU or their driver went away. */
 int igpu_perf_read(struct igpu_perf_group *group);

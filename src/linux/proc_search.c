@@ -30,9 +30,9 @@ struct igpu_proc_search {
   pthread_cond_t changed;
   pthread_t thread;
   bool has_thread, stopping, abandoned;
-  uint64_t round; /* that was started last */
-  bool busy;      /* ...and has not ended */
-  uint64_t checked_round;
+  uint64_t round;                 /* that was started last */
+  bool busy;                      /* ...and has not ended */
+  uint64_t asked_round, asked_ns; /* the last; it may not have been started */
   unsigned checked_steps;
   bool stalled; /* no step was made between the last two checks */
   struct result latest;
@@ -105,8 +105,8 @@ static void *run(void *argument) {
   return NULL;
 }
 
-static int start_round(struct igpu_proc_search *search, uint64_t round) {
-  if (round <= search->checked_round)
+static int start_round(struct igpu_proc_search *search, uint64_t since_ns) {
+  if (search->asked_round && since_ns <= search->asked_ns)
     return 0;
   const int code =
       search->has_thread ? 0 : igpu_thread_start(&search->thread, run, search);
@@ -115,10 +115,11 @@ static int start_round(struct igpu_proc_search *search, uint64_t round) {
   const unsigned steps = search->table.steps;
   search->has_thread = true;
   search->stalled = search->busy && steps == search->checked_steps;
-  search->checked_round = round;
+  search->asked_round++;
+  search->asked_ns = igpu_now_ns();
   search->checked_steps = steps;
   if (!search->busy) {
-    search->round = round;
+    search->round = search->asked_round;
     search->busy = true;
     pthread_cond_broadcast(&search->changed);
   }
@@ -126,12 +127,12 @@ static int start_round(struct igpu_proc_search *search, uint64_t round) {
 }
 
 static int select_fds(const struct igpu_proc_search *search,
-                      const struct igpu_proc_query *query,
+                      const struct igpu_proc_query *query, uint64_t round,
                       struct igpu_drm_fds *fds,
                       enum igpu_blind_spot *blind_spot) {
   const struct result *latest = &search->latest;
   *blind_spot = search->stalled ? IGPU_BLIND_STALLED : latest->blind_spot;
-  if (latest->round < query->round)
+  if (latest->round < round)
     *blind_spot = IGPU_MAX(*blind_spot, IGPU_BLIND_BEHIND);
   for (size_t i = 0; latest->code > 0 && i < latest->fds.count; i++) {
     if (!igpu_proc_query_wants(query, latest->fds.items[i].minor))
@@ -164,13 +165,15 @@ int igpu_proc_search_find(struct igpu_proc_search *search,
       igpu_timespec(igpu_now_ns() + query->timeout_ns);
   fds->count = 0;
   pthread_mutex_lock(&search->lock);
-  int code = start_round(search, query->round);
-  for (int late = 0; !late && search->busy && search->round == query->round;)
+  const uint64_t last_round = search->asked_round;
+  int code = start_round(search, query->since_ns);
+  const uint64_t round = search->asked_round;
+  for (int late = 0; !late && search->busy && search->round == round;)
     late = pthread_cond_timedwait(&search->changed, &search->lock, &deadline);
   if (code == 0)
-    code = select_fds(search, query, fds, blind_spot);
+    code = select_fds(search, query, round, fds, blind_spot);
   pthread_mutex_unlock(&search->lock);
-  drop_closed(fds, query->round);
+  drop_closed(fds, last_round + 1);
   return code;
 }
 

@@ -11,7 +11,7 @@ enum { IGPU_MAX_DRM_FDS_PER_GPU = 16384 };
 struct igpu_proc_search;
 
 struct igpu_proc_query {
-  uint64_t round; /* rises by one with each interval; the same for all GPUs */
+  uint64_t since_ns; /* a round that began then or later will do */
   uint64_t timeout_ns;
   size_t minor_count;
   const int *minors; /* of the GPU's nodes */
@@ -31,7 +31,7 @@ struct igpu_proc_search *igpu_proc_search_new(uint64_t interval_ns);
 /* Does not wait for a thread that is at work, which then frees the search. */
 void igpu_proc_search_free(struct igpu_proc_search *search);
 
-/* Starts this interval's round unless another caller has, and waits for it up
+/* Starts a round unless another caller has, and waits for it up
  * to the timeout. Then replaces `fds` with the GPU's, in order of pid, from the
  * latest round that has ended. Returns 1, or 0 while the first pass is under
  * way, or a negative errno. Any thread may call it. */

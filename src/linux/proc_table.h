@@ -44,7 +44,7 @@ struct igpu_proc_table {
 };
 
 /* Lists the processes, and visits them until that has taken `allowance_ns` of
- * this thread's CPU time. `round` rises by one with each interval. */
+ * this thread's CPU time. `round` rises by one with each call. */
 int igpu_proc_table_update(struct igpu_proc_table *table, uint64_t round,
                            uint64_t allowance_ns);
 

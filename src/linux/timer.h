@@ -7,25 +7,28 @@
 
 #include <pthread.h>
 
-/* Only `lock` is for its user. */
 struct igpu_timer {
-  pthread_mutex_t lock;
   void (*run)(void *context);
   void *context;
+
+  pthread_mutex_t lock; /* guards what follows, and is not held for `run` */
+  pthread_cond_t has_returned;
   int fd; /* -1 until the thread runs */
   pthread_t thread;
-  bool is_set, stopping;
+  uint64_t at_ns; /* 0 while it is not set */
+  bool is_running, stopping;
 };
 
-/* `run` is called with the lock held. */
 void igpu_timer_init(struct igpu_timer *timer, void (*run)(void *context),
                      void *context);
 
-/* With the lock held. `at_ns` is a time of igpu_now_ns, or 0 for never. False
- * if no call will come. */
-bool igpu_timer_set(struct igpu_timer *timer, uint64_t at_ns);
+/* `at_ns` is a time of igpu_now_ns, or 0 for never. If no thread or descriptor
+ * can be had, no call comes, and the next setting tries again. */
+void igpu_timer_set(struct igpu_timer *timer, uint64_t at_ns);
 
-/* Without the lock. Waits for a call that is under way. */
-void igpu_timer_release(struct igpu_timer *timer);
+/* Waits for a call that is under way. If that has not returned by the deadline,
+ * returns false and leaves it behind: the timer and its context must then stay.
+ */
+bool igpu_timer_release(struct igpu_timer *timer, uint64_t deadline_ns);
 
 #endif

@@ -2,9 +2,6 @@
 
 #include <math.h>
 
-/* Our own reads take a GT out of C6 for moments, and must not pass for work. */
-#define OWN_READS_S 0.025
-
 void igpu_class_loads(const struct igpu_engines *engines, int tile,
                       const double *shares,
                       struct igpu_class_load loads[IGPU_CLASS_COUNT]) {
@@ -19,8 +16,4 @@ void igpu_class_loads(const struct igpu_engines *engines, int tile,
       }
     loads[c] = isnan(load.sum) ? (struct igpu_class_load){0} : load;
   }
-}
-
-bool igpu_gt_rested(double share, double seconds) {
-  return 1 - share <= IGPU_IDLE_SHARE + OWN_READS_S / seconds;
 }

@@ -12,6 +12,9 @@
  * is still to have a load. */
 #define IGPU_MOST_UNSEEN 0.03
 
+/* The share of an interval in which work may be assumed to go on as before. */
+#define IGPU_MOST_ASSUMED 0.105
+
 enum igpu_load { IGPU_LOAD_UNKNOWN, IGPU_LOAD_IDLE, IGPU_LOAD_BUSY };
 
 struct igpu_class_load {
@@ -26,7 +29,21 @@ void igpu_class_loads(const struct igpu_engines *engines, int tile,
                       const double *shares,
                       struct igpu_class_load loads[IGPU_CLASS_COUNT]);
 
-/* Whether a GT that was in C6 for `share` of `seconds` did no work. */
-bool igpu_gt_rested(double share, double seconds);
+/* Our own reads take a GT out of C6 for moments, and must not pass for work. */
+#define IGPU_OWN_READS_S 0.025
+
+/* Whether a GT did no work that was out of C6 for `awake_s` of `span_s`. */
+static inline bool igpu_gt_rested(double awake_s, double span_s) {
+  return awake_s <= IGPU_IDLE_SHARE * span_s + IGPU_OWN_READS_S;
+}
+
+/* Graphics and media GTs have their own classes, and rest apart. */
+static inline bool igpu_class_is_on(const struct igpu_device *device,
+                                    enum igpu_class class, unsigned gt) {
+  const bool is_media =
+      class == IGPU_CLASS_VIDEO || class == IGPU_CLASS_VIDEO_ENHANCE;
+  return device->gts[gt].is_media ==
+         (is_media && device->gts[device->gt_count - 1].is_media);
+}
 
 #endif

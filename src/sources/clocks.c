@@ -1,6 +1,6 @@
 /* Clocks and throttle reasons from each GT's folder in sysfs, which anyone may
- * read. All are samples of one instant, so the PMU's means come first. i915's
- * clocks wake nothing; xe's and all throttle files do. */
+ * read. All are samples of one instant, of which the core makes mean clocks.
+ * i915's clocks wake nothing; xe's and all throttle files do. */
 #include "linux/files.h"
 #include "sources/source.h"
 
@@ -37,20 +37,37 @@ static int read_each(const struct igpu_call *call, const char *name,
   return result;
 }
 
-/* Only the limit is not 0 in a suspended GPU. */
-static int put_clock(const struct igpu_call *call, enum igpu_series series,
-                     const char *name, bool may_read) {
-  const struct igpu_device *device = &call->gpu->device;
-  const bool is_limit = series == IGPU_SERIES_CLOCK_MAX;
-  const bool is_zero =
-      !is_limit && call->activity->power == IGPU_POWER_SUSPENDED;
-  if ((!is_limit && call->activity->pmu_gives_clocks) || !(is_zero || may_read))
-    return 0;
-  struct igpu_gt_values values = igpu_gt_values_all(0);
-  const int code = is_zero ? 0 : read_each(call, name, NULL, &values);
-  for (unsigned gt = 0; gt < device->gt_count; gt++)
-    values.of[gt] = igpu_clock_hz(values.of[gt]);
-  igpu_sink_put_gts(call->sink, device, series, &values);
+static int read_clock(const struct igpu_call *call, const char *name,
+                      const struct igpu_gt_values *wanted,
+                      struct igpu_gt_values *hz) {
+  *hz = igpu_gt_values_all(NAN);
+  const int code = read_each(call, name, wanted, hz);
+  for (unsigned gt = 0; gt < call->gpu->device.gt_count; gt++)
+    hz->of[gt] = igpu_clock_hz(hz->of[gt]);
+  return code;
+}
+
+/* xe's requested clock comes last: reading it takes the GT out of C6. */
+static enum igpu_result sample_clocks(const struct igpu_call *call) {
+  const struct igpu_gt_layout *layout =
+      ((struct gts *)call->state)->files.layout;
+  struct igpu_clocks_report *report = call->report;
+  struct igpu_gt_values wanted;
+  for (unsigned gt = 0; gt < IGPU_MAX_GTS; gt++)
+    wanted.of[gt] = call->look->gts >> gt & 1;
+  report->gts = call->look->gts;
+  const int actual =
+      read_clock(call, layout->actual, &wanted, &report->actual_hz);
+  const int requested =
+      read_clock(call, layout->requested, &wanted, &report->requested_hz);
+  return igpu_result_of(IGPU_MIN(actual, requested));
+}
+
+static int put_max(const struct igpu_call *call) {
+  struct igpu_gt_values hz;
+  const int code = read_clock(
+      call, ((struct gts *)call->state)->files.layout->max, NULL, &hz);
+  igpu_sink_put_gts(call->sink, &call->gpu->device, IGPU_SERIES_CLOCK_MAX, &hz);
   return code;
 }
 
@@ -60,12 +77,10 @@ static int put_hardware_max(const struct igpu_call *call, bool may_read) {
   struct igpu_gt_values *values = &gts->hardware_max_hz;
   int code = 0;
   if (!gts->knows_hardware_max && may_read) {
-    code = read_each(call, gts->files.layout->hardware_max, NULL, values);
+    code = read_clock(call, gts->files.layout->hardware_max, NULL, values);
     gts->knows_hardware_max = true;
-    for (unsigned gt = 0; gt < device->gt_count; gt++) {
-      values->of[gt] = igpu_clock_hz(values->of[gt]);
+    for (unsigned gt = 0; gt < device->gt_count; gt++)
       gts->knows_hardware_max &= values->of[gt] > 0;
-    }
   }
   if (gts->knows_hardware_max)
     igpu_sink_put_gts(call->sink, device, IGPU_SERIES_CLOCK_HARDWARE_MAX,
@@ -117,21 +132,13 @@ static int put_throttling(const struct igpu_call *call) {
   return result;
 }
 
-/* xe's requested clock comes last: reading it takes the GT out of C6. */
 static enum igpu_result put_all(const struct igpu_call *call, bool may_wake) {
-  const struct gts *gts = call->state;
-  const struct igpu_gt_layout *layout = gts->files.layout;
-  const bool may_read = may_wake || !call->gpu->device.driver->clocks_wake;
-  const int actual =
-      put_clock(call, IGPU_SERIES_CLOCK_ACTUAL, layout->actual, may_read);
-  const int throttling = may_wake ? put_throttling(call) : 0;
-  const int max = put_clock(call, IGPU_SERIES_CLOCK_MAX, layout->max, may_read);
+  const bool may_read = (may_wake || !call->gpu->device.driver->clocks_wake) &&
+                        !igpu_call_would_forbid_rc6(call);
+  const int throttling = may_wake && may_read ? put_throttling(call) : 0;
+  const int max = may_read ? put_max(call) : 0;
   const int hardware_max = put_hardware_max(call, may_read);
-  const int limits = IGPU_MIN(max, hardware_max);
-  const int requested =
-      put_clock(call, IGPU_SERIES_CLOCK_REQUESTED, layout->requested, may_read);
-  return igpu_result_of(
-      IGPU_MIN(IGPU_MIN(actual, throttling), IGPU_MIN(limits, requested)));
+  return igpu_result_of(IGPU_MIN(throttling, IGPU_MIN(max, hardware_max)));
 }
 
 static enum igpu_result read_clocks(const struct igpu_call *call) {
@@ -181,8 +188,10 @@ static enum igpu_result open_clocks(const struct igpu_call *call) {
 const struct igpu_source igpu_clocks_source = {
     .name = "sysfs",
     .gives = "clocks and throttling",
+    .report = IGPU_REPORT_CLOCKS,
     .state_size = sizeof(struct gts),
     .open = open_clocks,
+    .look = sample_clocks,
     .read = read_clocks,
     .wakes = true,
     .read_quietly = read_clocks_quietly,

@@ -303,7 +303,7 @@ static enum igpu_result leave_wedged(const struct igpu_call *call) {
 
 static enum igpu_result read_counters(const struct igpu_call *call) {
   const struct igpu_supervisor *supervisor = call->lasting;
-  if (call->activity->is_wedged)
+  if (call->activity->wedge == IGPU_WEDGED)
     return leave_wedged(call);
   watch_load(call);
   if (igpu_supervisor_is_due(supervisor) && is_wanted(call))

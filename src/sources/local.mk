@@ -3,7 +3,6 @@ source_table = \
 	src/sources/runtime_pm.c \
 	src/sources/residency.c \
 	src/sources/pmu/pmu.c \
-	src/sources/held_awake.c \
 	src/sources/inventory.c \
 	src/sources/clocks.c \
 	src/sources/hwmon/hwmon.c \
@@ -11,11 +10,14 @@ source_table = \
 	src/sources/vram.c \
 	src/sources/pcie.c \
 	src/sources/pmt/pmt.c \
-	src/sources/of_peak.c \
 	src/sources/ras.c \
 	src/sources/faults/faults.c \
 	src/sources/counters.c \
-	src/sources/clients/clients.c
+	src/sources/clients/clients.c \
+	src/collect/load_figures.c \
+	src/collect/sleep_figures.c \
+	src/collect/of_peak.c \
+	src/collect/fault_totals.c
 
 nodist_libigpu_la_SOURCES = source_table.c
 CLEANFILES += source_table.c
@@ -30,18 +32,16 @@ source_table.c: Makefile
 libigpu_la_SOURCES += $(source_table)
 libigpu_la_SOURCES += \
 	src/sources/clients/account.c src/sources/clients/account.h \
-	src/sources/clients/energy_split.c src/sources/clients/energy_split.h \
 	src/sources/clients/name_cache.c src/sources/clients/name_cache.h \
 	src/sources/clients/owner_table.c src/sources/clients/owner_table.h \
+	src/sources/clients/slice_meter.c src/sources/clients/slice_meter.h \
 	src/sources/clients/tracker.c src/sources/clients/tracker.h \
 	src/sources/clients/usage.c src/sources/clients/usage.h \
 	src/sources/faults/resets.c src/sources/faults/resets.h \
 	src/sources/hwmon/channels.c src/sources/hwmon/channels.h \
 	src/sources/pmt/layout.c src/sources/pmt/layout.h \
 	src/sources/pmu/counts.c src/sources/pmu/counts.h \
-	src/sources/pmu/figures.c src/sources/pmu/figures.h \
-	src/sources/pmu/lag.c src/sources/pmu/lag.h \
-	src/sources/pmu/polling.c src/sources/pmu/polling.h \
+	src/sources/pmu/events.c src/sources/pmu/events.h \
 	src/sources/reports.h \
 	src/sources/source.h \
 	src/sources/table.h

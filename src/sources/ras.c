@@ -10,6 +10,8 @@ struct lasting {
 };
 
 static enum igpu_result read_ras(const struct igpu_call *call) {
+  if (igpu_call_would_forbid_rc6(call))
+    return IGPU_SKIPPED;
   uint64_t counts[IGPU_ERROR_KINDS];
   const enum igpu_result result =
       igpu_error_counters_read(&call->gpu->device, counts, call->error);

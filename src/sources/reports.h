@@ -1,20 +1,25 @@
-/* What some sources tell the core, beside their series. The core makes three
- * things of these: the device's load, the wake decision, and the view that all
- * sources get. A zeroed report says that nothing is known. */
+/* What some sources tell the core, beside their series. A zeroed report says
+ * that nothing is known. A GT is an index into the device's list, and a mask of
+ * GTs has a bit for each. */
 #ifndef IGPU_SOURCES_REPORTS_H
 #define IGPU_SOURCES_REPORTS_H
 
 #include "base/text.h"
+#include "device/gt.h"
 #include "device/pmu.h"
+#include "linux/kernel_log.h"
 #include "model/load.h"
 #include "model/traffic.h"
 
 enum igpu_report_kind {
   IGPU_REPORT_NONE,
+  /* These five come from looks, in this order. */
   IGPU_REPORT_POWER,
   IGPU_REPORT_RESIDENCY,
   IGPU_REPORT_PMU,
+  IGPU_REPORT_CLOCKS,
   IGPU_REPORT_CLIENTS,
+  /* The rest come from reads. */
   IGPU_REPORT_SAMPLER,
   IGPU_REPORT_PCIE,
   IGPU_REPORT_VRAM,
@@ -35,83 +40,115 @@ enum igpu_power { IGPU_POWER_UNKNOWN, IGPU_POWER_AWAKE, IGPU_POWER_SUSPENDED };
 
 struct igpu_power_report {
   enum igpu_power power;
-  uint64_t autosuspend_ns; /* how long a read keeps it up; 0 if it stays up */
-  bool is_off;             /* in D3cold, which empties its memory */
-  bool has_span;           /* the rest is of the time since the read before */
-  bool slept, slept_through;
-  uint64_t asleep_ns, awake_ns;
+  double autosuspend_s; /* how long a read keeps it up; 0 if it stays up */
+  /* Since the last report that had a time. */
+  enum { IGPU_ASLEEP_IN_PART, IGPU_ASLEEP_THROUGHOUT, IGPU_ASLEEP_UNREAD } when;
+  double asleep_s;
+  /* These two only at the end of an interval. */
+  bool is_off; /* in D3cold, which empties its memory */
+  bool has_console;
 };
 
+/* Each GT's time in C6 since it was last read. */
 struct igpu_residency_report {
-  enum igpu_load load;
-  double awake_share; /* of the GTs, summed; with `load` */
-  bool stayed_in_c6;  /* no time is left for any work */
-  bool missed_c6;     /* some GT was never in it */
-  bool clock_runs;    /* a sign of work, though no proof */
+  unsigned read_gts, awake_gts; /* the second at this instant */
+  double span_s[IGPU_MAX_GTS], idle_s[IGPU_MAX_GTS]; /* NaN at the first */
 };
 
-enum igpu_pmu_state {
-  IGPU_PMU_UNUSABLE, /* absent, refused or failing */
-  IGPU_PMU_RESTING,  /* it was closed, so that the GPU could sleep */
-  IGPU_PMU_UNSURE,   /* it has missed work, so the shares may be too low */
-  IGPU_PMU_COUNTED   /* the shares are NaN where that failed */
+/* What the events have counted since they were last read or opened. Times are
+ * NaN where a count makes no sense, and negative where it has dipped. */
+struct igpu_pmu_counts {
+  unsigned gts; /* that they were open for; without any, the rest is zero */
+  uint64_t since_ns, read_ns;
+  double span_s;
+  double busy_s[IGPU_MAX_ENGINES];
+
+  /* Only i915 has these. */
+  unsigned timed_gts, awake_gts; /* the second at this instant */
+  double awake_s[IGPU_MAX_GTS], idle_s[IGPU_MAX_GTS];
 };
 
-struct igpu_pmu_report {
-  enum igpu_pmu_state state; /* since the read before */
-  enum igpu_load load;
-  bool holds_gpu;               /* awake, and every GT out of C6, from now on */
-  bool has_clocks, gave_clocks; /* as events; as series, in this read */
-  bool gts_rested;
-  bool gives_idle;     /* from now on, and without waking the GPU */
-  bool saw_interrupts; /* a sign of work, though no proof */
-  bool may_miss_work;  /* if any begins before the next read */
-  bool stays_open;     /* work or no work */
-  bool missed_some;    /* perhaps, though too little to be unsure */
-  double owed_s;       /* the most work of one engine that it will find later */
-
-  struct igpu_engines engines;
+/* Over the interval. Only the look that ends it has these. */
+struct igpu_pmu_details {
+  struct igpu_pmu_waits {
+    bool is_counted;
+    double wait_s[IGPU_MAX_ENGINES], sema_s[IGPU_MAX_ENGINES];
+    double missed_s; /* of time awake, before those events were open */
+  } waits;
   int function_count;
-  double seconds;
-  double busy[IGPU_MAX_ENGINES], wait[IGPU_MAX_ENGINES], sema[IGPU_MAX_ENGINES];
-  double work_s[IGPU_MAX_ENGINES]; /* for the totals; may be of earlier reads */
+  /* In seconds. */
   struct igpu_class_load functions[IGPU_MAX_FUNCTIONS][IGPU_CLASS_COUNT];
 };
 
-/* The PMU's account of one read, for comparing with the clients'. */
-struct igpu_device_use {
-  bool is_counted;                 /* else `busy_s` is 0 */
-  double busy_s[IGPU_CLASS_COUNT]; /* of the class's mean engine */
-  double owed_s;                   /* as in the PMU's report */
+/* The events from now on. */
+struct igpu_pmu_events {
+  bool is_usable; /* they can be opened */
+  unsigned open_gts;
+  bool busy_lags; /* as in struct igpu_pmu */
+  bool has_functions;
+  struct igpu_engines engines; /* none until the events were first opened */
 };
 
-/* All clients together. */
+struct igpu_pmu_report {
+  struct igpu_pmu_counts counts;
+  struct igpu_pmu_events events;
+  struct igpu_pmu_details details;
+};
+
+struct igpu_clocks_report {
+  unsigned gts;
+  struct igpu_gt_values actual_hz, requested_hz;
+};
+
+/* Why the sum of the clients cannot be the device's load. */
+enum igpu_client_obstacle {
+  IGPU_CLIENTS_UNREAD,
+  IGPU_CLIENTS_USABLE,
+  IGPU_CLIENTS_HIDDEN,
+  IGPU_CLIENTS_IN_GUESTS,
+  IGPU_CLIENTS_UNTIMED
+};
+
+/* A client that has a job and has shown no work since the look before. Where
+ * the firmware schedules, a job's time may show only when it ends. */
+struct igpu_silent_job {
+  uint64_t since_ns; /* the first look that found it so; 0 if there is none */
+  double last_job_s; /* the work that it showed last */
+};
+
+/* What all clients together did since their counters were last read. Work is in
+ * seconds, summed over a class's engines. */
+struct igpu_client_work {
+  uint64_t read_ns;
+  double span_s;
+  unsigned engines[IGPU_CLASS_COUNT]; /* 0 until a client has told */
+  unsigned undated_classes; /* a new client's work in these may be any age */
+  double work_s[IGPU_CLASS_COUNT];
+  double late_s[IGPU_CLASS_COUNT]; /* of clients that an earlier look missed */
+  uint64_t late_since_ns;
+  double left_share[IGPU_CLASS_COUNT]; /* the last rate of those that went */
+  /* By the class that the client last worked on; the last is for none. */
+  struct igpu_silent_job jobs[IGPU_CLASS_COUNT + 1];
+  bool has_newcomer, has_active, lost_job;
+};
+
+/* The clients' use in the interval, for the split of its energy. */
+struct igpu_client_use {
+  bool is_counted, is_timed;
+  double used_s[IGPU_CLASS_COUNT]; /* of the class's mean engine */
+  double weight_s;                 /* the sum of each client's busiest class */
+  bool may_owe_work; /* some client may run a job that shows only at its end */
+};
+
 struct igpu_clients_report {
-  bool was_read;
-  bool is_fresh;       /* their counters were read too, and not only found */
-  uint64_t since_read; /* the number of the read that it starts from, or 0 */
+  bool was_counted; /* though perhaps not read, which can wake the GPU */
   size_t count;
-  bool is_whole;        /* none can be missing */
-  bool is_behind;       /* but for new ones, which are found late */
-  bool lacks_counters;  /* the driver keeps no busy time for some */
-  bool may_have_guests; /* whose clients the host cannot see */
-  bool has_counters;    /* some client has */
-  bool may_run_job;     /* whose time shows only at its end */
-  bool can_stand_in; /* for the PMU, at the next read; also if not `was_read` */
-  unsigned classes,
-      unsure_classes;             /* masks: the GPU's; those without a share */
-  double share[IGPU_CLASS_COUNT]; /* of the class's engines */
-  double work[IGPU_CLASS_COUNT];  /* in the driver's unit */
-  double work_per_s;              /* 0 while unknown */
+  bool is_whole;  /* none can be missing */
+  bool is_behind; /* but for new ones, which are found late */
+  enum igpu_client_obstacle obstacle;
+  struct igpu_client_work work;
+  struct igpu_client_use use;
 };
-
-static inline bool
-igpu_clients_have_worked(const struct igpu_clients_report *clients) {
-  for (enum igpu_class c = 0; c < IGPU_CLASS_COUNT; c++)
-    if (clients->work[c] > 0)
-      return true;
-  return false;
-}
 
 struct igpu_sampler_report {
   bool holds_gpu;
@@ -135,6 +172,10 @@ struct igpu_ras_report {
 
 struct igpu_faults_report {
   bool is_wedged;
+  double seen_resets;      /* in the kernel's log, or by dumps and uevents */
+  double announced_resets; /* full ones, by uevents */
+  int log_code; /* why the log cannot be read while a dump hides others, or 0 */
+  struct igpu_log_record latest; /* the last that names a process */
 };
 
 #endif

@@ -8,17 +8,21 @@
 #include <string.h>
 
 /* The kernel's account and our clock are not read at the same instant. */
-#define SKEW_NS (50 * IGPU_NS_PER_MS)
+#define SKEW_S 0.05
+
+struct reading {
+  struct igpu_stamp time; /* "never" if there is nothing to compare with */
+  uint64_t suspended_ms;
+  bool is_suspended;
+};
 
 struct runtime_pm {
-  struct igpu_stamp read; /* "never" if there is nothing to compare with */
-  uint64_t suspended_ms;
-  bool was_suspended;
-  uint64_t autosuspend_ns;
+  struct reading slice, interval; /* at their starts */
+  double autosuspend_s;
 };
 
 /* 0 if runtime suspend is turned off. Where in doubt, it is on. */
-static uint64_t autosuspend_ns(const struct igpu_call *call) {
+static double autosuspend_s(const struct igpu_call *call) {
   const struct igpu_device *device = &call->gpu->device;
   char control[16];
   igpu_file_text(call->files, control, sizeof control, "%s/power/control",
@@ -30,7 +34,7 @@ static uint64_t autosuspend_ns(const struct igpu_call *call) {
                 device->pci_path);
   if (delay_ms < 0 || delay_ms > INT32_MAX)
     return 0;
-  return (uint64_t)IGPU_MAX(delay_ms, 1) * IGPU_NS_PER_MS;
+  return (double)IGPU_MAX(delay_ms, 1) / 1e3;
 }
 
 /* Its bridge can cut the power at any time during a suspend. */
@@ -44,72 +48,96 @@ static bool is_off(const struct igpu_call *call) {
 static int cannot_read(const struct igpu_call *call, const char *name,
                        int code) {
   struct runtime_pm *pm = call->state;
-  pm->read = (struct igpu_stamp){0};
+  pm->slice.time = (struct igpu_stamp){0};
   return igpu_fail(call->error, code, "cannot read %s/power/%s: %m",
                    call->gpu->device.pci_path, name);
 }
 
-static int measure(const struct igpu_call *call, bool suspended) {
+/* NaN without an earlier reading. */
+static double asleep_s(const struct reading *from, const struct reading *to) {
+  return from->time.ns && to->suspended_ms >= from->suspended_ms
+             ? (double)(to->suspended_ms - from->suspended_ms) / 1e3
+             : NAN;
+}
+
+static bool slept_through(const struct reading *from,
+                          const struct reading *to) {
+  const uint64_t doubt_ns = from->time.doubt_ns + to->time.doubt_ns;
+  return from->is_suspended && to->is_suspended &&
+         asleep_s(from, to) + SKEW_S + igpu_seconds(doubt_ns) >=
+             igpu_seconds(to->time.ns - from->time.ns);
+}
+
+static void end_interval(const struct igpu_call *call,
+                         const struct reading *now) {
   struct runtime_pm *pm = call->state;
   struct igpu_power_report *report = call->report;
-  uint64_t suspended_ms = 0;
+  const bool has_slept_through = slept_through(&pm->interval, now);
+  igpu_sink_put(call->sink, IGPU_DEVICE, IGPU_SERIES_SUSPENDED, NULL,
+                has_slept_through
+                    ? 100
+                    : 100 * asleep_s(&pm->interval, now) /
+                          igpu_stamps_seconds(pm->interval.time, now->time));
+  pm->interval = *now;
+  if (!has_slept_through)
+    pm->autosuspend_s = autosuspend_s(call);
+  report->is_off = now->is_suspended && is_off(call);
+}
+
+static int measure(const struct igpu_call *call, bool is_suspended) {
+  struct runtime_pm *pm = call->state;
+  struct igpu_power_report *report = call->report;
+  struct reading now = {.is_suspended = is_suspended};
   const uint64_t before_ns = igpu_now_ns();
-  const int code = igpu_file_u64(call->files, &suspended_ms,
+  const int code = igpu_file_u64(call->files, &now.suspended_ms,
                                  "%s/power/runtime_suspended_time",
                                  call->gpu->device.pci_path);
-  if (code < 0)
+  if (code < 0) {
+    if (call->look->ends_interval) {
+      pm->interval.time = (struct igpu_stamp){0};
+      pm->autosuspend_s = autosuspend_s(call);
+    }
     return cannot_read(call, "runtime_suspended_time", code);
-
-  const struct igpu_stamp now = igpu_stamp_since(before_ns);
-  report->has_span = pm->read.ns && suspended_ms >= pm->suspended_ms;
-  if (report->has_span) {
-    const double seconds = igpu_stamps_seconds(pm->read, now);
-    report->asleep_ns = (suspended_ms - pm->suspended_ms) * IGPU_NS_PER_MS;
-    report->awake_ns = now.ns - pm->read.ns -
-                       IGPU_MIN(report->asleep_ns, now.ns - pm->read.ns);
-    report->slept = report->asleep_ns || pm->was_suspended || suspended;
-    report->slept_through =
-        pm->was_suspended && suspended &&
-        igpu_seconds(report->asleep_ns + SKEW_NS) >= seconds;
-    igpu_sink_put(call->sink, IGPU_DEVICE, IGPU_SERIES_SUSPENDED, NULL,
-                  report->slept_through
-                      ? 100
-                      : 100 * igpu_seconds(report->asleep_ns) / seconds);
   }
-  pm->read = now;
-  pm->suspended_ms = suspended_ms;
-  pm->was_suspended = suspended;
+  now.time = igpu_stamp_since(before_ns);
+  report->asleep_s = IGPU_MAX(asleep_s(&pm->slice, &now), 0);
+  if (slept_through(&pm->slice, &now))
+    report->when = IGPU_ASLEEP_THROUGHOUT;
+  pm->slice = now;
+  if (call->look->ends_interval)
+    end_interval(call, &now);
   return 0;
 }
 
 /* A GPU that is suspending counts as suspended: a read would call it back. */
-static enum igpu_result read_runtime_pm(const struct igpu_call *call) {
-  struct runtime_pm *pm = call->state;
+static enum igpu_result look_at_power(const struct igpu_call *call) {
+  const struct runtime_pm *pm = call->state;
+  const char *folder = call->gpu->device.pci_path;
   struct igpu_power_report *report = call->report;
   char status[16];
-  int code =
-      igpu_file_text(call->files, status, sizeof status,
-                     "%s/power/runtime_status", call->gpu->device.pci_path);
+  int code = igpu_file_text(call->files, status, sizeof status,
+                            "%s/power/runtime_status", folder);
   if (code < 0 && code != -ENOENT)
     return igpu_result_of(cannot_read(call, "runtime_status", code));
-  const bool suspended = strncmp(status, "suspend", strlen("suspend")) == 0;
-  report->power = suspended ? IGPU_POWER_SUSPENDED : IGPU_POWER_AWAKE;
+  const bool is_suspended = strncmp(status, "suspend", strlen("suspend")) == 0;
+  report->power = is_suspended ? IGPU_POWER_SUSPENDED : IGPU_POWER_AWAKE;
   if (code == -ENOENT || strcmp(status, "unsupported") == 0)
-    return IGPU_OK;
-
-  code = measure(call, suspended);
-  if (!report->slept_through)
-    pm->autosuspend_ns = autosuspend_ns(call);
-  report->is_off = suspended && is_off(call);
-  report->autosuspend_ns = pm->autosuspend_ns;
+    code = 0;
+  else if (is_suspended && pm->slice.is_suspended && !call->look->ends_interval)
+    report->when = IGPU_ASLEEP_UNREAD;
+  else
+    code = measure(call, is_suspended);
+  report->autosuspend_s = pm->autosuspend_s;
+  /* A framebuffer is made only once a screen is connected. */
+  if (call->look->ends_interval && report->when != IGPU_ASLEEP_THROUGHOUT)
+    report->has_console = igpu_file_exists(NULL, "%s/graphics", folder) != 0;
   return igpu_result_of(code);
 }
 
 const struct igpu_source igpu_runtime_pm_source = {
     .name = "sysfs",
     .gives = "runtime suspend",
-    .phase = IGPU_PHASE_POWER,
     .report = IGPU_REPORT_POWER,
     .state_size = sizeof(struct runtime_pm),
-    .read = read_runtime_pm,
+    .look = look_at_power,
 };

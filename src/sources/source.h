@@ -9,67 +9,68 @@
 #ifndef IGPU_SOURCES_SOURCE_H
 #define IGPU_SOURCES_SOURCE_H
 
+#include "device/family.h"
 #include "linux/fd_cache.h"
 #include "model/gpu.h"
 #include "model/sink.h"
 #include "sources/reports.h"
 
-enum igpu_client_need {
-  IGPU_CLIENTS_NOT_NEEDED,
-  IGPU_CLIENTS_STAND_BY, /* the GPU was idle: one reading lasts until it works
-                          */
-  IGPU_CLIENTS_CHECK_PMU,
-  IGPU_CLIENTS_GIVE_LOAD
+/* Whether the render node may be opened. The last close of a GPU's nodes
+ * restores the console's mode, which lights a blanked screen. */
+enum igpu_node_use {
+  IGPU_NODE_FREE,
+  IGPU_NODE_MAY_BLOCK, /* another call into the driver is stuck */
+  IGPU_NODE_SPARED     /* ours might be that last close */
 };
 
-/* What the core knows of the GPU when it calls a source. */
+enum igpu_wedge {
+  IGPU_WEDGE_UNKNOWN,
+  IGPU_WEDGED,    /* in the read before */
+  IGPU_NOT_WEDGED /* the driver has said so in this read */
+};
+
+/* How the GPU's energy and time divide between its clients and the rest. */
+struct igpu_split {
+  double
+      joules_per_s; /* of their use since the last split; negative for none */
+  struct igpu_total unattributed_j, unattributed_s;
+};
+
+/* All that a source knows of the GPU, beside what it reads itself. */
 struct igpu_activity {
   enum igpu_power power;
-  /* Since this source was last read: the GPU may have been suspended; the PMU
-   * or a sampler held it awake. */
-  bool slept, was_held;
-
-  /* Since the read before. */
-  enum igpu_load load;
-  bool slept_through;
-  uint64_t asleep_ns;
-
-  uint64_t autosuspend_ns; /* as in the power report */
-  uint64_t touched_ns; /* when an earlier read last may have woken it, or 0 */
-  bool sampler_runs;
-  /* For a suspended GPU: the read since which nothing has used it, or 0. */
-  uint64_t unused_since_read;
-
-  bool pmu_gives_idle, pmu_gives_clocks, pmu_stays_open;
-  enum igpu_client_need client_need;
-  bool clients_can_stand_in;
-
-  /* Of this interval, from telemetry or else from hardware counters. */
-  struct igpu_traffic traffic;
-  double link_bytes_per_s; /* as in the PCIe report */
-  uint64_t vram_bytes;     /* 0 until it is known */
-
-  struct igpu_total energy_j; /* of the card, else its package, else the GPU */
-  struct igpu_device_use device_use;
-
-  struct igpu_total engine_resets, pcie_nonfatal, pcie_fatal, ras_uncorrectable;
-  bool is_wedged;      /* in the read before */
-  bool is_not_wedged;  /* the driver has said so in this read */
-  bool has_stuck_call; /* so the next call into the driver may block too */
+  bool slept;                 /* perhaps, since this source was last read */
+  bool slept_through;         /* since the read before */
+  enum igpu_load load;        /* likewise */
+  uint64_t unused_since_read; /* nothing has used the GPU since then, or 0 */
+  enum igpu_wedge wedge;
+  enum igpu_node_use node;
+  struct igpu_split split;
 };
 
+/* What the core asks of a look. */
+struct igpu_look {
+  unsigned gts;      /* a mask of those that it is for */
+  uint64_t began_ns; /* at the end of an interval, the same for all GPUs */
+  bool may_wake, ends_interval;
+  bool is_awake;        /* some GT, at this instant */
+  bool is_only_account; /* of the load, so a failure is to be reported */
+};
+
+struct igpu_evidence;
 struct igpu_proc_search;
 
 struct igpu_call {
   const struct igpu_gpu *gpu;
   const struct igpu_activity *activity;
+  const struct igpu_look *look;
   uint64_t read_number; /* rises by one with each read, the same for all GPUs */
   uint64_t previous_turn; /* the read before, unless this source was too slow
                              for it */
 
   void *state;   /* `state_size` bytes, zeroed before each open */
   void *lasting; /* `lasting_size` bytes, zeroed once: it outlasts a rebind */
-  void *report;  /* of the source's kind, zeroed for each read */
+  void *report;  /* of the source's kind, zeroed for each look or read */
   struct igpu_sink *sink;
   struct igpu_error *error; /* to be filled for ABSENT, FAILED and REOPEN */
 
@@ -77,30 +78,41 @@ struct igpu_call {
   struct igpu_proc_search *search;
 };
 
-/* The steps of a read, in order. The reports of the first three decide whether
- * the GPU may be woken. */
+/* A Max of two tiles keeps both out of RC6 for 1 to 3 s after a read of a
+ * clock, an error counter or the dump. Those are not read while it is idle. */
+static inline bool igpu_call_would_forbid_rc6(const struct igpu_call *call) {
+  return call->activity->load == IGPU_LOAD_IDLE &&
+         igpu_reads_forbid_rc6(&call->gpu->device);
+}
+
+/* The steps of a read, in order. They follow the look that ends the interval.
+ */
 enum igpu_phase {
-  IGPU_PHASE_POWER = -3,
-  IGPU_PHASE_RESIDENCY,
-  IGPU_PHASE_PMU,
-  IGPU_PHASE_OTHERS, /* the default */
+  IGPU_PHASE_SENSORS, /* the default */
   IGPU_PHASE_CLIENTS,
-  IGPU_PHASE_SHARES,
-  IGPU_PHASE_FAULTS
+  IGPU_PHASE_FAULTS,
+  IGPU_PHASE_FIGURES
 };
 
-/* Only `name`, `gives` and `read` are required. */
+/* Only `name`, `gives` and one of `look`, `read` and `derive` are required. */
 struct igpu_source {
   /* The word in logs and in the `up` series. Sources may share one: it is up if
    * none of them fails. */
   const char *name;
   const char *gives; /* a few words for people */
+  bool is_verdict;   /* it has no `up` series, and a reason even if it is OK */
   enum igpu_phase phase;
   enum igpu_report_kind report;
   size_t state_size, lasting_size;
 
   /* Must not wake the GPU. Any result but OK is tried again with back-off. */
   enum igpu_result (*open)(const struct igpu_call *call);
+
+  /* Called at the end of a slice of time, if the core needs its report. */
+  enum igpu_result (*look)(const struct igpu_call *call);
+
+  /* Called after each slice has its account, to prepare for the next. */
+  enum igpu_result (*adjust)(const struct igpu_call *call);
 
   /* Called in each interval, after a failure too. */
   enum igpu_result (*read)(const struct igpu_call *call);
@@ -109,6 +121,11 @@ struct igpu_source {
    * to be left alone, `read_quietly` is called in its place, or nothing is. */
   bool wakes;
   enum igpu_result (*read_quietly)(const struct igpu_call *call);
+
+  /* For the core's own rows, in place of `read`: makes series of the sources'
+   * reports, with no I/O. */
+  enum igpu_result (*derive)(const struct igpu_call *call,
+                             const struct igpu_evidence *evidence);
 
   void (*close)(const struct igpu_call
                     *call);       /* also after a failed open; puts nothing */

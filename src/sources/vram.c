@@ -70,9 +70,20 @@ static int put_vram(const struct igpu_call *call,
   return 0;
 }
 
+/* Whatever changes the use of VRAM wakes the card, and has it open. */
+static enum igpu_result repeat_vram(const struct igpu_call *call) {
+  const struct memory *memory = call->state;
+  const uint64_t unused_since_read = call->activity->unused_since_read;
+  if (unused_since_read && memory->last_read >= unused_since_read)
+    put_vram(call, &memory->last);
+  return IGPU_SKIPPED;
+}
+
 static enum igpu_result read_vram(const struct igpu_call *call) {
   struct memory *memory = call->state;
   struct igpu_vram_report *report = call->report;
+  if (call->activity->node == IGPU_NODE_SPARED)
+    return repeat_vram(call);
   struct igpu_vram vram = {0};
   if (!memory->has_none && fetch(call, &vram) < 0)
     return IGPU_FAILED;
@@ -86,15 +97,6 @@ static enum igpu_result read_vram(const struct igpu_call *call) {
   memory->last = vram;
   memory->last_read = call->read_number;
   return IGPU_OK;
-}
-
-/* Whatever changes the use of VRAM wakes the card. */
-static enum igpu_result repeat_vram(const struct igpu_call *call) {
-  const struct memory *memory = call->state;
-  if (memory->last_read &&
-      memory->last_read == call->activity->unused_since_read)
-    put_vram(call, &memory->last);
-  return IGPU_SKIPPED;
 }
 
 static enum igpu_result open_vram(const struct igpu_call *call) {

@@ -8,16 +8,13 @@ unit_tests = \
 	tests/unit/test_counters \
 	tests/unit/test_energy \
 	tests/unit/test_family \
-	tests/unit/test_load_choice \
 	tests/unit/test_number \
 	tests/unit/test_proc_table \
 	tests/unit/test_plain_build \
 	tests/unit/test_sensor_parsers \
 	tests/unit/test_sink \
 	tests/unit/test_task_runner \
-	tests/unit/test_usage \
-	tests/unit/test_wake \
-	tests/unit/test_work
+	tests/unit/test_usage
 check_PROGRAMS += $(unit_tests)
 TESTS += $(unit_tests)
 

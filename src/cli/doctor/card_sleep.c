@@ -96,8 +96,7 @@ static unsigned name_holders(const struct igpu_device *device,
   if (search)
     igpu_proc_search_find(
         search,
-        &(struct igpu_proc_query){.round = 1,
-                                  .timeout_ns = 2 * IGPU_NS_PER_S,
+        &(struct igpu_proc_query){.timeout_ns = 2 * IGPU_NS_PER_S,
                                   .minor_count = nodes.count,
                                   .minors = nodes.minors},
         &fds, &blind_spot);

@@ -4,12 +4,12 @@
  * lists its clients in sysfs instead, and needs no search.
  *
  *   search (descriptors) > tracker (clients) > owner table (series by name)
- *                                            > report (their sum) */
+ *                                            > report (their work in a slice)
+ */
 #include "device/functions.h"
 #include "linux/client_list.h"
 #include "linux/privilege.h"
 #include "model/log_once.h"
-#include "sources/clients/energy_split.h"
 #include "sources/clients/tracker.h"
 #include "sources/source.h"
 
@@ -46,8 +46,11 @@ static const char *explain(enum igpu_blind_spot blind_spot) {
   "where the firmware schedules, or 6.11 with xe, and no virtual function of " \
   "xe has it"
 
+/* Between reads, a search of /proc serves all looks for this long. */
+#define SEARCH_LASTS_NS (500 * IGPU_NS_PER_MS)
+
 /* With the kernel's list, one descriptor is looked at for this much of the
- * interval, which takes about 0.5 % of a core. */
+ * time, which takes about 0.5 % of a core. */
 #define NS_PER_DESCRIPTOR IGPU_NS_PER_MS
 
 struct clients {
@@ -59,124 +62,87 @@ struct clients {
   /* Whether the kernel keeps clients' busy time. Only a client can show it. */
   enum { TIMES_LIKELY, TIMES_UNLIKELY, TIMES_KEPT, TIMES_MISSING } times;
   bool has_memory; /* some client has shown it */
-  bool can_stand_in;
+  bool has_owners; /* that are counted and not sent yet */
+  double work_per_s;
 };
 
 /* Totals, and the caps on names, outlast a rebind and a system suspend. */
 struct lasting {
   struct igpu_owner_table *owners; /* NULL without ClientsBy */
   struct igpu_logged_fault no_times;
-  struct igpu_energy_split split;
   unsigned started; /* a mask of the split's totals that have been sent */
 };
 
-static void report_sum(const struct igpu_call *call,
-                       const struct igpu_client_sum *total, bool is_fresh,
-                       enum igpu_blind_spot blind_spot) {
-  struct clients *clients = call->state;
-  struct igpu_clients_report *report = call->report;
-  *report = (struct igpu_clients_report){
-      .was_read = true,
-      .is_fresh = is_fresh,
-      .may_run_job = total->may_run_job,
-      .since_read = total->since_read,
-      .count = total->clients,
-      .is_whole = blind_spot <= IGPU_BLIND_BEHIND && !total->anonymous,
-      .is_behind = blind_spot == IGPU_BLIND_BEHIND,
-      .lacks_counters = total->uncounted,
-      .may_have_guests = clients->nodes.may_have_guests,
-      .has_counters = total->sum.classes != 0,
-      .classes = clients->classes,
-      .unsure_classes = total->sum.unsure_classes,
-      .work_per_s = total->work_per_s};
-  for (size_t i = 0; i < IGPU_CLASS_COUNT; i++) {
-    report->share[i] = total->sum.share[i];
-    report->work[i] = total->sum.work[i];
-  }
-  report->can_stand_in = clients->can_stand_in =
-      report->is_whole && !report->may_have_guests &&
-      (clients->times == TIMES_LIKELY || clients->times == TIMES_KEPT);
+static enum igpu_client_obstacle obstacle(const struct clients *clients,
+                                          const struct igpu_client_sum *total,
+                                          bool is_whole) {
+  if (clients->nodes.may_have_guests)
+    return IGPU_CLIENTS_IN_GUESTS;
+  if (total->uncounted)
+    return IGPU_CLIENTS_UNTIMED;
+  return is_whole ? IGPU_CLIENTS_USABLE : IGPU_CLIENTS_HIDDEN;
 }
 
-static void put_rest(const struct igpu_call *call, enum igpu_series series,
-                     unsigned bit, struct igpu_total rest) {
-  struct lasting *lasting = call->lasting;
-  if (rest.known)
-    igpu_sink_put(call->sink, IGPU_DEVICE, series, NULL,
-                  igpu_total_from_zero(&lasting->started, bit, rest.count));
-}
-
-/* Where the clients' time is not known, the PMU's is not compared with it. */
-static struct igpu_account_terms
-split_energy(const struct igpu_call *call,
-             const struct igpu_client_sum *total) {
-  struct lasting *lasting = call->lasting;
-  const double work_per_s = total->work_per_s;
-  const double s_per_work = work_per_s > 0 ? 1 / work_per_s : 0;
-  const struct clients *clients = call->state;
-  const uint64_t interval_ns = call->gpu->timing.interval_ns;
-  struct igpu_split_input input = {
-      .interval_s = igpu_seconds(interval_ns),
-      .awake_s = igpu_seconds(interval_ns -
-                              IGPU_MIN(call->activity->asleep_ns, interval_ns)),
-      .energy_j = call->activity->energy_j,
-      .weight_s = total->sum.weight * s_per_work,
-      .may_owe_work = total->may_owe_work && call->gpu->device.has_guc &&
-                      !clients->nodes.may_have_guests};
-  if (work_per_s > 0 || total->sum.weight == 0)
-    input.device = call->activity->device_use;
+static struct igpu_client_use use_of(const struct igpu_client_sum *total) {
+  const double s_per_work = total->work_per_s > 0 ? 1 / total->work_per_s : 0;
+  struct igpu_client_use use = {.is_counted = true,
+                                .is_timed =
+                                    s_per_work > 0 || total->sum.weight == 0,
+                                .weight_s = total->sum.weight * s_per_work,
+                                .may_owe_work = total->may_owe_work};
   for (size_t c = 0; c < IGPU_CLASS_COUNT; c++)
-    input.clients_s[c] = total->sum.mean_work[c] * s_per_work;
-  const double joules_per_s = igpu_energy_split_add(&lasting->split, &input);
-  put_rest(call, IGPU_SERIES_ENERGY_UNATTRIBUTED, 0,
-           lasting->split.unattributed_j);
-  put_rest(call, IGPU_SERIES_UNATTRIBUTED, 1, lasting->split.unattributed_s);
-  return (struct igpu_account_terms){.work_per_s = work_per_s,
-                                     .joules_per_s = joules_per_s,
-                                     .has_accounting = true,
-                                     .has_energy =
-                                         lasting->split.unattributed_j.known};
+    use.used_s[c] = total->sum.mean_work[c] * s_per_work;
+  return use;
 }
 
-static void publish(const struct igpu_call *call,
-                    const struct igpu_client_sum *total) {
-  const struct lasting *lasting = call->lasting;
-  const struct igpu_account_terms terms =
-      call->gpu->config->accounting
-          ? split_energy(call, total)
-          : (struct igpu_account_terms){.work_per_s = total->work_per_s};
-  igpu_owner_table_publish(lasting->owners, &terms, call->sink);
+static void report_sum(const struct igpu_call *call,
+                       const struct igpu_client_sum *total, bool may_read,
+                       enum igpu_blind_spot blind_spot) {
+  const bool is_whole = blind_spot <= IGPU_BLIND_BEHIND && !total->anonymous;
+  *(struct igpu_clients_report *)call->report = (struct igpu_clients_report){
+      .was_counted = true,
+      .count = total->clients,
+      .is_whole = is_whole,
+      .is_behind = blind_spot == IGPU_BLIND_BEHIND,
+      .obstacle = may_read ? obstacle(call->state, total, is_whole)
+                           : IGPU_CLIENTS_UNREAD,
+      .work = total->work,
+      .use = call->look->ends_interval ? use_of(total)
+                                       : (struct igpu_client_use){0}};
 }
 
 static int count_clients(const struct igpu_call *call, bool may_read,
                          enum igpu_blind_spot blind_spot) {
   struct clients *clients = call->state;
-  const struct lasting *lasting = call->lasting;
+  struct igpu_owner_table *owners =
+      call->look->ends_interval ? ((struct lasting *)call->lasting)->owners
+                                : NULL;
   const struct igpu_client_request request = {
       .fds = call->gpu->device.driver->lists_clients ? NULL : &clients->fds,
       .read_number = call->read_number,
+      .ends_interval = call->look->ends_interval,
       .may_read = may_read,
       .idle_classes =
           call->activity->load == IGPU_LOAD_IDLE ? clients->classes : 0,
       .unused_since_read = call->activity->unused_since_read,
       .was_suspended = call->activity->slept};
   struct igpu_client_sum total;
-  if (lasting->owners)
-    igpu_owner_table_begin(lasting->owners, igpu_now_ns());
-  const int code = igpu_client_tracker_read(
-      clients->tracker, &request, lasting->owners, &total, call->error);
+  if (owners)
+    igpu_owner_table_begin(owners, igpu_now_ns());
+  const int code = igpu_client_tracker_read(clients->tracker, &request, owners,
+                                            &total, call->error);
   if (code < 0)
     return code;
-  if (lasting->owners)
-    publish(call, &total);
-  clients->classes |= total.sum.classes;
+  clients->has_owners = owners != NULL;
+  clients->work_per_s = total.work_per_s;
+  clients->classes |= total.classes;
   if (may_read && !igpu_client_list_confirm(&clients->list, total.clients))
     blind_spot = IGPU_MAX(blind_spot, IGPU_BLIND_BEHIND);
   if (total.denied)
     blind_spot = IGPU_MAX(blind_spot, IGPU_BLIND_DENIED);
   if (may_read && total.clients > 0 && clients->times != TIMES_KEPT)
-    clients->times = total.sum.classes ? TIMES_KEPT : TIMES_MISSING;
-  clients->has_memory |= total.sum.regions != 0;
+    clients->times = total.classes ? TIMES_KEPT : TIMES_MISSING;
+  clients->has_memory |= total.regions != 0;
   report_sum(call, &total, may_read, blind_spot);
 
   if (blind_spot > IGPU_BLIND_BEHIND)
@@ -235,14 +201,17 @@ static enum igpu_result find_clients(const struct igpu_call *call,
         clients->nodes.count > 2; /* they have lists of their own */
     return igpu_result_of(count_clients(call, true, IGPU_BLIND_NONE));
   }
-  const struct igpu_proc_query query = {.round = call->read_number,
-                                        .timeout_ns =
-                                            gpu->timing.read_timeout_ns / 2,
-                                        .minor_count = clients->nodes.count,
-                                        .minors = clients->nodes.minors};
+  const struct igpu_proc_query query = {
+      .since_ns = call->look->ends_interval
+                      ? call->look->began_ns
+                      : call->look->began_ns - SEARCH_LASTS_NS,
+      .timeout_ns = gpu->timing.read_timeout_ns / 2,
+      .minor_count = clients->nodes.count,
+      .minors = clients->nodes.minors};
   enum igpu_blind_spot blind_spot = IGPU_BLIND_NONE;
   const size_t most_descriptors =
-      (size_t)(IGPU_MAX(gpu->timing.interval_ns, IGPU_NS_PER_S) /
+      (size_t)(IGPU_MAX(call->look->ends_interval ? gpu->timing.interval_ns : 0,
+                        IGPU_NS_PER_S) /
                NS_PER_DESCRIPTOR);
   int code = igpu_client_list_find(&clients->list, &query, most_descriptors,
                                    &clients->found)
@@ -278,31 +247,45 @@ static enum igpu_result judge_kernel(const struct igpu_call *call) {
   return IGPU_OK;
 }
 
-static enum igpu_result take_turn(const struct igpu_call *call, bool may_read) {
-  const struct clients *clients = call->state;
-  struct igpu_clients_report *report = call->report;
-  const enum igpu_client_need need = call->activity->client_need;
-  if (call->gpu->config->clients_by || need == IGPU_CLIENTS_GIVE_LOAD) {
-    const enum igpu_result result = find_clients(call, may_read);
-    return result == IGPU_OK ? judge_kernel(call) : result;
-  }
-  if (need == IGPU_CLIENTS_NOT_NEEDED)
-    igpu_client_tracker_restart(clients->tracker);
-  else if (need == IGPU_CLIENTS_STAND_BY &&
-           igpu_client_tracker_rest(clients->tracker, call->read_number))
-    report->can_stand_in = clients->can_stand_in;
-  else
-    find_clients(call, may_read);
-  return igpu_absent(call->error,
-                     "ClientsBy is not set, and the PMU gives the load");
+/* Where they only help the PMU, their failures are no news. */
+static enum igpu_result look_at_clients(const struct igpu_call *call) {
+  const struct igpu_look *look = call->look;
+  const enum igpu_result result = find_clients(
+      call, look->may_wake || !call->gpu->device.driver->fdinfo_wakes);
+  if (!look->ends_interval ||
+      !(call->gpu->config->clients_by || look->is_only_account))
+    return IGPU_SKIPPED;
+  return result == IGPU_OK ? judge_kernel(call) : result;
 }
 
-static enum igpu_result read_clients(const struct igpu_call *call) {
-  return take_turn(call, true);
+static void put_rest(const struct igpu_call *call, enum igpu_series series,
+                     unsigned bit, struct igpu_total rest) {
+  struct lasting *lasting = call->lasting;
+  if (rest.known)
+    igpu_sink_put(call->sink, IGPU_DEVICE, series, NULL,
+                  igpu_total_from_zero(&lasting->started, bit, rest.count));
 }
 
-static enum igpu_result read_clients_quietly(const struct igpu_call *call) {
-  return take_turn(call, !call->gpu->device.driver->fdinfo_wakes);
+/* Sends what the look that ended the interval has counted. */
+static enum igpu_result publish_owners(const struct igpu_call *call) {
+  struct clients *clients = call->state;
+  const struct igpu_split *split = &call->activity->split;
+  if (!call->gpu->config->clients_by && !call->look->is_only_account)
+    return igpu_absent(call->error,
+                       "ClientsBy is not set, and the PMU can give the load");
+  if (!clients->has_owners)
+    return IGPU_SKIPPED;
+  clients->has_owners = false;
+  put_rest(call, IGPU_SERIES_ENERGY_UNATTRIBUTED, 0, split->unattributed_j);
+  put_rest(call, IGPU_SERIES_UNATTRIBUTED, 1, split->unattributed_s);
+  igpu_owner_table_publish(((struct lasting *)call->lasting)->owners,
+                           &(struct igpu_account_terms){
+                               .work_per_s = clients->work_per_s,
+                               .joules_per_s = split->joules_per_s,
+                               .has_accounting = call->gpu->config->accounting,
+                               .has_energy = split->unattributed_j.known},
+                           call->sink);
+  return IGPU_SKIPPED;
 }
 
 static enum igpu_result open_clients(const struct igpu_call *call) {
@@ -349,9 +332,8 @@ const struct igpu_source igpu_clients_source = {
     .state_size = sizeof(struct clients),
     .lasting_size = sizeof(struct lasting),
     .open = open_clients,
-    .read = read_clients,
-    .wakes = true,
-    .read_quietly = read_clients_quietly,
+    .look = look_at_clients,
+    .read = publish_owners,
     .close = close_clients,
     .release = release_owners,
 };

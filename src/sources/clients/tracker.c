@@ -5,6 +5,7 @@
 #include "linux/files.h"
 #include "linux/privilege.h"
 #include "linux/process.h"
+#include "sources/clients/slice_meter.h"
 
 #include <string.h>
 
@@ -41,8 +42,10 @@ IGPU_ARRAY(holders, struct holder);
 
 struct client {
   uint64_t id;
+  uint64_t absent_ns; /* when it did not exist yet */
   unsigned reads_missed;
   struct igpu_meter meter;
+  struct igpu_slice_meter slice_meter;
 };
 IGPU_ARRAY(clients, struct client);
 
@@ -50,19 +53,23 @@ struct igpu_client_tracker {
   const struct igpu_gpu *gpu;
   unsigned self;
   struct igpu_timeline timeline;
+  struct igpu_slice_times slices;
+  uint64_t clients_ns;            /* when they were last found, or 0 */
+  double work_per_s;              /* as the driver tells it, or an errno */
   struct descriptors descriptors; /* by pid and descriptor */
   struct clients clients;         /* by id */
   struct holders holders;
   struct clients counted; /* becomes `clients` if the read succeeds */
 };
 
-/* One read. */
+/* One look. */
 struct round {
   struct igpu_client_tracker *tracker;
   const struct igpu_client_request *request;
   struct igpu_owner_table *owners;
   struct igpu_client_sum *result;
   struct igpu_timeline timeline;
+  struct igpu_slice_times slices;
   bool sees_host;
 };
 
@@ -131,7 +138,8 @@ static int read_fdinfo(struct round *round, struct holder *holder) {
     descriptor->absent_ns = descriptor->read_ns;
   descriptor->id = holder->info.id;
   descriptor->read_ns = holder->read.ns;
-  igpu_timeline_calibrate(&round->timeline, &holder->info, holder->read);
+  if (round->request->ends_interval)
+    igpu_timeline_calibrate(&round->timeline, &holder->info, holder->read);
   return 0;
 }
 
@@ -181,15 +189,12 @@ static int gather(struct round *round) {
 static int add_listed(void *context, const struct igpu_listed_client *client) {
   struct round *round = context;
   struct igpu_client_tracker *tracker = round->tracker;
-  struct holder holder = {
-      .descriptor = {.pid = client->pid,
-                     .id = client->info.id,
-                     .read_ns = client->read.ns,
-                     .absent_ns = round->timeline.idle_since_ns
-                                      ? round->timeline.idle_since_ns
-                                      : round->timeline.previous_ns},
-      .info = client->info,
-      .read = client->read};
+  struct holder holder = {.descriptor = {.pid = client->pid,
+                                         .id = client->info.id,
+                                         .read_ns = client->read.ns,
+                                         .absent_ns = tracker->clients_ns},
+                          .info = client->info,
+                          .read = client->read};
   const int code = round->sees_host
                        ? igpu_process_read(client->pid, &holder.process)
                        : -ENOENT;
@@ -203,7 +208,6 @@ static int add_listed(void *context, const struct igpu_listed_client *client) {
   if (!IGPU_ARRAY_RESERVE(&tracker->holders, tracker->holders.count + 1))
     return -ENOMEM;
   tracker->holders.items[tracker->holders.count++] = holder;
-  igpu_timeline_calibrate(&round->timeline, &client->info, client->read);
   return 0;
 }
 
@@ -239,16 +243,12 @@ static double held_s(const struct igpu_timeline *timeline, uint64_t absent_ns) {
              : 0;
 }
 
-/* `owner` is the first of the client's holders. */
-static int count_client(struct round *round, const struct holder *owner,
-                        uint64_t absent_ns) {
-  struct igpu_client_tracker *tracker = round->tracker;
-  const bool has_id = owner->descriptor.read_ns > 0;
-  if (!has_id && owner->is_broker)
-    return 0;
+/* Returns 1 if the client is counted, and 0 if its process has gone. */
+static int charge_owners(struct round *round, const struct holder *owner,
+                         struct client *client) {
   struct igpu_owner_ids ids = {.pid = owner->descriptor.pid};
-  const unsigned kinds = tracker->gpu->config->clients_by;
-  const int code =
+  const unsigned kinds = round->tracker->gpu->config->clients_by;
+  int code =
       owner->is_hidden ? -ENOENT : identify(&owner->process, kinds, &ids);
   if (code < 0 && (round->request->fds || excuse(round, code) < 0))
     return excuse(round, code);
@@ -259,29 +259,50 @@ static int count_client(struct round *round, const struct holder *owner,
                         strlen(owner->process.comm));
   }
 
-  struct client client = {.id = owner->descriptor.id};
-  const struct client *known =
-      has_id ? IGPU_ARRAY_FIND(&tracker->clients, &client, by_id) : NULL;
-  if (known)
-    client.meter = known->meter;
   struct igpu_usage usage;
   if (round->request->may_read)
-    igpu_meter_read(&client.meter, &round->timeline, &owner->info, owner->read,
-                    absent_ns, &usage);
+    igpu_meter_read(&client->meter, &round->timeline, &owner->info, owner->read,
+                    client->absent_ns, &usage);
   else
-    igpu_meter_skip(&client.meter, &round->timeline,
+    igpu_meter_skip(&client->meter, &round->timeline,
                     round->request->idle_classes,
                     round->request->unused_since_read, &usage);
-  usage.held_s = held_s(&round->timeline, absent_ns);
-  if (has_id)
-    tracker->counted.items[tracker->counted.count++] = client;
-  round->result->clients++;
-  round->result->uncounted |= round->request->may_read && !usage.classes;
-  round->result->may_run_job |= !owner->info.is_inactive;
+  usage.held_s = held_s(&round->timeline, client->absent_ns);
   round->result->may_owe_work |= round->request->may_read && usage.classes &&
                                  !owner->info.is_inactive && usage.weight == 0;
   igpu_usage_add(&round->result->sum, &usage);
-  return round->owners ? igpu_owner_table_add(round->owners, &ids, &usage) : 0;
+  code = igpu_owner_table_add(round->owners, &ids, &usage);
+  return code < 0 ? code : 1;
+}
+
+/* `owner` is the first of the client's holders. */
+static int count_client(struct round *round, const struct holder *owner,
+                        uint64_t absent_ns) {
+  struct igpu_client_tracker *tracker = round->tracker;
+  struct igpu_client_sum *result = round->result;
+  const bool has_id = owner->descriptor.read_ns > 0;
+  if (!has_id && owner->is_broker)
+    return 0;
+  struct client client = {.id = owner->descriptor.id, .absent_ns = absent_ns};
+  const struct client *known =
+      has_id ? IGPU_ARRAY_FIND(&tracker->clients, &client, by_id) : NULL;
+  if (known)
+    client = *known;
+  client.reads_missed = 0;
+  const int code = round->owners ? charge_owners(round, owner, &client) : 1;
+  if (code <= 0)
+    return code;
+  if (round->request->may_read) {
+    igpu_slice_meter_read(&client.slice_meter, &round->slices, &owner->info,
+                          client.absent_ns, &result->work);
+    result->uncounted |= !owner->info.classes;
+    result->classes |= owner->info.classes;
+    result->regions |= owner->info.regions;
+  }
+  if (has_id)
+    tracker->counted.items[tracker->counted.count++] = client;
+  result->clients++;
+  return 0;
 }
 
 static int count_clients(struct round *round) {
@@ -302,12 +323,17 @@ static int count_clients(struct round *round) {
   return code;
 }
 
-static void commit(struct igpu_client_tracker *tracker) {
+static void commit(const struct round *round) {
+  struct igpu_client_tracker *tracker = round->tracker;
+  struct igpu_client_sum *result = round->result;
   const struct clients present = tracker->counted;
   for (size_t i = 0; i < tracker->clients.count; i++) {
     struct client *client = &tracker->clients.items[i];
-    if (!IGPU_ARRAY_FIND(&present, client, by_id) &&
-        client->reads_missed++ < READS_REMEMBERED)
+    if (IGPU_ARRAY_FIND(&present, client, by_id))
+      continue;
+    igpu_slice_meter_leave(&client->slice_meter, &result->work);
+    client->reads_missed += round->request->ends_interval;
+    if (client->reads_missed <= READS_REMEMBERED)
       tracker->counted.items[tracker->counted.count++] = *client;
   }
   IGPU_ARRAY_SORT(&tracker->counted, by_id);
@@ -317,6 +343,46 @@ static void commit(struct igpu_client_tracker *tracker) {
   for (size_t i = 0; i < tracker->holders.count; i++)
     tracker->descriptors.items[i] = tracker->holders.items[i].descriptor;
   IGPU_ARRAY_SORT(&tracker->descriptors, by_descriptor);
+
+  const struct igpu_slice_times *slices = &round->slices;
+  tracker->timeline = round->timeline;
+  tracker->clients_ns = slices->now_ns;
+  if (round->request->may_read)
+    tracker->slices = *slices;
+  result->work_per_s = round->timeline.work_per_s;
+  result->work.read_ns = slices->now_ns;
+  result->work.span_s = igpu_seconds(slices->now_ns - slices->previous_ns);
+}
+
+static void begin(struct round *round) {
+  const struct igpu_client_request *request = round->request;
+  struct igpu_timeline *timeline = &round->timeline;
+  round->slices.previous_ns = round->slices.now_ns;
+  round->slices.now_ns = igpu_now_ns();
+  if (!request->ends_interval)
+    return;
+  timeline->read_number = request->read_number;
+  timeline->was_suspended = request->was_suspended;
+  timeline->previous_ns = timeline->now_ns;
+  timeline->now_ns = round->slices.now_ns;
+  if (!timeline->previous_ns)
+    timeline->first_ns = timeline->now_ns;
+}
+
+/* The driver's word is exact. Without it, two reads time the clock. */
+static void learn_unit(struct round *round) {
+  struct igpu_client_tracker *tracker = round->tracker;
+  const struct igpu_device *device = &tracker->gpu->device;
+  if (tracker->work_per_s <= 0 && tracker->holders.count > 0 &&
+      round->request->may_read)
+    tracker->work_per_s = device->driver->tick_rate
+                              ? device->driver->tick_rate(device)
+                              : (double)IGPU_NS_PER_S;
+  if (round->timeline.work_per_s == 0)
+    round->timeline.work_per_s = IGPU_MAX(tracker->work_per_s, 0);
+  round->slices.work_per_s = tracker->work_per_s > 0
+                                 ? tracker->work_per_s
+                                 : round->timeline.work_per_s;
 }
 
 int igpu_client_tracker_read(struct igpu_client_tracker *tracker,
@@ -328,30 +394,17 @@ int igpu_client_tracker_read(struct igpu_client_tracker *tracker,
       !IGPU_ARRAY_RESERVE(&tracker->holders, request->fds->count))
     return igpu_out_of_memory(error);
   tracker->holders.count = tracker->counted.count = 0;
-
-  struct round round = {tracker, request,           owners,
-                        result,  tracker->timeline, false};
-  struct igpu_timeline *timeline = &round.timeline;
-  *result = (struct igpu_client_sum){.since_read = timeline->read_number};
-  timeline->read_number = request->read_number;
-  timeline->was_suspended = request->was_suspended;
-  timeline->previous_ns = timeline->now_ns;
-  timeline->now_ns = igpu_now_ns();
-  if (!timeline->previous_ns)
-    timeline->first_ns = timeline->now_ns;
+  *result = (struct igpu_client_sum){0};
+  struct round round = {tracker,           request,         owners, result,
+                        tracker->timeline, tracker->slices, false};
+  begin(&round);
 
   int code = request->fds ? gather(&round) : gather_listed(&round);
   const size_t most = tracker->holders.count;
   if (!IGPU_ARRAY_RESERVE(&tracker->descriptors, most) ||
       !IGPU_ARRAY_RESERVE(&tracker->counted, most + tracker->clients.count))
     return igpu_out_of_memory(error);
-  const struct igpu_device *device = &tracker->gpu->device;
-  /* Until two readings have timed the clock, the driver's word does. */
-  if (timeline->work_per_s == 0 && most > 0 && request->may_read &&
-      device->driver->tick_rate) {
-    const int ticks_per_s = device->driver->tick_rate(device);
-    timeline->work_per_s = IGPU_MAX(ticks_per_s, 0);
-  }
+  learn_unit(&round);
   if (code == 0)
     code = count_clients(&round);
   if (code == -E2BIG)
@@ -363,34 +416,8 @@ int igpu_client_tracker_read(struct igpu_client_tracker *tracker,
   /* Newer kernels are silent only on a descriptor from before a rebind. */
   result->anonymous =
       result->anonymous && !result->clients && igpu_kernel_predates(5, 19);
-  commit(tracker);
-  timeline->idle_since_ns = 0;
-  tracker->timeline = *timeline;
-  result->work_per_s = timeline->work_per_s;
+  commit(&round);
   return 0;
-}
-
-bool igpu_client_tracker_rest(struct igpu_client_tracker *tracker,
-                              uint64_t read_number) {
-  struct igpu_timeline *timeline = &tracker->timeline;
-  if (!timeline->now_ns || timeline->read_number + 1 != read_number)
-    return false;
-  if (!timeline->idle_since_ns)
-    timeline->idle_since_ns = timeline->now_ns;
-  timeline->read_number = read_number;
-  timeline->previous_ns = timeline->now_ns;
-  timeline->now_ns = igpu_now_ns();
-  struct igpu_usage unused;
-  for (size_t i = 0; i < tracker->clients.count; i++)
-    igpu_meter_skip(&tracker->clients.items[i].meter, timeline, ~0U, 0,
-                    &unused);
-  return true;
-}
-
-void igpu_client_tracker_restart(struct igpu_client_tracker *tracker) {
-  tracker->timeline =
-      (struct igpu_timeline){.work_per_s = tracker->timeline.work_per_s};
-  tracker->descriptors.count = tracker->clients.count = 0;
 }
 
 struct igpu_client_tracker *
@@ -399,6 +426,7 @@ igpu_client_tracker_new(const struct igpu_gpu *gpu) {
   if (tracker) {
     tracker->gpu = gpu;
     tracker->self = igpu_process_self();
+    tracker->slices.first_ns = tracker->slices.now_ns = igpu_now_ns();
   }
   return tracker;
 }

@@ -104,9 +104,9 @@ static double since_birth(const struct igpu_timeline *timeline,
   *work = (double)now->busy;
   const double most = sure_capacity(
       timeline, (struct igpu_stamp){.ns = timeline->previous_ns}, read);
-  const uint64_t since_ns =
-      timeline->idle_since_ns ? timeline->idle_since_ns : timeline->previous_ns;
-  return absent_ns + slack_ns >= since_ns && most > 0 ? per_engine / most : -1;
+  return absent_ns + slack_ns >= timeline->previous_ns && most > 0
+             ? per_engine / most
+             : -1;
 }
 
 void igpu_meter_read(struct igpu_meter *meter,
@@ -153,7 +153,9 @@ void igpu_meter_skip(struct igpu_meter *meter,
                      unsigned idle_classes, uint64_t unused_since_read,
                      struct igpu_usage *usage) {
   const unsigned regions =
-      unused_since_read == meter->read_number ? meter->regions : 0;
+      unused_since_read && meter->read_number >= unused_since_read
+          ? meter->regions
+          : 0;
   *usage = (struct igpu_usage){.classes = meter->classes | idle_classes,
                                .unsure_classes = ~idle_classes,
                                .regions = regions,

@@ -41,10 +41,9 @@ struct igpu_meter {
  */
 struct igpu_timeline {
   uint64_t read_number;
-  bool was_suspended;     /* at some time since the read before */
-  uint64_t first_ns;      /* work from before the first read is not counted */
-  uint64_t previous_ns;   /* 0 in the first read */
-  uint64_t idle_since_ns; /* the start of a rest that lasted until then, or 0 */
+  bool was_suspended;   /* at some time since the read before */
+  uint64_t first_ns;    /* work from before the first read is not counted */
+  uint64_t previous_ns; /* 0 in the first read */
   uint64_t now_ns;
   double work_per_s; /* of one busy engine; 0 until xe's clock is timed */
   struct igpu_meter_class clock; /* its last reading, from any client */

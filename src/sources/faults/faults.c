@@ -1,5 +1,5 @@
-/* Faults and their recovery: a wedged GPU, survivability mode, hangs and
- * resets, and uncorrectable errors. No thread waits for uevents or the kernel's
+/* Faults and their recovery: a wedged GPU, survivability mode, and signs of
+ * hangs and resets. No thread waits for uevents or the kernel's
  * log: they queue until the next read. Only the ioctl that asks whether the GPU
  * is wedged can wake it; that needs the render node. */
 #include "device/family.h"
@@ -7,14 +7,12 @@
 #include "linux/fd_budget.h"
 #include "linux/files.h"
 #include "linux/uevent.h"
+#include "model/log_once.h"
 #include "sources/faults/resets.h"
 
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
-
-/* Such an error is a moment, and counts as over after a quiet time. */
-enum { UNCORRECTABLE_QUIET_S = 600 };
 
 /* More than the socket holds, yet a storm cannot keep a read for ever. */
 enum { MOST_UEVENTS_PER_READ = 4096 };
@@ -30,8 +28,6 @@ struct history {
   bool is_announced; /* by a uevent, with no reset since */
   struct igpu_logged_fault probe_fault;
   struct igpu_resets resets;
-  struct igpu_total pcie_nonfatal, pcie_fatal, ras_uncorrectable;
-  uint64_t uncorrectable_until_ns;
 };
 
 /* This GPU's, since the read before. */
@@ -101,30 +97,31 @@ static int check_survivability(const struct igpu_call *call) {
  * A wedged xe stays awake. Asking an integrated i915 of one GT wakes nothing,
  * but neither can it change in its sleep. While another call is stuck this one
  * might be too, and uevents would go unread when they matter most. */
-static int ask_driver(const struct igpu_call *call, bool may_wake) {
+static int ask_driver(const struct igpu_call *call, bool may_wake,
+                      enum igpu_node_use node) {
   const struct history *history = call->lasting;
   const struct igpu_device *device = &call->gpu->device;
   const struct igpu_activity *activity = call->activity;
   const bool refuses = device->driver->wedged_refuses_ioctls;
-  if (activity->is_not_wedged ||
+  if (activity->wedge == IGPU_NOT_WEDGED ||
       (refuses && activity->power == IGPU_POWER_SUSPENDED))
     return 0;
   const bool is_free = !refuses && igpu_is_integrated(device) &&
                        device->gt_count == 1 && history->wedge == WEDGE_UNKNOWN;
-  return (may_wake || is_free) && !activity->has_stuck_call &&
+  return (may_wake || is_free) && node == IGPU_NODE_FREE &&
                  device->render_minor >= 0
              ? igpu_render_is_wedged(device)
              : -EAGAIN;
 }
 
 /* i915 answers for its first GT alone. */
-static void probe_wedge(const struct igpu_call *call, bool may_wake) {
+static void probe_wedge(const struct igpu_call *call, bool may_wake,
+                        enum igpu_node_use node) {
   struct history *history = call->lasting;
   const struct igpu_device *device = &call->gpu->device;
-  const int code = ask_driver(call, may_wake);
+  const int code = ask_driver(call, may_wake, node);
   if (code == -EAGAIN) {
-    if (may_wake && call->activity->has_stuck_call &&
-        history->wedge == NOT_WEDGED)
+    if (may_wake && node == IGPU_NODE_MAY_BLOCK && history->wedge == NOT_WEDGED)
       history->wedge = WEDGE_UNKNOWN;
     return;
   }
@@ -149,16 +146,21 @@ static void probe_wedge(const struct igpu_call *call, bool may_wake) {
                 code < 0 ? error.text : NULL);
 }
 
+/* A wedge comes of a reset, so that is worth waking the GPU and its screen. */
 static void check_wedged(const struct igpu_call *call,
-                         const struct uevents *uevents, bool may_wake) {
+                         const struct uevents *uevents, bool may_wake,
+                         bool was_reset) {
   struct history *history = call->lasting;
+  enum igpu_node_use node = call->activity->node;
+  if (was_reset && node == IGPU_NODE_SPARED)
+    node = IGPU_NODE_FREE;
   const bool announced = uevents->wedge.kind == IGPU_UEVENT_WEDGED;
   history->is_announced =
       announced || (history->is_announced && !uevents->resets);
   if (announced)
     history->wedge = WEDGED;
   else
-    probe_wedge(call, may_wake);
+    probe_wedge(call, may_wake || was_reset, node);
   if (history->wedge == WEDGE_UNKNOWN)
     return;
 
@@ -168,7 +170,7 @@ static void check_wedged(const struct igpu_call *call,
   if (history->wedge == WEDGED)
     igpu_sink_condition(call->sink, IGPU_CONDITION_WEDGED, true,
                         "the GPU is wedged and does no work; see the kernel "
-                        "log; remedy: %s, under 'intel-gpu-metrics release'",
+                        "log; remedy: %s",
                         remedy);
   else
     igpu_sink_condition(call->sink, IGPU_CONDITION_WEDGED, false,
@@ -177,44 +179,14 @@ static void check_wedged(const struct igpu_call *call,
                 history->wedge == WEDGED);
 }
 
-static void watch_total(const struct igpu_call *call, const char *kind,
-                        struct igpu_total now, struct igpu_total *before) {
-  struct history *history = call->lasting;
-  if (now.known && before->known && now.count > before->count) {
-    history->uncorrectable_until_ns =
-        igpu_now_ns() + UNCORRECTABLE_QUIET_S * IGPU_NS_PER_S;
-    igpu_sink_condition(call->sink, IGPU_CONDITION_UNCORRECTABLE, true,
-                        "an uncorrectable error (%s) may have spoilt results; "
-                        "see the kernel log",
-                        kind);
-  }
-  if (now.known)
-    *before = now;
-}
-
-static void check_uncorrectable(const struct igpu_call *call) {
-  struct history *history = call->lasting;
-  const struct igpu_activity *activity = call->activity;
-  watch_total(call, "pcie_nonfatal", activity->pcie_nonfatal,
-              &history->pcie_nonfatal);
-  watch_total(call, "pcie_fatal", activity->pcie_fatal, &history->pcie_fatal);
-  watch_total(call, "ras_uncorrectable", activity->ras_uncorrectable,
-              &history->ras_uncorrectable);
-  if (igpu_now_ns() >= history->uncorrectable_until_ns)
-    igpu_sink_condition(call->sink, IGPU_CONDITION_UNCORRECTABLE, false,
-                        "the GPU has had no further uncorrectable error");
-}
-
 static enum igpu_result check_all(const struct igpu_call *call, bool may_wake) {
   const struct uevents uevents = take_uevents(call);
   struct history *history = call->lasting;
   struct igpu_faults_report *report = call->report;
-  /* A wedge comes of a reset, so that is worth waking the GPU for. */
-  const bool was_reset = igpu_resets_check(
-      call, &history->resets, uevents.resets, history->wedge == WEDGED);
-  check_wedged(call, &uevents, may_wake || was_reset);
+  const bool was_reset =
+      igpu_resets_check(call, &history->resets, uevents.resets);
+  check_wedged(call, &uevents, may_wake, was_reset);
   report->is_wedged = history->wedge == WEDGED;
-  check_uncorrectable(call);
   return igpu_result_of(check_survivability(call));
 }
 
@@ -236,7 +208,6 @@ static enum igpu_result open_faults(const struct igpu_call *call) {
     history->card_inode = device->card_inode;
     history->wedge = WEDGE_UNKNOWN;
     history->is_announced = false;
-    history->resets.quiet_ns = history->uncorrectable_until_ns = 0;
   }
   return IGPU_OK;
 }

@@ -4,9 +4,6 @@
 #include <string.h>
 #include <unistd.h>
 
-/* A reset is a moment, and counts as over after this time. */
-#define QUIET_NS (60 * IGPU_NS_PER_S)
-
 /* A storm of lines cannot keep a read for ever. */
 enum { MOST_RECORDS_PER_READ = 4096 };
 
@@ -31,20 +28,13 @@ static int drain_log(const struct igpu_call *call, struct igpu_resets *self,
   return 0;
 }
 
-static const char *remedy(int code) {
-  if (code == -EMFILE)
-    return IGPU_FD_REMEDY;
-  return code == -EPERM || code == -EACCES
-             ? "grant CAP_SYSLOG, and let the service use /dev/kmsg"
-             : "let the service or container use /dev/kmsg";
-}
-
 /* One that is there from the start is of a hang before our time. */
 static bool has_new_dump(const struct igpu_call *call,
                          struct igpu_resets *self) {
   const struct igpu_device *device = &call->gpu->device;
   uint64_t dump = 0;
-  if (!device->driver->find_dump(call->files, device, &dump))
+  if (igpu_call_would_forbid_rc6(call) ||
+      !device->driver->find_dump(call->files, device, &dump))
     return false;
   const bool is_new = self->dump_known && dump && dump != self->dump;
   self->dump_known = true;
@@ -62,53 +52,16 @@ static void count_dumps(struct igpu_resets *self, unsigned events,
   self->dumped += fresh + dump_alone;
 }
 
-/* Both drivers keep only one dump, so while it is there only the log or a
- * counter can show another hang. That is the time to say that the log is
- * wanted. */
 bool igpu_resets_check(const struct igpu_call *call, struct igpu_resets *self,
-                       unsigned announced, bool is_wedged) {
-  const struct igpu_total *counted = &call->activity->engine_resets;
-  struct igpu_log_record latest = {0};
-  const int code = drain_log(call, self, &latest);
+                       unsigned announced) {
+  struct igpu_faults_report *report = call->report;
+  const double before = IGPU_MAX(self->logged, self->dumped);
+  const int code = drain_log(call, self, &report->latest);
   count_dumps(self, announced, has_new_dump(call, self));
-  self->announced += announced;
-  if (counted->known)
-    self->engine_resets = counted->count;
-  const double most = IGPU_MAX(IGPU_MAX(self->logged, self->dumped),
-                               self->engine_resets + self->announced);
-  const double increase = most - self->total;
-  self->total = most;
-  igpu_sink_put(call->sink, IGPU_DEVICE, IGPU_SERIES_ERRORS, "resets", most);
-
-  const bool is_blind = code < 0 && !counted->known && self->dump;
-  struct igpu_error error;
-  if (is_blind)
-    igpu_fail(&error, code,
-              "cannot read it: %m; while the dump of a hang is there, further "
-              "hangs go unnoticed; %s",
-              remedy(code));
-  igpu_log_once(&self->log_fault, call->sink, "kernel log",
-                is_blind ? error.text : NULL);
-
-  /* The line that names the process can come a read after the first. */
-  if (increase == 0 && latest.process[0]) {
-    igpu_fail(&error, 0, "the hang was in %s", latest.process);
-    igpu_log_once(&self->late_name, call->sink, "reset", error.text);
-  }
-  if (increase > 0 || is_blind)
-    self->quiet_ns = igpu_now_ns() + QUIET_NS;
-  if (increase > 0) {
-    char path[IGPU_PATH_SIZE];
-    call->gpu->device.driver->dump_path(&call->gpu->device, path);
-    igpu_sink_condition(
-        call->sink, IGPU_CONDITION_RESET, true,
-        "the GPU hung or was reset%s%s; see the kernel log and %s",
-        latest.process[0] ? ", in " : "", latest.process, path);
-  } else if (igpu_now_ns() >= self->quiet_ns && !is_wedged) {
-    igpu_sink_condition(call->sink, IGPU_CONDITION_RESET, false,
-                        "the GPU has had no further hang or reset");
-  }
-  return increase > 0;
+  report->seen_resets = IGPU_MAX(self->logged, self->dumped);
+  report->announced_resets = self->announced += announced;
+  report->log_code = self->dump ? code : 0;
+  return report->seen_resets > before || announced;
 }
 
 void igpu_resets_release(const struct igpu_resets *self) {

@@ -7,27 +7,24 @@
 /* Two clocks that are read in turn differ by this much. */
 #define HARDLY_AT_ALL 0.001
 
+/* The firmware's clock follows a crystal, of 12.5 to 38.4 MHz. */
+#define SLOWEST_TICKS_PER_S 12e6
+#define USUAL_TICKS_PER_S 19.2e6
+#define FASTEST_TICKS_PER_S 40e6
+
 /* What one sample has found, in one read of the events or in several. */
 struct sample {
+  const struct igpu_pmu *pmu;
   double rises[IGPU_MAX_EVENTS];
   double span_ns;
-  double awake_ns[IGPU_MAX_GTS]; /* NaN if no event tells */
-  bool is_awake[IGPU_MAX_GTS];
 };
 
-/* In the last read. Time out of RC6 stands in where there is no awake time. */
-static double awake_ns(const struct igpu_pmu *pmu, unsigned gt) {
-  double found = NAN;
-  for (size_t i = 0; i < pmu->group.count; i++) {
-    const double change = (double)pmu->group.events[i].change;
-    if (pmu->meanings[i].unit != gt)
-      continue;
-    if (pmu->meanings[i].role == IGPU_ROLE_AWAKE)
-      return IGPU_MAX(change, 0);
-    if (pmu->meanings[i].role == IGPU_ROLE_IDLE)
-      found = (double)pmu->group.span_ns - change;
-  }
-  return found;
+/* The event of that role and GT, or -1. */
+static int find(const struct igpu_pmu *pmu, enum igpu_role role, unsigned gt) {
+  for (size_t i = 0; i < pmu->event_count; i++)
+    if (pmu->meanings[i].role == role && pmu->meanings[i].unit == gt)
+      return (int)i;
+  return -1;
 }
 
 static int read_into(struct igpu_pmu *pmu, bool all, struct sample *sample) {
@@ -38,137 +35,135 @@ static int read_into(struct igpu_pmu *pmu, bool all, struct sample *sample) {
   sample->span_ns += (double)group->span_ns;
   for (size_t i = 0; i < group->count; i++)
     sample->rises[i] += (double)group->events[i].change;
-  for (unsigned gt = 0; pmu->busy_lags && gt < pmu->device->gt_count; gt++)
-    sample->awake_ns[gt] += awake_ns(pmu, gt);
   return 0;
 }
 
-/* After two reads in a row: awake time moves only in a GT that is awake, and
+/* Time out of RC6 stands in where there is no time awake, and the reverse. */
+static void time_gts(const struct sample *sample,
+                     struct igpu_pmu_counts *counts) {
+  for (unsigned gt = 0; gt < sample->pmu->device->gt_count; gt++) {
+    const int awake = find(sample->pmu, IGPU_ROLE_AWAKE, gt);
+    const int idle = find(sample->pmu, IGPU_ROLE_IDLE, gt);
+    if (awake < 0 && idle < 0)
+      continue;
+    const double awake_ns = awake < 0 ? sample->span_ns - sample->rises[idle]
+                                      : sample->rises[awake];
+    counts->timed_gts |= 1U << gt;
+    counts->awake_s[gt] = IGPU_MAX(awake_ns, 0) / 1e9;
+    counts->idle_s[gt] = idle < 0 ? NAN : sample->rises[idle] / 1e9;
+  }
+}
+
+/* After two reads in a row: time awake moves only in a GT that is awake, and
  * idle time always does in one that is not. */
 static bool was_just_awake(const struct igpu_pmu *pmu, unsigned gt) {
-  bool is_awake = true;
-  for (size_t i = 0; i < pmu->group.count; i++) {
-    const bool moved = pmu->group.events[i].change > 0;
-    if (pmu->meanings[i].unit == gt && pmu->meanings[i].role == IGPU_ROLE_AWAKE)
-      return moved;
-    if (pmu->meanings[i].unit == gt && pmu->meanings[i].role == IGPU_ROLE_IDLE)
-      is_awake = !moved;
-  }
-  return is_awake;
+  const int awake = find(pmu, IGPU_ROLE_AWAKE, gt);
+  const int idle = find(pmu, IGPU_ROLE_IDLE, gt);
+  return awake >= 0 ? pmu->group.events[awake].change > 0
+                    : idle < 0 || pmu->group.events[idle].change <= 0;
 }
 
-static int read_lagging(struct igpu_pmu *pmu, struct sample *sample,
-                        struct igpu_pmu_signs *signs) {
+/* Where the group is split, engines are read only while a GT is awake. */
+static int read_events(struct igpu_pmu *pmu, struct sample *sample,
+                       struct igpu_pmu_counts *counts) {
   const unsigned gt_count = pmu->device->gt_count;
   int code = read_into(pmu, false, sample);
+  time_gts(sample, counts);
+  bool is_uneven = false;
   for (unsigned gt = 0; gt < gt_count; gt++) {
-    const double awake = sample->awake_ns[gt];
-    sample->is_awake[gt] =
-        isnan(awake) || (awake > 0 && awake >= ALL_THE_TIME * sample->span_ns);
-    signs->is_uneven |=
-        !sample->is_awake[gt] && awake > HARDLY_AT_ALL * sample->span_ns;
+    const double share = counts->awake_s[gt] * 1e9 / sample->span_ns;
+    const bool is_timed = counts->timed_gts & 1U << gt;
+    counts->awake_gts |= (unsigned)(!is_timed || share >= ALL_THE_TIME) << gt;
+    is_uneven |= is_timed && !(share <= HARDLY_AT_ALL || share >= ALL_THE_TIME);
   }
-  if (code == 0 && signs->is_uneven)
+  if (code == 0 && is_uneven) {
     code = read_into(pmu, false, sample);
-  bool any_awake = false;
-  for (unsigned gt = 0; gt < gt_count; gt++) {
-    if (signs->is_uneven)
-      sample->is_awake[gt] = was_just_awake(pmu, gt);
-    any_awake |= sample->is_awake[gt];
+    counts->awake_gts = 0;
+    for (unsigned gt = 0; gt < gt_count; gt++)
+      counts->awake_gts |= (unsigned)was_just_awake(pmu, gt) << gt;
   }
-  return code == 0 && any_awake && pmu->group.split
-             ? read_into(pmu, true, sample)
-             : code;
-}
-
-/* No job ends without an interrupt. A GT is also woken without one, as when a
- * card's render node is opened. */
-static void drop_idle_wakes(const struct igpu_pmu *pmu, struct sample *sample) {
-  for (size_t i = 0; i < pmu->event_count; i++) {
-    if (pmu->meanings[i].role != IGPU_ROLE_INTERRUPTS || sample->rises[i] > 0)
-      continue;
-    for (unsigned gt = 0; gt < pmu->device->gt_count; gt++)
-      if (!sample->is_awake[gt])
-        sample->awake_ns[gt] = 0;
-  }
+  if (code == 0 && counts->awake_gts && pmu->group.split)
+    code = read_into(pmu, true, sample);
+  time_gts(sample, counts);
+  return code;
 }
 
 /* The clock follows one of a few crystals. Any other rate is a clock that has
  * stood still or caught up. */
-static void learn_tick(struct igpu_pmu_counts *counts, double ticks,
-                       double span_ns) {
+static void learn_tick(const struct sample *sample, double *ns_per_tick) {
   static const double crystals_hz[] = {12.5e6, 19.2e6, 24e6, 25e6};
-  for (size_t i = 0; i < IGPU_COUNT(crystals_hz); i++)
-    if (fabs(ticks / span_ns * 1e9 / crystals_hz[i] - 1) < 0.01)
-      counts->ns_per_tick = 1e9 / crystals_hz[i];
+  const int clock = find(sample->pmu, IGPU_ROLE_CLOCK, 0);
+  for (size_t i = 0; clock >= 0 && i < IGPU_COUNT(crystals_hz); i++)
+    if (fabs(sample->rises[clock] / sample->span_ns * 1e9 / crystals_hz[i] -
+             1) < 0.01)
+      *ns_per_tick = 1e9 / crystals_hz[i];
 }
 
-static void turn_ticks_to_ns(const struct igpu_pmu *pmu,
-                             struct igpu_pmu_counts *counts,
-                             struct sample *sample) {
-  for (size_t i = 0; i < pmu->event_count; i++) {
-    const struct igpu_meaning *meaning = &pmu->meanings[i];
-    if (meaning->role == IGPU_ROLE_CLOCK && counts->ns_per_tick == 0)
-      learn_tick(counts, sample->rises[i], sample->span_ns);
-    if (meaning->role != IGPU_ROLE_BUSY ||
-        pmu->clocks[meaning->unit] == IGPU_WALL_CLOCK)
-      continue;
-    if (counts->ns_per_tick == 0 && sample->rises[i] != 0)
-      counts->unseen_ns += (uint64_t)sample->span_ns;
-    sample->rises[i] *= counts->ns_per_tick;
-  }
+/* The ticks that passed, from the functions' allotments. Those divide the time
+ * if the functions have time slices. If not, the firmware's answer is not
+ * documented: each may have all of it, and anything else is of no use. */
+static double allotted_ticks(const struct sample *sample) {
+  double sum = 0, most = 0;
+  for (size_t i = 0; i < sample->pmu->event_count; i++)
+    if (sample->pmu->meanings[i].role == IGPU_ROLE_ALLOTMENT) {
+      sum += sample->rises[i];
+      most = IGPU_MAX(most, sample->rises[i]);
+    }
+  const double seconds = sample->span_ns / 1e9;
+  const double usual = USUAL_TICKS_PER_S * seconds;
+  const double ticks = sum * most < usual * usual ? sum : most;
+  const double rate = ticks / seconds;
+  return rate > SLOWEST_TICKS_PER_S && rate < FASTEST_TICKS_PER_S ? ticks : NAN;
 }
 
-static bool is_busy_time_of(const struct igpu_pmu *pmu, size_t event,
-                            unsigned gt) {
-  const struct igpu_meaning *meaning = &pmu->meanings[event];
-  return meaning->role == IGPU_ROLE_BUSY &&
-         meaning->function == IGPU_ALL_FUNCTIONS &&
-         pmu->gts[meaning->unit] == (int)gt;
+/* Of an event of busy time. */
+static double to_seconds(const struct sample *sample, size_t event,
+                         double ns_per_tick) {
+  const struct igpu_pmu *pmu = sample->pmu;
+  const double rise = sample->rises[event];
+  const int clock = pmu->clocks[pmu->meanings[event].unit];
+  if (rise == 0 || (pmu->clock_lags && clock == IGPU_WALL_CLOCK))
+    return rise / 1e9;
+  if (pmu->clock_lags)
+    return ns_per_tick > 0 ? rise * ns_per_tick / 1e9 : NAN;
+  const double ticks =
+      clock == IGPU_WALL_CLOCK ? allotted_ticks(sample) : sample->rises[clock];
+  return ticks > 0 ? rise / ticks * sample->span_ns / 1e9 : NAN;
 }
 
-static void even_out(const struct igpu_pmu *pmu, unsigned gt,
-                     struct igpu_lag *lag, struct sample *sample,
-                     double interval_ns) {
-  double busy_ns[IGPU_MAX_ENGINES] = {0};
-  for (size_t i = 0; i < pmu->event_count; i++)
-    if (is_busy_time_of(pmu, i, gt))
-      busy_ns[pmu->meanings[i].unit] = sample->rises[i];
-  igpu_lag_add(lag,
-               &(struct igpu_lag_sample){IGPU_MAX(sample->awake_ns[gt], 0),
-                                         sample->is_awake[gt],
-                                         pmu->engines.count, busy_ns},
-               interval_ns);
-  for (size_t i = 0; i < pmu->event_count; i++)
-    if (is_busy_time_of(pmu, i, gt))
-      sample->rises[i] = busy_ns[pmu->meanings[i].unit];
+static void add_event(const struct sample *sample, size_t event,
+                      struct igpu_pmu_counts *counts,
+                      struct igpu_pmu_sums *sums) {
+  const struct igpu_meaning *meaning = &sample->pmu->meanings[event];
+  const double rise = sample->rises[event];
+  /* Old firmware answers 0 for all of a guest, and gives the host the whole. */
+  sums->counts_guests |= meaning->role == IGPU_ROLE_ALLOTMENT ||
+                         (meaning->function > 0 && rise > 0);
+  if (meaning->role == IGPU_ROLE_INTERRUPTS)
+    sums->interrupts += rise;
+  if (meaning->role != IGPU_ROLE_BUSY)
+    return;
+  const double busy_s = to_seconds(sample, event, sums->ns_per_tick);
+  if (meaning->function != IGPU_ALL_FUNCTIONS)
+    sums->function_s[meaning->function][meaning->unit] += busy_s;
+  /* xe has no event for all functions together. */
+  if (meaning->function == IGPU_ALL_FUNCTIONS || !sample->pmu->clock_lags)
+    counts->busy_s[meaning->unit] += busy_s;
 }
 
 int igpu_pmu_sample(struct igpu_pmu *pmu, struct igpu_pmu_counts *counts,
-                    uint64_t interval_ns, struct igpu_pmu_signs *signs) {
-  struct sample sample = {0};
-  *signs = (struct igpu_pmu_signs){0};
-  const int code = pmu->busy_lags ? read_lagging(pmu, &sample, signs)
-                                  : read_into(pmu, true, &sample);
+                    struct igpu_pmu_sums *sums) {
+  struct sample sample = {.pmu = pmu};
+  const int code = read_events(pmu, &sample, counts);
   if (code < 0)
     return code;
-  if (pmu->busy_lags)
-    drop_idle_wakes(pmu, &sample);
-  for (size_t i = 0; i < pmu->event_count; i++) {
-    const struct igpu_meaning *meaning = &pmu->meanings[i];
-    signs->worked |=
-        meaning->role == IGPU_ROLE_AWAKE
-            ? sample.awake_ns[meaning->unit] > 0
-            : meaning->role == IGPU_ROLE_BUSY && sample.rises[i] > 0;
-  }
-
-  if (pmu->clock_lags)
-    turn_ticks_to_ns(pmu, counts, &sample);
-  for (unsigned gt = 0; pmu->busy_lags && gt < pmu->device->gt_count; gt++)
-    if (!isnan(sample.awake_ns[gt]))
-      even_out(pmu, gt, &counts->lags[gt], &sample, (double)interval_ns);
+  if (pmu->clock_lags && sums->ns_per_tick == 0)
+    learn_tick(&sample, &sums->ns_per_tick);
+  if (find(pmu, IGPU_ROLE_INTERRUPTS, 0) < 0)
+    sums->interrupts = NAN;
   for (size_t i = 0; i < pmu->event_count; i++)
-    counts->rises[i] += sample.rises[i];
-  counts->open_ns += (uint64_t)sample.span_ns;
+    add_event(&sample, i, counts, sums);
+  counts->span_s = sample.span_ns / 1e9;
+  sums->open_s += counts->span_s;
   return 0;
 }

@@ -1,10 +1,17 @@
 /* Splits a device's energy among its clients, by their use. Pure: no clock and
  * no I/O. docs/measuring.md has the rules in words. */
-#ifndef IGPU_SOURCES_CLIENTS_ENERGY_SPLIT_H
-#define IGPU_SOURCES_CLIENTS_ENERGY_SPLIT_H
+#ifndef IGPU_COLLECT_ENERGY_SPLIT_H
+#define IGPU_COLLECT_ENERGY_SPLIT_H
 
 #include "linux/engine_class.h"
 #include "sources/reports.h"
+
+/* The device's account of one read, for comparing with the clients'. */
+struct igpu_device_use {
+  bool is_counted;                 /* else `busy_s` is 0 */
+  double busy_s[IGPU_CLASS_COUNT]; /* of the class's mean engine */
+  double owed_s; /* the most work of one engine that it will find later */
+};
 
 /* What one read has found. Times are GPU-seconds: a class's busy time, divided
  * by the number of its engines. */
@@ -13,9 +20,7 @@ struct igpu_split_input {
   double awake_s;             /* of the interval */
   struct igpu_total energy_j; /* the device's, since the start */
   struct igpu_device_use device;
-  double clients_s[IGPU_CLASS_COUNT];
-  double weight_s;   /* the sum of each client's busiest class */
-  bool may_owe_work; /* some client may run a job that shows only at its end */
+  struct igpu_client_use clients;
 };
 
 /* Zeroed at the start. */

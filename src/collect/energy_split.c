@@ -1,4 +1,4 @@
-#include "sources/clients/energy_split.h"
+#include "collect/energy_split.h"
 
 /* An interval with less use than this is mostly idle time, and its clients get
  * only a part of its energy. */
@@ -16,8 +16,8 @@ static double compare(struct igpu_energy_split *self,
                       const struct igpu_split_input *input) {
   double most_s = 0;
   for (size_t c = 0; c < IGPU_CLASS_COUNT; c++) {
-    const double lead_s = input->device.busy_s[c] - input->clients_s[c];
-    if (input->device.busy_s[c] == 0 && input->clients_s[c] == 0)
+    const double lead_s = input->device.busy_s[c] - input->clients.used_s[c];
+    if (input->device.busy_s[c] == 0 && input->clients.used_s[c] == 0)
       self->credit_s[c] = 0;
     self->ahead_s[c] = IGPU_MAX(self->ahead_s[c] + lead_s,
                                 -self->credit_s[c] - input->device.owed_s);
@@ -44,17 +44,17 @@ double igpu_energy_split_add(struct igpu_energy_split *self,
                              const struct igpu_split_input *input) {
   self->unattributed_s.known |= input->device.is_counted;
   self->unattributed_j.known |= input->energy_j.known;
-  self->weight_s += input->weight_s;
+  self->weight_s += input->clients.weight_s;
   self->waited_s += input->interval_s;
   const bool is_owed = compare(self, input) > LEAST_SHARE * input->interval_s &&
-                       input->may_owe_work;
+                       input->clients.may_owe_work;
   self->owed_s = is_owed ? self->owed_s + input->interval_s : 0;
   if (is_owed && self->owed_s <= LONGEST_JOB_S)
     return -1;
   const double unseen_s = take_unseen_s(self, input->interval_s);
   self->unattributed_s.count += unseen_s;
-  self->rest_s +=
-      IGPU_MAX(unseen_s, LEAST_SHARE * input->awake_s - input->weight_s);
+  self->rest_s += IGPU_MAX(unseen_s, LEAST_SHARE * input->awake_s -
+                                         input->clients.weight_s);
 
   const double joules =
       input->energy_j.known ? input->energy_j.count - self->split_j : 0;

@@ -1,0 +1,161 @@
+#include "collect/engine_work.h"
+
+/* No ratio is taken over less, and so little is not worth a doubt. */
+#define SHORTEST_S 1e-3
+
+/* With more than this pending, the next look is hurried. */
+#define MUCH_PENDING_S 0.1
+
+/* Busy time is partly an estimate, which can stall and then catch up. A rise of
+ * more than this many times the time that passed is a broken counter. */
+#define MOST_CATCH_UP 2.0
+
+bool igpu_engine_is_on(const struct igpu_device *device,
+                       const struct igpu_engine *engine, unsigned gts) {
+  for (unsigned gt = 0; gt < device->gt_count; gt++)
+    if (gts & 1U << gt && igpu_class_is_on(device, engine->class, gt) &&
+        (engine->tile == IGPU_UNKNOWN_TILE ||
+         engine->tile == (int)device->gts[gt].tile))
+      return true;
+  return false;
+}
+
+/* The GT whose time awake an engine's counter lags behind, or -1. */
+static int gt_of(const struct igpu_device *device,
+                 const struct igpu_engine *engine) {
+  for (unsigned gt = 0; gt < device->gt_count; gt++)
+    if (engine->tile != IGPU_UNKNOWN_TILE &&
+        igpu_engine_is_on(device, engine, 1U << gt))
+      return (int)gt;
+  return -1;
+}
+
+static double most_shown_s(const struct igpu_engine_work *self,
+                           const struct igpu_device *device,
+                           const struct igpu_engines *engines, unsigned gt) {
+  double most_s = 0;
+  for (unsigned i = 0; i < engines->count; i++)
+    if (gt_of(device, &engines->items[i]) == (int)gt)
+      most_s = IGPU_MAX(self->engines[i].shown_s, most_s);
+  return most_s;
+}
+
+/* All of a GT's counters are brought up to date together, so one that explains
+ * all the time awake vouches for the rest. */
+static void settle(struct igpu_engine_work *self,
+                   const struct igpu_slice *slice, unsigned gt) {
+  const struct igpu_engines *engines = &slice->events->engines;
+  struct igpu_gt_lag *lag = &self->gts[gt];
+  const double pending_s = lag->pending.all_s;
+  const double shown_s = most_shown_s(self, slice->device, engines, gt);
+  const bool is_current = !slice->events->busy_lags ||
+                          slice->awake_gts & 1U << gt ||
+                          (shown_s > 0 && shown_s + SHORTEST_S > pending_s);
+  if (slice->events->busy_lags && slice->awake_s[gt] > 2 * SHORTEST_S) {
+    if (!(slice->awake_gts & 1U << gt) ||
+        slice->end_ns - self->awake_ns > IGPU_NS_PER_S + IGPU_NS_PER_S / 2)
+      self->parked_ns = slice->end_ns;
+    self->awake_ns = slice->end_ns;
+    self->is_behind |= !is_current && pending_s > MUCH_PENDING_S;
+  }
+  if (!is_current)
+    return;
+  for (unsigned i = 0; i < engines->count; i++) {
+    struct igpu_engine_account *engine = &self->engines[i];
+    if (gt_of(slice->device, &engines->items[i]) != (int)gt)
+      continue;
+    if (pending_s >= SHORTEST_S)
+      engine->ratio = IGPU_MIN(IGPU_MAX(engine->shown_s / pending_s, 0), 1);
+    engine->shown_s = engine->assumed_s = 0;
+  }
+  lag->has_ratios |= pending_s >= SHORTEST_S;
+  lag->pending = (struct igpu_pending){0};
+}
+
+void igpu_engine_work_add(struct igpu_engine_work *self,
+                          const struct igpu_slice *slice, unsigned gts,
+                          double past_share) {
+  const struct igpu_engines *engines = &slice->events->engines;
+  const unsigned lagging =
+      slice->events->busy_lags ? gts & slice->counts->timed_gts : 0;
+  for (unsigned gt = 0; gt < IGPU_MAX_GTS; gt++)
+    if (lagging & 1U << gt) {
+      igpu_pending_add(&self->gts[gt].pending, slice->awake_s[gt], past_share);
+      self->gts[gt].was_awake |= slice->awake_s[gt] > 2 * SHORTEST_S;
+    }
+  for (unsigned i = 0; i < engines->count; i++) {
+    if (!igpu_engine_is_on(slice->device, &engines->items[i], gts))
+      continue;
+    struct igpu_engine_account *engine = &self->engines[i];
+    const int gt = gt_of(slice->device, &engines->items[i]);
+    const double busy_s = slice->counts->busy_s[i];
+    engine->counted_s += busy_s;
+    if (gt < 0 || !(lagging & 1U << gt) || !(busy_s > 0)) {
+      engine->load_s += busy_s * (1 - past_share);
+      continue;
+    }
+    const double assumed_s = IGPU_MIN(busy_s, engine->assumed_s);
+    engine->assumed_s -= assumed_s;
+    engine->shown_s += busy_s;
+    engine->load_s +=
+        igpu_pending_recent_s(&self->gts[gt].pending, busy_s - assumed_s);
+  }
+  for (unsigned gt = 0; gt < IGPU_MAX_GTS; gt++)
+    if (lagging & 1U << gt)
+      settle(self, slice, gt);
+}
+
+/* Returns the time awake that can be neither counted nor assumed. A GT is also
+ * woken for moments without work, as when a card's render node is opened. */
+static double assume(struct igpu_engine_work *self,
+                     const struct igpu_device *device,
+                     const struct igpu_engines *engines, unsigned gt,
+                     double span_s) {
+  struct igpu_gt_lag *lag = &self->gts[gt];
+  const double shown_s = most_shown_s(self, device, engines, gt);
+  const double recent_s = lag->pending.all_s - lag->pending.past_s;
+  const double unknown_s = lag->was_awake ? IGPU_MAX(recent_s - shown_s, 0) : 0;
+  const bool may_assume =
+      lag->has_ratios && unknown_s <= IGPU_MOST_ASSUMED * span_s;
+  for (unsigned i = 0; i < engines->count; i++) {
+    struct igpu_engine_account *engine = &self->engines[i];
+    if (gt_of(device, &engines->items[i]) != (int)gt)
+      continue;
+    const double assumed_s = may_assume ? engine->ratio * unknown_s : 0;
+    engine->load_s += assumed_s;
+    engine->assumed_s += assumed_s;
+    engine->shown_s = 0;
+  }
+  lag->pending.all_s = lag->pending.past_s += unknown_s;
+  lag->has_ratios &= lag->was_awake;
+  lag->was_awake = false;
+  return may_assume ? 0 : unknown_s;
+}
+
+double igpu_engine_work_end(struct igpu_engine_work *self,
+                            const struct igpu_device *device,
+                            const struct igpu_engines *engines, unsigned gts,
+                            double span_s, double *load_s, double *total_s) {
+  double unknown_s = 0, most_s = span_s;
+  for (unsigned gt = 0; gt < device->gt_count; gt++) {
+    if (!(gts & 1U << gt))
+      continue;
+    const double own_s = assume(self, device, engines, gt, span_s);
+    unknown_s = IGPU_MAX(unknown_s, own_s);
+    most_s = IGPU_MAX(most_s, span_s + self->gts[gt].owed_s);
+    self->gts[gt].owed_s = self->gts[gt].pending.all_s;
+  }
+  for (unsigned i = 0; i < engines->count; i++) {
+    if (!igpu_engine_is_on(device, &engines->items[i], gts))
+      continue;
+    struct igpu_engine_account *engine = &self->engines[i];
+    const double counted_s = engine->counted_s;
+    const bool is_sound =
+        counted_s >= -span_s && counted_s <= MOST_CATCH_UP * most_s;
+    load_s[i] = is_sound ? IGPU_MIN(IGPU_MAX(engine->load_s, 0), span_s) : NAN;
+    total_s[i] = is_sound ? IGPU_MIN(IGPU_MAX(counted_s, 0), most_s) : 0;
+    /* A counter that dips counts the same work again later. */
+    engine->load_s = engine->counted_s = is_sound ? IGPU_MIN(counted_s, 0) : 0;
+  }
+  return unknown_s;
+}

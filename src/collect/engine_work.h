@@ -1,0 +1,50 @@
+/* The PMU's account: each engine's work in an interval. No clock and no I/O.
+ *
+ * Where the firmware schedules, i915 brings an engine's busy time up to date
+ * only when it is read while its GT is awake. The GT's time awake is always
+ * exact. For the time awake that no counter has shown by the end of an
+ * interval, each engine is taken to have worked as it did just before. That
+ * goes into the load, and never into a total. */
+#ifndef IGPU_COLLECT_ENGINE_WORK_H
+#define IGPU_COLLECT_ENGINE_WORK_H
+
+#include "collect/slice.h"
+
+/* Zeroed at the start. All times are in seconds. */
+struct igpu_engine_work {
+  struct igpu_engine_account {
+    double counted_s, load_s; /* in this interval */
+    double shown_s;           /* since its GT's counters were last up to date */
+    double ratio;             /* of work to time awake, before that */
+    double assumed_s;         /* in earlier intervals since then */
+  } engines[IGPU_MAX_ENGINES];
+
+  struct igpu_gt_lag {
+    struct igpu_pending pending;
+    double owed_s;              /* pending at the start of this interval */
+    bool has_ratios, was_awake; /* the second in this interval */
+  } gts[IGPU_MAX_GTS];
+
+  uint64_t awake_ns, parked_ns; /* the last slices with a lagging GT that was */
+  bool is_behind; /* the last slice has added to much that is pending */
+};
+
+/* Takes the counts of some GTs. `past_share` of them are of earlier intervals.
+ */
+void igpu_engine_work_add(struct igpu_engine_work *work,
+                          const struct igpu_slice *slice, unsigned gts,
+                          double past_share);
+
+/* Ends an interval of `span_s` for those GTs. Sets their engines' `load_s` and
+ * `total_s`; the first is NaN for a counter that has leapt. Returns the time
+ * awake of which nothing is known. */
+double igpu_engine_work_end(struct igpu_engine_work *work,
+                            const struct igpu_device *device,
+                            const struct igpu_engines *engines, unsigned gts,
+                            double span_s, double *load_s, double *total_s);
+
+/* Whether an engine is on one of those GTs, or may be. */
+bool igpu_engine_is_on(const struct igpu_device *device,
+                       const struct igpu_engine *engine, unsigned gts);
+
+#endif

@@ -1,0 +1,240 @@
+#include "collect/plan.h"
+
+/* Clocks are sampled about once a second, also where looks come quicker. */
+#define SAMPLE_GAP_NS (900 * IGPU_NS_PER_MS)
+
+static bool is_suspended(const struct igpu_evidence *self) {
+  return self->sleep.power == IGPU_POWER_SUSPENDED;
+}
+
+/* An idle GPU is back asleep early in the interval after a touch. */
+static bool suspends_soon(const struct igpu_evidence *self) {
+  return self->sleep.autosuspend_s > 0 &&
+         3 * self->sleep.autosuspend_s <
+             igpu_seconds(self->gpu->timing.interval_ns);
+}
+
+/* xe suspends a second after its work, and what the work has changed can then
+ * be read only by waking it. It is not woken twice in a row for no work, since
+ * another monitor could answer in kind. */
+static bool is_worth_waking(const struct igpu_evidence *self) {
+  return self->gpu->device.driver->fdinfo_wakes && self->sleep.was_used &&
+         (self->has_worked || igpu_sleep_active_s(&self->sleep) > 0 ||
+          !self->woken_read || self->woken_read + 1 < self->read_number);
+}
+
+/* "It is awake" is no licence to read a GPU, since the reads would keep it so.
+ */
+static bool may_touch(const struct igpu_evidence *self, bool ends_interval) {
+  const struct igpu_driver *driver = self->gpu->device.driver;
+  if (self->gpu->always_wake && ends_interval)
+    return true;
+  if (is_suspended(self))
+    return ends_interval && is_worth_waking(self);
+  if (self->is_working || igpu_evidence_held_gts(self) ||
+      igpu_sleep_may_touch(&self->sleep) ||
+      (self->faults.is_wedged && driver->wedged_refuses_ioctls))
+    return true;
+  return ends_interval && self->sleep.power == IGPU_POWER_AWAKE &&
+         (self->has_worked || (suspends_soon(self) && !self->sleep.is_poll));
+}
+
+static bool may_have_suspended(const struct igpu_evidence *self) {
+  const struct igpu_sleep *sleep = &self->sleep;
+  const double unused_s =
+      sleep->unused_s + igpu_seconds(igpu_now_ns() - sleep->until_ns);
+  return sleep->power != IGPU_POWER_AWAKE ||
+         (sleep->autosuspend_s > 0 && !igpu_evidence_held_gts(self) &&
+          unused_s + IGPU_USUAL_LOOK_S >= sleep->autosuspend_s);
+}
+
+static unsigned gts_to_sample(const struct igpu_evidence *self,
+                              const struct igpu_slice *slice,
+                              bool ends_interval) {
+  const struct igpu_device *device = slice->device;
+  const bool is_readable =
+      device->driver->clocks_wake ? self->may_wake : !is_suspended(self);
+  if (!is_readable || (igpu_reads_forbid_rc6(device) && !ends_interval))
+    return 0;
+  unsigned gts = 0;
+  for (unsigned gt = 0; gt < device->gt_count; gt++) {
+    const struct igpu_gt_sums *sums = &self->gt_time.sums[gt];
+    const bool is_due =
+        !sums->has_sample ||
+        slice->end_ns - self->gt_time.sampled_ns[gt] >= SAMPLE_GAP_NS;
+    const bool lacks_mean = ends_interval && !(slice->held_gts & 1U << gt) &&
+                            (!self->slice_ns || sums->unmeasured_s > 0 ||
+                             isnan(slice->awake_s[gt]));
+    if (lacks_mean || (slice->awake_gts & 1U << gt && is_due))
+      gts |= 1U << gt;
+  }
+  return gts;
+}
+
+/* Unless the events are always open, the clients need a reading from before the
+ * work, and show work that is too little for residency. With a console, they
+ * tell whether the render node may be opened. */
+static bool needs_clients(const struct igpu_evidence *self,
+                          const struct igpu_slice *slice, bool ends_interval) {
+  const struct igpu_device *device = slice->device;
+  const bool holds_awake = device->driver->pmu->holds_awake;
+  if (ends_interval &&
+      (self->gpu->config->clients_by || !self->pmu.events.is_usable ||
+       (holds_awake && slice->counts->gts != igpu_all_gts(device) &&
+        (self->may_wake || !self->slice_ns) &&
+        (!slice->counts->gts || self->gt_time.sums[0].awake_s > 0 ||
+         self->gt_time.sums[device->gt_count - 1].awake_s > 0)) ||
+       (self->power.has_console && self->may_wake && !self->is_working &&
+        !igpu_is_integrated(device))))
+    return true;
+  if (device->driver->fdinfo_wakes && !self->may_wake)
+    return false;
+  return igpu_account_needs_clients(&self->account, slice, ends_interval) ||
+         (holds_awake && slice->counts->gts &&
+          igpu_pace_needs_clients(&self->pace, &self->account));
+}
+
+static unsigned gts_to_look_at(struct igpu_evidence *self,
+                               enum igpu_report_kind kind, bool ends_interval) {
+  const unsigned all = igpu_all_gts(&self->gpu->device);
+  if (kind == IGPU_REPORT_RESIDENCY)
+    return is_suspended(self) && !self->may_wake ? 0 : all & ~self->timed_gts;
+  if (kind == IGPU_REPORT_PMU)
+    return self->pmu.events.open_gts;
+  const struct igpu_slice slice = igpu_evidence_slice(self);
+  if (kind == IGPU_REPORT_CLOCKS)
+    return gts_to_sample(self, &slice, ends_interval);
+  return needs_clients(self, &slice, ends_interval) ? all : 0;
+}
+
+bool igpu_plan_look(struct igpu_evidence *self, enum igpu_report_kind kind,
+                    bool ends_interval, struct igpu_look *look) {
+  const struct igpu_driver *driver = self->gpu->device.driver;
+  *look = igpu_plan_next(self);
+  look->ends_interval = ends_interval;
+  look->began_ns = ends_interval ? self->read_ns : igpu_now_ns();
+  if (kind == IGPU_REPORT_POWER) {
+    self->may_wake = false;
+    if (ends_interval || may_have_suspended(self))
+      return true;
+    igpu_evidence_file(
+        self, kind,
+        &(struct igpu_power_report){.power = IGPU_POWER_AWAKE,
+                                    .autosuspend_s = self->sleep.autosuspend_s},
+        self->read_number, true);
+    return false;
+  }
+  if (!ends_interval && is_suspended(self) &&
+      igpu_sleep_active_s(&self->sleep) == 0)
+    return false;
+  if (kind == IGPU_REPORT_RESIDENCY)
+    self->may_wake = may_touch(self, ends_interval);
+  look->may_wake = self->may_wake;
+  look->gts = gts_to_look_at(self, kind, ends_interval);
+  if (look->gts && look->may_wake &&
+      (kind == IGPU_REPORT_RESIDENCY ||
+       (kind == IGPU_REPORT_CLIENTS && driver->fdinfo_wakes))) {
+    if (is_suspended(self))
+      self->woken_read = self->read_number;
+    self->sleep.was_used |= !ends_interval;
+    igpu_sleep_note_touch(&self->sleep);
+  }
+  return look->gts || (kind == IGPU_REPORT_PMU && ends_interval);
+}
+
+struct igpu_look igpu_plan_next(const struct igpu_evidence *self) {
+  const struct igpu_device *device = &self->gpu->device;
+  const bool is_free =
+      !device->driver->pmu->holds_awake || igpu_evidence_streams(self);
+  unsigned gts = is_free ? igpu_all_gts(device) : self->pace.event_gts;
+  if (self->faults.is_wedged || (!is_free && is_suspended(self)))
+    gts = 0;
+  return (struct igpu_look){.gts = gts,
+                            .may_wake = self->may_wake,
+                            .is_awake = self->is_awake,
+                            .is_only_account = !self->pmu.events.is_usable};
+}
+
+/* Another program has the node open while the GPU works. One more opening after
+ * the last has gone finds the memory that it has freed. */
+static enum igpu_node_use node_use(struct igpu_evidence *self) {
+  const struct igpu_clients_report *clients = &self->clients;
+  const bool is_known = clients->was_counted && clients->is_whole;
+  const bool has_clients =
+      self->is_working || (clients->was_counted && clients->count > 0);
+  const bool had_clients =
+      self->had_clients || self->interval.load == IGPU_LOAD_BUSY;
+  self->had_clients = has_clients;
+  if (!self->power.has_console || has_clients || had_clients)
+    return IGPU_NODE_FREE;
+  self->sleep.was_used = !is_known;
+  return IGPU_NODE_SPARED;
+}
+
+void igpu_plan_sensors(struct igpu_evidence *self) {
+  self->may_wake |=
+      !is_suspended(self) && self->interval.load == IGPU_LOAD_BUSY;
+  if (!self->may_wake)
+    return;
+  if (is_suspended(self))
+    self->woken_read = self->read_number;
+  self->node = node_use(self);
+  if (self->node == IGPU_NODE_FREE) {
+    self->sensors_read = self->read_number;
+    self->sleep.was_used = false;
+  }
+  igpu_sleep_note_touch(&self->sleep);
+}
+
+static bool is_unused(const struct igpu_evidence *self) {
+  return !self->sleep.was_used && !self->power.is_off &&
+         (is_suspended(self) || self->sleep.is_poll ||
+          (self->may_wake && self->node == IGPU_NODE_SPARED));
+}
+
+/* During a look the interval has not ended, so its load is known only in part.
+ */
+struct igpu_activity igpu_plan_view(const struct igpu_evidence *self,
+                                    uint64_t last_read, bool is_look) {
+  const bool is_idle = !self->has_worked &&
+                       igpu_sleep_active_s(&self->sleep) == 0 && self->slice_ns;
+  enum igpu_wedge wedge =
+      self->faults.is_wedged ? IGPU_WEDGED : IGPU_WEDGE_UNKNOWN;
+  if (self->vram.is_not_wedged)
+    wedge = IGPU_NOT_WEDGED;
+  return (struct igpu_activity){
+      .power = self->power.power,
+      .slept = self->slept_read > last_read || self->sleep.has_slept ||
+               self->power.power != IGPU_POWER_AWAKE,
+      .slept_through = self->interval.slept_through,
+      .load = !is_look  ? self->interval.load
+              : is_idle ? IGPU_LOAD_IDLE
+                        : IGPU_LOAD_UNKNOWN,
+      .unused_since_read = is_unused(self) ? self->sensors_read : 0,
+      .wedge = wedge,
+      .node = self->node,
+      .split = self->split};
+}
+
+/* xe is also looked at when it is due to have suspended, so that no work can
+ * end unseen in the meantime. All suspended GPUs are due at the same instants.
+ */
+uint64_t igpu_plan_next_look_ns(struct igpu_evidence *self) {
+  const struct igpu_gpu *gpu = self->gpu;
+  const uint64_t now_ns = igpu_now_ns();
+  const double due_s = igpu_sleep_due_s(&self->sleep);
+  double gap_s = igpu_pace_gap_s(&self->pace, &self->account, now_ns,
+                                 igpu_seconds(gpu->timing.interval_ns),
+                                 self->is_working &&
+                                     igpu_gt_time_unsampled(&self->gt_time) &&
+                                     !igpu_reads_forbid_rc6(&gpu->device));
+  if (gpu->device.driver->fdinfo_wakes && suspends_soon(self) &&
+      self->sleep.power == IGPU_POWER_AWAKE && !may_touch(self, false))
+    gap_s = IGPU_MAX(due_s, 0) + 1e-3;
+  const uint64_t usual_ns = (uint64_t)(IGPU_USUAL_LOOK_S * 1e9);
+  const uint64_t gap_ns = is_suspended(self)
+                              ? usual_ns - (now_ns - self->read_ns) % usual_ns
+                              : (uint64_t)(gap_s * 1e9);
+  const uint64_t next_read_ns = self->read_ns + gpu->timing.interval_ns;
+  return now_ns + gap_ns + gap_ns / 20 < next_read_ns ? now_ns + gap_ns : 0;
+}

@@ -1,0 +1,130 @@
+#include "collect/steps.h"
+
+#include "collect/plan.h"
+#include "sources/table.h"
+
+enum { LOOK_STEPS = IGPU_REPORT_CLIENTS - IGPU_REPORT_POWER + 3 };
+_Static_assert((int)IGPU_MAX_SOURCES + LOOK_STEPS <= (int)IGPU_MAX_TASKS,
+               "each step is a task");
+
+static void list_steps(struct igpu_steps *self) {
+  struct igpu_row *const end = self->rows + self->row_count;
+  struct igpu_step *step = self->steps;
+  for (enum igpu_report_kind kind = 0; kind < IGPU_REPORT_KINDS; kind++)
+    for (struct igpu_row *row = self->rows; row < end; row++)
+      if (row->slot.source->look && row->slot.source->report == kind)
+        *step++ = (struct igpu_step){IGPU_STEP_LOOK, row};
+  *step++ = (struct igpu_step){IGPU_STEP_END_SLICE, NULL};
+  for (struct igpu_row *row = self->rows; row < end; row++)
+    if (row->slot.source->adjust)
+      *step++ = (struct igpu_step){IGPU_STEP_ADJUST, row};
+  self->look_count = (size_t)(step - self->steps);
+  for (enum igpu_phase phase = 0; phase <= IGPU_PHASE_FIGURES; phase++)
+    for (struct igpu_row *row = self->rows; row < end; row++)
+      if (row->slot.source->phase == phase)
+        *step++ = (struct igpu_step){IGPU_STEP_READ, row};
+  self->count = (size_t)(step - self->steps);
+}
+
+bool igpu_steps_init(struct igpu_steps *self, const struct igpu_gpu *gpu,
+                     struct igpu_proc_search *search) {
+  size_t count = 0;
+  while (igpu_sources[count])
+    count++;
+  if (!(self->rows = calloc(IGPU_MAX(count, 1), sizeof *self->rows)))
+    return false;
+  for (size_t i = 0; i < count; i++) {
+    struct igpu_slot *slot = &self->rows[self->row_count++].slot;
+    slot->gpu = *gpu;
+    if (!igpu_slot_init(slot, igpu_sources[i], search))
+      return false;
+  }
+  list_steps(self);
+  igpu_evidence_reset(&self->evidence, gpu);
+  return true;
+}
+
+static void show_activity(const struct igpu_steps *self, struct igpu_slot *slot,
+                          bool is_look) {
+  slot->activity = igpu_plan_view(&self->evidence, slot->last_read, is_look);
+  if (self->runner.overtaken && slot->activity.node == IGPU_NODE_FREE)
+    slot->activity.node = IGPU_NODE_MAY_BLOCK;
+}
+
+static void file_report(struct igpu_steps *self, const struct igpu_row *row,
+                        uint64_t read_number, bool is_measured) {
+  if (row->epoch == self->epoch)
+    igpu_evidence_file(&self->evidence, row->slot.source->report,
+                       row->slot.call.report, read_number, is_measured);
+}
+
+static void look(struct igpu_steps *self, const struct igpu_step *step,
+                 bool ends_interval) {
+  struct igpu_slot *slot = &step->row->slot;
+  const struct igpu_source *source = slot->source;
+  const bool measures = step->kind == IGPU_STEP_LOOK;
+  const uint64_t read_number = self->evidence.read_number;
+  if (!measures)
+    slot->look = igpu_plan_next(&self->evidence);
+  else if (!igpu_plan_look(&self->evidence, source->report, ends_interval,
+                           &slot->look))
+    return;
+  show_activity(self, slot, true);
+  pthread_mutex_unlock(&self->runner.lock);
+  igpu_slot_look(slot, read_number, measures ? source->look : source->adjust);
+  pthread_mutex_lock(&self->runner.lock);
+  file_report(self, step->row, read_number, measures);
+}
+
+/* The report of a source that looks is not made by its read. */
+static void read_or_open(struct igpu_steps *self, struct igpu_row *row,
+                         bool reads) {
+  struct igpu_slot *slot = &row->slot;
+  const struct igpu_source *source = slot->source;
+  const uint64_t read_number = self->evidence.read_number;
+  if (reads && source->report == IGPU_REPORT_CLIENTS)
+    igpu_evidence_split(&self->evidence);
+  slot->look = igpu_plan_next(&self->evidence);
+  show_activity(self, slot, false);
+  if (!source->derive)
+    pthread_mutex_unlock(&self->runner.lock);
+  if (reads)
+    igpu_slot_read(slot, read_number, &self->evidence);
+  else
+    igpu_slot_open(slot);
+  if (!source->derive)
+    pthread_mutex_lock(&self->runner.lock);
+  if (!source->look)
+    file_report(self, row, read_number, reads);
+  if (reads) {
+    row->has_values = true;
+    row->read_number = read_number;
+    row->read_epoch = row->epoch;
+    row->ended_ns = igpu_now_ns();
+  }
+}
+
+void igpu_steps_run(struct igpu_steps *self, const struct igpu_step *step,
+                    enum igpu_pass pass) {
+  const bool reads = pass == IGPU_PASS_READ;
+  struct igpu_row *row = step->row;
+  if (step->kind == IGPU_STEP_READ) {
+    read_or_open(self, row, reads);
+  } else if (step->kind == IGPU_STEP_END_SLICE && pass != IGPU_PASS_OPEN) {
+    igpu_evidence_end_slice(&self->evidence, reads);
+    if (reads)
+      igpu_plan_sensors(&self->evidence);
+  } else if (step->kind == IGPU_STEP_ADJUST || pass != IGPU_PASS_OPEN) {
+    look(self, step, reads);
+    if (row->owes_read && row->epoch == self->epoch)
+      read_or_open(self, row, true);
+  }
+  if (row)
+    row->owes_read = false;
+}
+
+void igpu_steps_release(struct igpu_steps *self) {
+  for (size_t i = 0; i < self->row_count; i++)
+    igpu_slot_release(&self->rows[i].slot);
+  free(self->rows);
+}
