@@ -13,7 +13,7 @@
 /* Something that holds one GPU: its perf events, or a sampler. */
 struct igpu_guard_user;
 
-/* `let_go` is called on the guard's thread, with the user's lock held. It
+/* `let_go` is called on a thread of the guard, with the user's lock held. It
  * closes all that the user holds of the GPU, and may be called when that is
  * nothing. NULL if memory is short. */
 struct igpu_guard_user *igpu_guard_user_new(const struct igpu_device *device,

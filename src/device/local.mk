@@ -7,6 +7,9 @@ libigpu_la_SOURCES += \
 	src/device/family.c src/device/family.h \
 	src/device/functions.c src/device/functions.h \
 	src/device/gt.c src/device/gt.h \
+	src/device/guard.c src/device/guard.h \
+	src/device/guard_files.c src/device/guard_files.h \
+	src/device/guard_writers.c src/device/guard_writers.h \
 	src/device/i915.c \
 	src/device/i915_pmu.c \
 	src/device/inventory.c src/device/inventory.h \

@@ -45,6 +45,7 @@ struct igpu_config_block {
 struct igpu_config {
   struct igpu_selectors devices;
   bool ignore_selected;
+  bool unguarded_events;
   bool readable_names, accounting;
   unsigned clients_by; /* a mask of 1 << igpu_scope */
   unsigned max_clients;

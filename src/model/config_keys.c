@@ -241,6 +241,8 @@ const struct igpu_key igpu_keys[] = {
      "a whole number from 1 to 512"},
     {"MaxClientNamesPerDay", GLOBAL(max_client_names_per_day), 1, parse_count,
      1, 65536, "a whole number from 1 to 65536"},
+    {"UnguardedEvents", GLOBAL(unguarded_events), 1, parse_boolean, 0, 0,
+     "true or false"},
     {"PauseGroup", GLOBAL(pause_group), 1, parse_unix_group, 0, 0,
      "the name of a Unix group in quotes, as in \"render\""},
     {0},

@@ -8,6 +8,7 @@ Kinds of action and what they name:
     ioctl           "ADDRESS/0xREQUEST" for DRM, "PMU/0xREQUEST" for perf
     close           a device node, or "PMU/0xCONFIG"
     socket          "uevent"
+    fanotify        "init", "read", or the path that is marked
 
 After `Machine.ration`, also these, if the product itself makes the call. They name
 "FUNCTION@FILE+0xOFFSET", where the offset is that of the call in the product's file.

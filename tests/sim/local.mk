@@ -3,6 +3,7 @@ tests_sim_preload_la_SOURCES = \
 	tests/sim/link.c \
 	tests/sim/link.h \
 	tests/sim/preload/descriptors.c \
+	tests/sim/preload/fanotify.c \
 	tests/sim/preload/open.c \
 	tests/sim/preload/paths.c \
 	tests/sim/preload/preload.h \

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import shutil
 import subprocess
@@ -10,11 +11,12 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from . import i915, paths, sanitizers, spec, xe
+from . import crashes, i915, paths, sanitizers, spec, xe
 from .activity import Activity
 from .clock import Clock
 from .descriptors import Descriptors
 from .drm import Drm
+from .fanotify import Fanotify, Opener
 from .firmware import Firmware
 from .gpu import Gpu
 from .health import Health
@@ -24,7 +26,7 @@ from .kernel_log import KernelLog
 from .level_zero import LevelZero
 from .owners import Owners
 from .page import create_page
-from .pci import VGA, Pci
+from .pci import BUS, VGA, Pci
 from .pcie import Pcie
 from .perf import Perf
 from .pmt import Pmt
@@ -72,6 +74,8 @@ class Machine:
         self.on_bind: list[Callable[[Gpu], None]] = []
         self.on_unbind: list[Callable[[Gpu], None]] = []
         self.on_reset: list[Callable[[Gpu], None]] = []
+        # Each change so far that would have crashed the real kernel.
+        self.crashes: list[str] = []
         self._kept_awake: dict[Gpu, Hold] = {}
         self._preloads = [paths.PRELOAD]
         self._reports = self.root / "reports"
@@ -92,6 +96,7 @@ class Machine:
         self.kernel_log: KernelLog = KernelLog(self)
         self.timers: Timers = Timers(self)
         self.uevents: Uevents = Uevents(self)
+        self.fanotify: Fanotify = Fanotify(self)
         self.perf: Perf = Perf(self)
         self.pci: Pci = Pci(self)
         self.drm: Drm = Drm(self)
@@ -113,7 +118,7 @@ class Machine:
         for gpu in self.gpus:
             if gpu.spec.get("bound", True):
                 self._probe(gpu, gpu.spec.get("card"), gpu.spec.get("render"))
-                self.enable_vfs(gpu, gpu.spec.get("vfs", 0))
+                self._set_vfs(gpu, gpu.spec.get("vfs", 0))
 
     @property
     def gpu(self) -> Gpu:
@@ -149,9 +154,21 @@ class Machine:
             gpu.pm.wake("probe", counted=False)
             self._probe(gpu, card, render)
 
-    def unbind(self, gpu: Gpu, then: str | None = None) -> None:
-        """`then` is a driver that takes over without a DRM card, such as vfio-pci."""
-        with self.lock:
+    def opened(
+        self, path: str, flags: int = os.O_WRONLY, **how: Any
+    ) -> contextlib.AbstractContextManager[Opener]:
+        """Holds a file of sysfs open, as an administrator's shell can."""
+        return self.fanotify.opened(path, flags, **how)
+
+    def unbind(
+        self, gpu: Gpu, then: str | None = None, *, announced: bool = True
+    ) -> None:
+        """`then` is a driver that takes over without a DRM card, such as vfio-pci.
+
+        Unless it is `announced`, no file is opened first, as with a hypervisor.
+        """
+        path = f"{BUS}/drivers/{gpu.driver}/unbind"
+        with self.lock, self._announce(path, announced and gpu.bound):
             if gpu.bound:
                 self._remove(gpu)
             self.pci.set_driver(gpu.pci_path, then)
@@ -162,9 +179,9 @@ class Machine:
             self._remove(gpu)
             self._start_driver(gpu, card, render)
 
-    def unplug(self, gpu: Gpu) -> None:
-        with self.lock:
-            self.unbind(gpu)
+    def unplug(self, gpu: Gpu, *, announced: bool = True) -> None:
+        with self.lock, self._announce(f"{gpu.pci_path}/remove", announced):
+            self.unbind(gpu, announced=False)
             self.pci.remove_gpu(gpu)
 
     def plug(self, gpu: Gpu) -> None:
@@ -175,23 +192,10 @@ class Machine:
     def enable_vfs(self, gpu: Gpu, count: int, driver: str | None = None) -> None:
         """Writes sriov_numvfs. The functions get the GPU's own driver by default."""
         assert count <= gpu.total_vfs
-        with self.lock:
-            while gpu.vfs:
-                self.unplug(gpu.vfs[-1])
-                gpu.vfs.pop()
-            if gpu in self._kept_awake:
-                self._kept_awake.pop(gpu).release()
-            if count:
-                self._kept_awake[gpu] = gpu.pm.hold("virtual functions", counted=False)
-            for number in range(1, count + 1):
-                vf = Gpu(self, spec.vf_spec(gpu.spec, number))
-                vf.physfn = gpu
-                gpu.vfs.append(vf)
-                self.pci.add_gpu(vf)
-                if driver:
-                    self.pci.set_driver(vf.pci_path, driver)
-                else:
-                    self.bind(vf)
+        with self.lock, self._announce(f"{gpu.pci_path}/sriov_numvfs"):
+            if count != len(gpu.vfs):
+                self.crashes += crashes.at_other_functions(gpu)
+            self._set_vfs(gpu, count, driver)
 
     def add_foreign_gpu(self, address: str, card: int | None = None) -> str:
         """Adds an AMD card, and returns its folder in sysfs."""
@@ -203,7 +207,8 @@ class Machine:
         return path
 
     def set_ccs_mode(self, gpu: Gpu, count: int) -> None:
-        xe.set_ccs_mode(gpu, count)
+        with self.lock, self._announce(f"{xe.gt_path(gpu, gpu.gts[0])}/ccs_mode"):
+            xe.set_ccs_mode(gpu, count)
 
     def ration(self) -> None:
         """Shows `activity` the allocations and spawns of programs started from now."""
@@ -268,6 +273,7 @@ class Machine:
             assert not reports, "\n".join(reports)
         finally:
             self.uevents.close()
+            self.fanotify.close()
             shutil.rmtree(self.root)
 
     def __enter__(self) -> Machine:
@@ -276,8 +282,34 @@ class Machine:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def _announce(
+        self, path: str, wanted: bool = True
+    ) -> contextlib.AbstractContextManager[object]:
+        if wanted and self.tree.exists(path):
+            return self.opened(path)
+        return contextlib.nullcontext()
+
+    def _set_vfs(self, gpu: Gpu, count: int, driver: str | None = None) -> None:
+        while gpu.vfs:
+            self.unplug(gpu.vfs[-1], announced=False)
+            gpu.vfs.pop()
+        if gpu in self._kept_awake:
+            self._kept_awake.pop(gpu).release()
+        if count:
+            self._kept_awake[gpu] = gpu.pm.hold("virtual functions", counted=False)
+        for number in range(1, count + 1):
+            vf = Gpu(self, spec.vf_spec(gpu.spec, number))
+            vf.physfn = gpu
+            gpu.vfs.append(vf)
+            self.pci.add_gpu(vf)
+            if driver:
+                self.pci.set_driver(vf.pci_path, driver)
+            else:
+                self.bind(vf)
+
     def _remove(self, gpu: Gpu) -> None:
-        self.enable_vfs(gpu, 0)
+        self.crashes += crashes.at_unbind(self, gpu)
+        self._set_vfs(gpu, 0)
         gpu.idle()
         gpu.bound = False
         for listener in [] if gpu.physfn else self.on_unbind:

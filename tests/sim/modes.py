@@ -9,11 +9,12 @@ READ_ONLY = 0o444
 OTHERS = {
     0o644: "uevent|config|enable|numa_node|sriov_numvfs|control|autosuspend_delay_ms"
     r"|(rps|gt)_(min|max|boost)_freq_mhz|(min|max)_freq|ccs_mode|power\d_crit"
-    r"|\w+_paranoid|oa_max_sample_rate|comm",
+    r"|\w+_paranoid|oa_max_sample_rate|comm|netdev_max_backlog",
     0o664: r"power\d_(max|cap)",
     0o600: "error|data",
     0o440: "telem",
-    0o400: "survivability_mode|energy_uj",
+    0o400: "survivability_mode|energy_uj|syscall",
+    0o220: "remove",
     0o200: "bind|unbind",
 }
 _PATTERNS = {mode: re.compile(names) for mode, names in OTHERS.items()}

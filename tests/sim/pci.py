@@ -46,6 +46,7 @@ class Pci:
                 "class": f"{kind:#08x}",
                 "numa_node": -1,
                 "enable": 1,
+                "remove": b"",
             },
         )
         self._write_uevent(path, {})
@@ -102,6 +103,7 @@ class Pci:
             self._tree.file(f"{path}/sriov_totalvfs", gpu.total_vfs)
             self._tree.file(f"{path}/sriov_numvfs", lambda: len(gpu.vfs))
         if gpu.physfn:
+            self._tree.remove(f"{path}/remove")
             self._tree.link(f"{path}/physfn", gpu.physfn.pci_path)
             self._tree.link(self._virtfn(gpu), path)
 

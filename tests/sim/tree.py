@@ -132,6 +132,11 @@ class Tree:
         for name, content in contents.items():
             self.file(f"{folder}/{name}", content, wakes=wakes)
 
+    def set_guard(self, path: str, guard: Guard) -> None:
+        entry = self._by_inode[os.stat(self.real(path)).st_ino]
+        entry.guard, entry.flags = guard, entry.flags | GUARDED
+        _mark(self.real(path), entry.flags, entry.argument)
+
     def node(self, path: str, minor: int, guard: Guard) -> None:
         """A character device of major 226."""
         self._put(Entry(path, guard=guard, flags=NODE, argument=minor), b"", 0o666)

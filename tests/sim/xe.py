@@ -6,6 +6,7 @@ import errno
 from collections.abc import Callable
 from functools import partial
 
+from . import crashes
 from .gpu import ENGINE_PREFIXES, THROTTLE_REASONS, Engine, Gpu, Gt, to_ticks
 from .perf import Ending, Source
 from .server import fail
@@ -62,6 +63,8 @@ def set_ccs_mode(gpu: Gpu, count: int) -> None:
             raise fail(errno.EBUSY)
         for gt in gpu.gts:
             compute = [engine for engine in gt.engines if engine.class_id == COMPUTE]
+            if compute[count:]:
+                gpu.machine.crashes += crashes.at_fewer_engines(gpu)
             for engine in compute[count:]:
                 gt.engines.remove(engine)
                 gpu.engines.remove(engine)

@@ -31,6 +31,10 @@ tests_unit_test_plain_build_CPPFLAGS = -iquote $(srcdir)/tests/unit/plain $(AM_C
 check_PROGRAMS += tests/unit/hold_lease tests/unit/is_default
 endif
 
+# For test_guard.py in tests/scenarios, and test_unbind.py in tests/guest.
+check_PROGRAMS += tests/unit/hold_guard
+tests_unit_hold_guard_LDADD = libigpu.la
+
 # For test_real_driver.py in tests/scenarios, and test_counters.py in tests/guest.
 if HAVE_LEVEL_ZERO
 check_PROGRAMS += tests/unit/rotate tests/unit/sysman_traffic

@@ -50,6 +50,10 @@ enum fd_kind fd_kind(int fd) {
   return look_up(fd, &st);
 }
 
+bool fd_may_be(int fd, enum fd_kind kind) {
+  return fd >= 0 && fd < MAX_FD && table[fd].kind == kind;
+}
+
 void fd_apply_revocations(void) {
   static _Atomic int64_t applied;
   const int64_t latest = page->revocations;
@@ -63,7 +67,8 @@ void fd_apply_revocations(void) {
 
 HOOK int close(int fd) {
   const enum fd_kind kind = fd_kind(fd);
-  if (kind == FD_NODE || kind == FD_PERF || kind == FD_TIMER)
+  if (kind == FD_NODE || kind == FD_PERF || kind == FD_TIMER ||
+      kind == FD_FANOTIFY)
     SIM_CALL("close", fd);
   if (kind != FD_REAL)
     forget(fd);
@@ -134,6 +139,8 @@ HOOK ssize_t read(int fd, void *buffer, size_t size) {
         .op = "read", .arg = {fd}, .out = buffer, .out_capacity = size}));
   case FD_UEVENT:
     return uevent_read(fd, buffer, size);
+  case FD_FANOTIFY:
+    return fanotify_read(fd, buffer, size);
   default:
     return REAL(read)(fd, buffer, size);
   }

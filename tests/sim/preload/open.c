@@ -5,10 +5,11 @@
 #include <stdarg.h>
 
 static int64_t ask_model(const char *path, int fd, uint64_t inode, int flags) {
-  return sim_call(&(struct sim_call){.op = "open",
-                                     .arg = {(int64_t)inode, fd, flags},
-                                     .in = path,
-                                     .in_size = strlen(path)});
+  return sim_call(
+      &(struct sim_call){.op = "open",
+                         .arg = {(int64_t)inode, fd, flags, gettid()},
+                         .in = path,
+                         .in_size = strlen(path)});
 }
 
 /* Lets the model refuse a descriptor that may lie in the tree, and tracks it.

@@ -59,7 +59,9 @@ static bool redirect_proc(const char *rest, char buffer[PATH_MAX]) {
   if (isdigit((unsigned char)rest[1]))
     return !page->real_proc &&
            (strtol(rest + 1, NULL, 10) != getpid() || exists(buffer));
-  return below(rest, "/sys/dev") != NULL || exists(buffer);
+  return below(rest, "/sys/dev") != NULL ||
+         below(rest, "/sys/net/core/netdev_max_backlog") != NULL ||
+         exists(buffer);
 }
 
 static bool redirect_absolute(const char *path, char buffer[PATH_MAX]) {

@@ -101,17 +101,28 @@ const char *redirect(int dirfd, const char *path, char buffer[PATH_MAX]);
 #define AT(dirfd, path) redirect(dirfd, path, __builtin_alloca(PATH_MAX))
 #define PATH(path) AT(AT_FDCWD, path)
 
-enum fd_kind { FD_REAL, FD_FILE, FD_NODE, FD_PERF, FD_UEVENT, FD_TIMER };
+enum fd_kind {
+  FD_REAL,
+  FD_FILE,
+  FD_NODE,
+  FD_PERF,
+  FD_UEVENT,
+  FD_TIMER,
+  FD_FANOTIFY
+};
 
 /* Returns `fd`, or closes it and fails if its number is too high to track. */
 int fd_track(int fd, enum fd_kind kind);
 enum fd_kind fd_kind(int fd);
+/* A first look, which makes no call. */
+bool fd_may_be(int fd, enum fd_kind kind);
 /* Closes the descriptors that a driver has taken away from this process. */
 void fd_apply_revocations(void);
 /* Answers for the perf descriptors among `fds`; 0 if there are none. */
 int fd_poll_perf(struct pollfd *fds, nfds_t count);
 
 ssize_t uevent_read(int fd, void *buffer, size_t size);
+ssize_t fanotify_read(int fd, void *buffer, size_t size);
 
 /* In stepped time, the CPU clock of a thread moves only with its stat calls. */
 extern __thread int64_t thread_cpu_ns;

@@ -1,0 +1,251 @@
+"""The guard makes an unbind wait until what could crash the kernel is closed."""
+
+import errno
+import os
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from sim import paths
+
+XE_UNBIND = "/sys/bus/pci/drivers/xe/unbind"
+
+
+class Holder:
+    """tests/unit/hold_guard, which has a user of the guard for each GPU."""
+
+    def __init__(self, m):
+        program = paths.BUILD / "tests/unit/hold_guard"
+        self.process = m.start([program], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+
+    def ask(self, order, gpu=0):
+        print(gpu, order, file=self.process.stdin, flush=True)
+        code, _, text = self.process.stdout.readline().rstrip("\n").partition(" ")
+        return int(code), text
+
+    def arm(self, gpu=0):
+        return self.ask("arm", gpu)[0]
+
+    def count(self, gpu=0):
+        return self.ask("count", gpu)[0]
+
+    def threads(self):
+        tasks = Path(f"/proc/{self.process.pid}/task").iterdir()
+        return [(task / "comm").read_text().strip() for task in tasks]
+
+
+def armed(m):
+    holder = Holder(m)
+    for index in range(len(m.gpus)):
+        assert holder.ask("arm", index) == (0, "")
+    return holder
+
+
+def with_ccs_mode(machine, count=1):
+    return machine(
+        gpus=[{"model": "b580", "compute_slices": 2, "total_vfs": 2}] * count
+    )
+
+
+def ccs_mode(gpu):
+    return f"{gpu.pci_path}/tile0/gt0/ccs_mode"
+
+
+def touch(m, path, *flags, **how):
+    with m.opened(path, *flags, **how) as opener:
+        return opener
+
+
+def test_an_unbind_concerns_all_gpus_of_that_driver(machine):
+    m = machine(gpus=["n100", "b580", "b580"])
+    holder = armed(m)
+    m.unbind(m.gpus[1])
+    assert [holder.count(index) for index in range(3)] == [0, 1, 1]
+
+
+def test_the_other_files_concern_their_own_gpu(machine):
+    m = with_ccs_mode(machine, 2)
+    holder, gpu = armed(m), m.gpus[0]
+    files = [f"{folder}/remove" for folder in (gpu.pci_path, *gpu.bridges)]
+    files += [ccs_mode(gpu), f"{gpu.pci_path}/sriov_numvfs"]
+    assert len(files) == 6
+    for done, file in enumerate(files, 1):
+        touch(m, file)
+        assert (holder.count(0), holder.count(1)) == (done, 0), file
+
+
+def test_files_that_come_back_are_guarded_again(machine):
+    m = with_ccs_mode(machine)
+    holder = armed(m)
+    m.unplug(m.gpu)
+    assert holder.arm() == -errno.EBUSY
+    m.plug(m.gpu)
+    assert holder.arm() == 0
+    m.set_ccs_mode(m.gpu, 2)
+    m.unplug(m.gpu)
+    assert holder.count() == 3
+
+
+@pytest.mark.parametrize("read_only_mount", [False, True])
+def test_readers_pass(machine, read_only_mount):
+    m = with_ccs_mode(machine)
+    holder = armed(m)
+    with m.opened(ccs_mode(m.gpu), os.O_RDONLY, read_only_mount=read_only_mount):
+        assert holder.arm() == 0
+    assert m.run(["cat", ccs_mode(m.gpu)]).stdout == "1\n"
+    with pytest.raises(PermissionError):
+        touch(m, XE_UNBIND, os.O_RDONLY)
+    assert (holder.count(), holder.arm()) == (0, 0)
+
+
+def test_a_user_can_read_while_an_unbind_waits_for_its_lock(machine):
+    m = with_ccs_mode(machine)
+    holder = armed(m)
+    holder.ask("lock")
+    with ThreadPoolExecutor() as pool:
+        opening = pool.submit(touch, m, XE_UNBIND)
+        m.wait_for(lambda: any(group.unanswered for group in m.fanotify.groups))
+        assert holder.ask(f"read {ccs_mode(m.gpu)}")[1] == "1"
+        assert not opening.done()
+        holder.ask("unlock")
+    assert holder.count() == 1
+
+
+def test_nothing_is_armed_while_a_writer_has_the_file_open(machine):
+    m = machine("b580")
+    holder = armed(m)
+    with m.opened(XE_UNBIND) as opener:
+        m.advance(3600)
+        message = f"PID {opener.pid} has opened {XE_UNBIND}"
+        assert holder.ask("arm") == (-errno.EBUSY, message)
+        touch(m, XE_UNBIND)
+        m.advance(3600)
+        assert holder.arm() == -errno.EBUSY
+    assert holder.arm() == 0
+
+
+def test_another_process_may_close_the_file(machine):
+    m = machine("b580")
+    holder = armed(m)
+    with m.opened(XE_UNBIND) as opener:
+        opener.closed_by += 1000
+    assert holder.arm() == 0
+
+
+def test_two_closes_may_come_as_one_event(machine):
+    m = machine("b580")
+    holder = armed(m)
+    with m.opened(XE_UNBIND) as first, m.opened(XE_UNBIND, pid=first.pid):
+        gate = m.activity.block("fanotify", "read")
+    gate.open()
+    m.wait_for(lambda: not any(g.queue or g.last_read for g in m.fanotify.groups))
+    assert holder.arm() == -errno.EBUSY
+
+    def is_armed():
+        m.advance(1.1)
+        return holder.arm() == 0
+
+    assert any(is_armed() for _ in range(3))
+
+
+def test_one_close_of_two_leaves_the_file_open(machine):
+    m = machine("b580")
+    holder = armed(m)
+    with m.opened(XE_UNBIND) as first:
+        touch(m, XE_UNBIND, pid=first.pid)
+        m.advance(3600)
+        assert holder.arm() == -errno.EBUSY
+    assert holder.arm() == 0
+
+
+def test_an_unseen_reader_counts_as_a_writer_until_it_closes(machine):
+    m = with_ccs_mode(machine)
+    holder = armed(m)
+    with m.opened(ccs_mode(m.gpu), os.O_RDONLY, visible=False):
+        assert (holder.count(), holder.arm()) == (1, -errno.EBUSY)
+    assert holder.arm() == 0
+
+
+def test_an_open_that_fails_is_forgotten(machine):
+    m = machine("b580")
+    holder = armed(m)
+    with pytest.raises(PermissionError):
+        touch(m, XE_UNBIND, os.O_RDONLY, visible=False)
+    m.advance(4.5)  # for so long, another guard could hold it up
+    assert holder.arm() == -errno.EBUSY
+    m.advance(0.5)
+    assert holder.arm() == 0
+
+
+@pytest.mark.parametrize("obstacle", ["lock", "stick"])
+def test_stuck_users_hold_an_open_up_for_4_s_in_all(machine, obstacle):
+    m = machine(gpus=["b580"] * 3, real_time=True)
+    holder = armed(m)
+    stuck = range(3 if obstacle == "lock" else 1)
+    for index in stuck:
+        holder.ask(obstacle, index)
+    assert 4 <= touch(m, XE_UNBIND).waited_s < 5
+    for index in stuck:
+        holder.ask(f"un{obstacle}", index)
+    touch(m, XE_UNBIND)
+    assert all(holder.count(index) for index in range(3))
+
+
+def test_an_open_that_waits_for_a_second_guard_is_not_forgotten(machine):
+    m = machine("b580")
+    first, second = armed(m), armed(m)
+    second.ask("lock")
+    with ThreadPoolExecutor() as pool:
+        pool.submit(touch, m, XE_UNBIND)
+        m.wait_for(lambda: m.fanotify.groups[2].unanswered)
+        m.advance(3)
+        assert (first.count(), first.arm()) == (1, -errno.EBUSY)
+        second.ask("unlock")
+    assert (second.count(), first.arm(), second.arm()) == (1, 0, 0)
+
+
+def test_another_network_namespace_goes_through_the_hosts_init(machine):
+    m = machine("b580")
+    m.fanotify.enter_network_namespace()
+    holder = armed(m)
+    m.unbind(m.gpu)
+    assert holder.count() == 1
+
+
+def enter_container(m):
+    m.processes.hide_all("namespace")
+    m.fanotify.enter_network_namespace()
+
+
+@pytest.mark.parametrize(
+    "obstruct, words",
+    [
+        (enter_container, "give it the host's network or the host's PIDs"),
+        (lambda m: m.kernel.run_as(0, "perfmon"), "grant CAP_SYS_ADMIN"),
+        (lambda m: m.kernel.run_as(0, "sys_admin"), "grant CAP_DAC_READ_SEARCH"),
+        (
+            lambda m: m.tree.file(f"{m.gpu.bridges[1]}/removable", "removable"),
+            "0000:01:00.0 is removable",
+        ),
+    ],
+)
+def test_what_cannot_be_guarded_says_why(machine, obstruct, words):
+    m = machine("b580")
+    obstruct(m)
+    holder = Holder(m)
+    code, text = holder.ask("arm")
+    assert code not in (0, -errno.EBUSY) and words in text
+    assert not m.fanotify.groups and "intel_gpu_guard" not in holder.threads()
+
+
+def test_the_guard_ends_with_its_last_user(machine):
+    m = machine(gpus=["b580"] * 2)
+    holder = armed(m)
+    holder.ask("free", 0)
+    touch(m, XE_UNBIND)
+    assert (holder.count(0), holder.count(1)) == (0, 1)
+    assert "intel_gpu_guard" in holder.threads()
+    holder.ask("free", 1)
+    assert not m.fanotify.groups
+    m.wait_for(lambda: "intel_gpu_guard" not in holder.threads())
