@@ -2,11 +2,13 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/ui/sudo.h"
+#include "device/guard.h"
 #include "igpu_config.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -29,6 +31,26 @@ int igpu_say(const char *format, ...) {
   fflush(stdout);
   fprintf(stderr, IGPU_PROGRAM ": %s\n", text);
   return IGPU_EXIT_FAILED;
+}
+
+static void stop(int number) {
+  const int saved_errno = errno;
+  igpu_guard_suspend();
+  struct sigaction own;
+  sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, &own);
+  raise(number);
+  sigaction(number, &own, NULL);
+  igpu_guard_resume();
+  errno = saved_errno;
+}
+
+void igpu_drop_guard_at_stop(void) {
+  struct sigaction before;
+  if (sigaction(SIGTSTP, NULL, &before) == 0 && before.sa_handler == SIG_DFL)
+    sigaction(SIGTSTP,
+              &(struct sigaction){.sa_handler = stop,
+                                  .sa_flags = SA_RESTART | SA_NODEFER},
+              NULL);
 }
 
 static void print_overview(FILE *out) {

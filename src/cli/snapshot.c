@@ -95,6 +95,8 @@ static void keep_message(void *snapshots, const struct igpu_device *device,
   if (snapshot && !message->condition) {
     keep_unmatched(&snapshot->unmatched, message->text);
     keep_unnamed(snapshot, message);
+    if (strstr(message->text, IGPU_UNGUARDED))
+      igpu_fail(&snapshot->unguarded, 0, "%s", message->text);
   }
   if (!snapshot || !message->condition)
     return;

@@ -20,6 +20,7 @@ struct igpu_snapshot {
   /* The notifications in force; the others have no `condition`. */
   struct igpu_message faults[IGPU_CONDITION_COUNT];
   struct igpu_error unmatched; /* the groups and metrics that the GPU lacks */
+  struct igpu_error unguarded; /* the warning that its stream has no guard */
   size_t unnamed_count;
   struct igpu_message unnamed[IGPU_STORE_COUNT]; /* why owners keep their ids */
 };

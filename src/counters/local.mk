@@ -2,6 +2,7 @@ libigpu_la_SOURCES += \
 	src/counters/accumulator.c src/counters/accumulator.h \
 	src/counters/copy_result.h \
 	src/counters/decoder.c src/counters/decoder.h \
+	src/counters/guarded.c src/counters/guarded.h \
 	src/counters/lease.c src/counters/lease.h \
 	src/counters/metric.c src/counters/metric.h \
 	src/counters/portable.c src/counters/portable.h \

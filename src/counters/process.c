@@ -168,13 +168,34 @@ int igpu_sampler_process_wait(struct igpu_sampler_process *process,
 }
 
 /* Without a pidfd, the process lives for as long as its output is open. */
-static bool ends_within(struct igpu_sampler_process *process,
-                        uint64_t timeout_ns) {
+static bool await_end(const struct igpu_sampler_process *process,
+                      uint64_t timeout_ns) {
   const bool by_pidfd = process->pidfd >= 0;
   struct pollfd end = {.fd = by_pidfd ? process->pidfd : process->output,
                        .events = by_pidfd ? POLLIN : 0};
-  if (process->gone || poll(&end, 1, whole_ms(timeout_ns)) <= 0)
+  return poll(&end, 1, whole_ms(timeout_ns)) > 0;
+}
+
+static void send_kill(const struct igpu_sampler_process *process) {
+  if (process->pidfd >= 0)
+    syscall(SYS_pidfd_send_signal, process->pidfd, SIGKILL, NULL, 0);
+  else
+    kill(process->pid, SIGKILL);
+}
+
+void igpu_sampler_process_kill(const struct igpu_sampler_process *process,
+                               uint64_t timeout_ns) {
+  if (await_end(process, 0))
+    return;
+  send_kill(process);
+  await_end(process, timeout_ns);
+}
+
+static bool ends_within(struct igpu_sampler_process *process,
+                        uint64_t timeout_ns) {
+  if (process->gone || !await_end(process, timeout_ns))
     return process->gone;
+  const bool by_pidfd = process->pidfd >= 0;
   siginfo_t status;
   if (!by_pidfd ||
       (waitid(BY_PIDFD, (id_t)process->pidfd, &status, WEXITED | WNOHANG) < 0 &&
@@ -189,10 +210,7 @@ bool igpu_sampler_process_stop(struct igpu_sampler_process *process,
   shutdown(process->socket, SHUT_RDWR);
   if (ends_within(process, process->killed ? 0 : timeout_ns / 2))
     return true;
-  if (process->pidfd >= 0)
-    syscall(SYS_pidfd_send_signal, process->pidfd, SIGKILL, NULL, 0);
-  else
-    kill(process->pid, SIGKILL);
+  send_kill(process);
   process->killed = true;
   return ends_within(process, timeout_ns / 2);
 }

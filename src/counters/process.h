@@ -35,6 +35,11 @@ igpu_sampler_process_output_tail(struct igpu_sampler_process *process);
 bool igpu_sampler_process_stop(struct igpu_sampler_process *process,
                                uint64_t timeout_ns);
 
+/* Kills it, and waits until it has closed its files. This alone may be called
+ * on another thread. */
+void igpu_sampler_process_kill(const struct igpu_sampler_process *process,
+                               uint64_t timeout_ns);
+
 void igpu_sampler_process_release(struct igpu_sampler_process *process);
 
 #endif

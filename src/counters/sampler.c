@@ -7,6 +7,7 @@
 #include "igpu_config.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -25,6 +26,7 @@ struct igpu_sampler {
   struct igpu_sampler_process process;
   struct igpu_decoder decoder;
   uint32_t asked;
+  atomic_bool was_shut_down;
   uint64_t buffer[IGPU_WIRE_SIZE / sizeof(uint64_t)];
 };
 
@@ -108,6 +110,10 @@ static const char *remedy_for_death(const char *words) {
 
 static int explain_death(struct igpu_sampler *sampler,
                          struct igpu_error *error) {
+  if (sampler->was_shut_down)
+    return igpu_fail(error, -ESHUTDOWN,
+                     "the counters were closed to make way for an unbind, a "
+                     "removal or a change of a GPU, or for Ctrl-Z");
   const char *words = igpu_sampler_process_output_tail(&sampler->process);
   if (strstr(words, "libze_loader") && strstr(words, "error while loading"))
     return igpu_fail(error, -ELIBACC,
@@ -192,6 +198,11 @@ struct igpu_stream *igpu_sampler_stream(struct igpu_sampler *sampler) {
 
 bool igpu_sampler_stop(struct igpu_sampler *sampler, uint64_t timeout_ns) {
   return igpu_sampler_process_stop(&sampler->process, timeout_ns);
+}
+
+void igpu_sampler_shut_down(struct igpu_sampler *sampler, uint64_t timeout_ns) {
+  sampler->was_shut_down = true;
+  igpu_sampler_process_kill(&sampler->process, timeout_ns);
 }
 
 void igpu_sampler_free(struct igpu_sampler *sampler) {

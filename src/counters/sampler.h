@@ -88,7 +88,8 @@ uint32_t igpu_sampler_open_questions(const struct igpu_sampler *sampler);
  * -EBUSY   another program has the stream
  * -EACCES  a privilege is missing
  * -ELIBACC a library or the sampler is missing, or is too old for the GPU
- * -EPIPE   the sampler died; the message has its last words */
+ * -EPIPE   the sampler died; the message has its last words
+ * -ESHUTDOWN it was ended with igpu_sampler_shut_down, which is no fault */
 int igpu_sampler_wait(struct igpu_sampler *sampler,
                       enum igpu_sampler_event event, uint64_t timeout_ns,
                       struct igpu_error *error);
@@ -102,6 +103,10 @@ struct igpu_stream *igpu_sampler_stream(struct igpu_sampler *sampler);
 /* Ends the process, by force if need be. False if it is still there after the
  * timeout, as one that is stuck in the kernel is. */
 bool igpu_sampler_stop(struct igpu_sampler *sampler, uint64_t timeout_ns);
+
+/* For the guard, on any thread: kills the process, and waits until it is gone.
+ * What it has sent can still be taken in. */
+void igpu_sampler_shut_down(struct igpu_sampler *sampler, uint64_t timeout_ns);
 
 /* Stops it too, within a quarter of a second. Accepts NULL. */
 void igpu_sampler_free(struct igpu_sampler *sampler);

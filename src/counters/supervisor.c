@@ -18,6 +18,7 @@ const struct igpu_groups igpu_default_groups = {1, {IGPU_DEFAULT_GROUP}};
 
 static bool reap(struct igpu_supervisor *self, uint64_t timeout_ns) {
   if (self->dying && igpu_sampler_stop(self->dying, timeout_ns)) {
+    igpu_guarded_forget_sampler(self->guarded);
     igpu_sampler_free(self->dying);
     self->dying = NULL;
   }
@@ -41,8 +42,9 @@ static int fail(struct igpu_supervisor *self, int code) {
   if (code == -EBUSY && self->refusal.text[0])
     igpu_error_append(&self->error, "; if that is collectd: %s",
                       self->refusal.text);
-  igpu_backoff_failed(&self->backoff, igpu_now_ns(), self->first_retry_ns,
-                      LONGEST_RETRY_NS);
+  if (code != -ESHUTDOWN)
+    igpu_backoff_failed(&self->backoff, igpu_now_ns(), self->first_retry_ns,
+                        LONGEST_RETRY_NS);
   return self->code = code;
 }
 
@@ -63,8 +65,9 @@ static int start(struct igpu_supervisor *self,
                      "reboot");
   self->started_ns = igpu_now_ns();
   self->silent_since_ns = 0;
-  const int code = igpu_sampler_start(request, lease, listener, &self->sampler,
-                                      &self->error);
+  const int code =
+      igpu_guarded_start(&self->guarded, request, lease, listener,
+                         &self->sampler, &self->warning, &self->error);
   return code == -ENOENT ? -EIO : code;
 }
 
@@ -151,12 +154,15 @@ enum igpu_answer igpu_supervisor_ask(struct igpu_supervisor *self,
 
 void igpu_supervisor_reset(struct igpu_supervisor *self) {
   igpu_supervisor_stop(self, IGPU_SAMPLER_STOP_NS);
-  *self = (struct igpu_supervisor){.dying = self->dying};
+  *self =
+      (struct igpu_supervisor){.dying = self->dying, .guarded = self->guarded};
 }
 
 void igpu_supervisor_release(struct igpu_supervisor *self) {
   if (self->sampler)
     igpu_supervisor_stop(self, IGPU_SAMPLER_STOP_NS);
+  igpu_guarded_free(self->guarded);
+  self->guarded = NULL;
   igpu_sampler_free(self->dying);
   self->dying = NULL;
 }

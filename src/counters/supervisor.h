@@ -5,7 +5,7 @@
 #define IGPU_COUNTERS_SUPERVISOR_H
 
 #include "base/backoff.h"
-#include "counters/sampler.h"
+#include "counters/guarded.h"
 
 #define IGPU_DEFAULT_GROUP "ComputeBasic"
 extern const struct igpu_groups igpu_default_groups;
@@ -13,13 +13,15 @@ extern const struct igpu_groups igpu_default_groups;
 /* How long a command waits for a sampler. */
 #define IGPU_SAMPLER_WAIT_NS (15 * IGPU_NS_PER_S)
 
-/* A zeroed struct has no sampler. The first four fields may be read. */
+/* A zeroed struct has no sampler. The first five fields may be read. */
 struct igpu_supervisor {
   struct igpu_sampler *sampler; /* or NULL */
   int code; /* of the last failure, until a sampler answers again */
   struct igpu_error error;
   uint64_t started_ns;
+  struct igpu_error warning; /* that the stream has no guard, or "" */
 
+  struct igpu_guarded *guarded;
   struct igpu_sampler *dying; /* told to end, and not gone yet */
   struct igpu_backoff backoff;
   uint64_t first_retry_ns;

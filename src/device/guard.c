@@ -30,6 +30,9 @@ enum { MOST_WAITING = 16, OPENER_PATIENCE_MS = 20, RETRY_MS = 10 };
  */
 enum { WRITE_ONLY_GROUP, READABLE_GROUP, WAKE_UP, FD_COUNT };
 
+/* The steps of igpu_guard_suspend. */
+enum { NOT_ASKED, ASKED, UNDER_WAY };
+
 struct igpu_guard_user {
   struct igpu_device device;
   void (*let_go)(void *context);
@@ -59,6 +62,8 @@ static struct {
   bool is_running, knows_of_forks;
   pthread_t thread;
   atomic_int fds[FD_COUNT];
+  atomic_bool is_suspended;
+  atomic_int suspension;
 
   pthread_mutex_t mutex;
   bool must_end;
@@ -186,12 +191,33 @@ static uint64_t wait_for_news(struct waiting *waiting, uint64_t until_ns) {
   return igpu_now_ns();
 }
 
+/* Takes a suspension one step further. Its caller waits for NOT_ASKED. */
+static void follow_suspension(const struct waiting *waiting) {
+  if (guard.suspension == ASKED) {
+    for (struct igpu_guard_user *user = guard.users; user; user = user->next)
+      if (user->state == IDLE && user->inode_count > 0)
+        user->state = WANTED;
+    atomic_compare_exchange_strong(&guard.suspension, &(int){ASKED}, UNDER_WAY);
+  }
+  if (guard.suspension != UNDER_WAY || !have_all_let_go(0))
+    return;
+  bool is_quiet = waiting->count == 0;
+  for (size_t i = 0; i < WAKE_UP; i++)
+    is_quiet &= igpu_fanotify_unmark_all(guard.fds[i]);
+  igpu_writers_lose_event(&guard.writers);
+  if (is_quiet)
+    guard.suspension = NOT_ASKED;
+  else
+    wake_up();
+}
+
 static void *run(void *unused) {
   (void)unused;
   pthread_setname_np(pthread_self(), "intel_gpu_guard");
   struct waiting waiting = {0};
   for (uint64_t now_ns = 0;;) {
     pthread_mutex_lock(&guard.mutex);
+    follow_suspension(&waiting);
     const bool must_retry = !start_letting_go(), must_end = guard.must_end;
     answer(&waiting, must_end ? UINT64_MAX : now_ns);
     pthread_mutex_unlock(&guard.mutex);
@@ -281,6 +307,8 @@ static int enrol(struct igpu_guard_user *user,
 }
 
 int igpu_guard_arm(struct igpu_guard_user *user, struct igpu_error *error) {
+  if (guard.is_suspended)
+    return igpu_fail(error, -EBUSY, "this process is being stopped");
   struct igpu_guard_files files;
   int code = igpu_guard_files_find(&files, &user->device, error);
   if (code < 0)
@@ -359,6 +387,23 @@ void igpu_guard_user_free(struct igpu_guard_user *user) {
   }
   pthread_mutex_unlock(&guard.lifecycle);
 }
+
+void igpu_guard_suspend(void) {
+  guard.is_suspended = true;
+  if (guard.fds[WAKE_UP] < 0)
+    return;
+  guard.suspension = ASKED;
+  wake_up();
+  for (uint64_t waited_ns = 0;
+       guard.suspension != NOT_ASKED && waited_ns < LONGEST_WAIT_NS;
+       waited_ns += RETRY_MS * IGPU_NS_PER_MS)
+    poll(NULL, 0, RETRY_MS);
+  if (atomic_exchange(&guard.suspension, NOT_ASKED) != NOT_ASKED)
+    for (size_t i = 0; i < WAKE_UP; i++)
+      igpu_fanotify_unmark_all(guard.fds[i]);
+}
+
+void igpu_guard_resume(void) { guard.is_suspended = false; }
 
 void igpu_guard_lock(struct igpu_guard_user *user) {
   pthread_mutex_lock(&user->lock);

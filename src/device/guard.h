@@ -35,4 +35,10 @@ void igpu_guard_unlock(struct igpu_guard_user *user);
  * error gives the cause and the fix. */
 int igpu_guard_arm(struct igpu_guard_user *user, struct igpu_error *error);
 
+/* For a command that is about to be stopped, and then cannot answer: has all
+ * users let go, and holds no open up. Until it is resumed, arming gives -EBUSY.
+ * Both are safe in a signal handler. */
+void igpu_guard_suspend(void);
+void igpu_guard_resume(void);
+
 #endif

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/fanotify.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -31,6 +32,11 @@ int igpu_fanotify_mark(int group, const char *path) {
   const uint64_t events = FAN_OPEN_PERM | FAN_OPEN | FAN_CLOSE;
   return fanotify_mark(group, FAN_MARK_ADD, events, AT_FDCWD, path) < 0 ? -errno
                                                                         : 0;
+}
+
+bool igpu_fanotify_unmark_all(int group) {
+  fanotify_mark(group, FAN_MARK_FLUSH, 0, AT_FDCWD, "/");
+  return poll(&(struct pollfd){.fd = group, .events = POLLIN}, 1, 0) == 0;
 }
 
 /* A read of several events would hide the loss of any but the first. */

@@ -21,6 +21,9 @@ int igpu_fanotify_open(int access);
 /* Marking a file again changes nothing. */
 int igpu_fanotify_mark(int group, const char *path);
 
+/* True if no event is left to read either. Safe in a signal handler. */
+bool igpu_fanotify_unmark_all(int group);
+
 /* -EAGAIN if no event waits. After any other error, an event is lost. */
 int igpu_fanotify_next(int group, struct igpu_fanotify_event *event);
 

@@ -159,6 +159,10 @@ name_further_steps() {
     echo "  echo kernel.perf_event_paranoid=2 >/etc/sysctl.d/60-perf-events.conf"
     echo "  sysctl -p /etc/sysctl.d/60-perf-events.conf; systemctl restart collectd"
   fi
+  if [ -n "$user" ] && ! unit_has AmbientCapabilities cap_sys_admin; then
+    echo "Without CAP_SYS_ADMIN, collectd's user gets no notice of an unbind. Where that"
+    echo "could crash the kernel, load comes from the clients. See collectd-intel_gpu(5)."
+  fi
   if [ -n "$user" ] && ! unit_has SupplementaryGroups render &&
     ! id -nG "$user" 2>/dev/null | grep -qw render; then
     echo "collectd's user needs the group render for VRAM, faults and counters. Run:"

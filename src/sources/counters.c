@@ -28,6 +28,7 @@ struct counters {
   uint64_t busy_ns;  /* when work was last seen */
   uint64_t known_ns; /* when it was last known whether there is work */
   bool lent;
+  bool told_of_change, told_of_no_guard;
   bool stops_rotating; /* after a switch that was slow or hung */
   uint32_t announced;  /* a hash of the group and period in the log */
   struct igpu_logged_fault lease_fault;
@@ -166,6 +167,14 @@ static void announce(const struct igpu_call *call,
                   groups.text);
 }
 
+static void tell_of_no_guard(const struct igpu_call *call) {
+  struct counters *self = call->state;
+  const struct igpu_supervisor *supervisor = call->lasting;
+  if (supervisor->warning.text[0] && !self->told_of_no_guard)
+    self->told_of_no_guard = igpu_sink_log(
+        call->sink, IGPU_WARNING, "counters: %s", supervisor->warning.text);
+}
+
 static void note_slow_open(const struct igpu_call *call,
                            const struct igpu_stream *stream) {
   struct counters *self = call->state;
@@ -222,6 +231,7 @@ static bool publish(const struct igpu_call *call, uint64_t asked_ns,
       return false;
     }
     announce(call, stream);
+    tell_of_no_guard(call);
     self->planned = true;
   }
   if (asked_ns - supervisor->started_ns < call->gpu->timing.shortest_span_ns)
@@ -301,6 +311,22 @@ static enum igpu_result leave_wedged(const struct igpu_call *call) {
                 "the stream stays closed while the GPU is wedged"));
 }
 
+/* A planned change is no failure of the plugin. A command says why it lacks
+ * the counters, and borrows them again in its next read. */
+static enum igpu_result make_way(const struct igpu_call *call) {
+  struct counters *self = call->state;
+  const struct igpu_supervisor *supervisor = call->lasting;
+  if (call->gpu->lease_role == IGPU_LEASE_BORROW)
+    return IGPU_FAILED;
+  if (!self->told_of_change)
+    self->told_of_change =
+        igpu_sink_log(call->sink, IGPU_INFO,
+                      "counters: they pause while a GPU is being changed");
+  if (igpu_supervisor_is_due(supervisor) && is_wanted(call))
+    start(call);
+  return IGPU_OK;
+}
+
 static enum igpu_result read_counters(const struct igpu_call *call) {
   const struct igpu_supervisor *supervisor = call->lasting;
   if (call->activity->is_wedged)
@@ -308,8 +334,9 @@ static enum igpu_result read_counters(const struct igpu_call *call) {
   watch_load(call);
   if (igpu_supervisor_is_due(supervisor) && is_wanted(call))
     start(call);
-  const enum igpu_result result =
-      supervisor->sampler ? collect(call) : rest(call);
+  enum igpu_result result = supervisor->sampler ? collect(call) : rest(call);
+  if (result == IGPU_FAILED && supervisor->code == -ESHUTDOWN)
+    result = make_way(call);
   report_sampler(call);
   if (result == IGPU_FAILED)
     *call->error = supervisor->error;

@@ -125,6 +125,25 @@ class Gpu:
         self.guest.restorable = False
         self.guest.run(f"echo {self.address} >{self._driver_path}/unbind")
 
+    def write_timed(self, file: str, value: object, then: str = "") -> float:
+        """Returns the seconds for which the open of the file was held up."""
+        self.guest.restorable = False
+        times = self.guest.run(
+            f"""read before idle </proc/uptime; exec 3>{file}
+            read after idle </proc/uptime; echo {value} >&3; exec 3>&-
+            {then}
+            echo $before $after"""
+        )
+        before, after = map(float, times.split())
+        return after - before
+
+    def rebind(self) -> float:
+        """Binds again at once, which reuses the freed memory. Returns the wait."""
+        unbind, bind = (f"{self._driver_path}/{file}" for file in REBIND)
+        waited = self.write_timed(unbind, self.address, f"echo {self.address} >{bind}")
+        self.find_nodes()
+        return waited
+
     def under_release(self, script: str) -> None:
         """In the script, `rebind` unbinds the driver and binds it again at once."""
         self.guest.restorable = False

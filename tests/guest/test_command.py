@@ -51,8 +51,7 @@ def test_doctor_finds_no_fault_on_a_sound_machine(guest):
     if guest.gpu.card.vram_gib:
         expected |= {"ok hwmon power and sensors", "ok memory VRAM"}
     assert expected <= set(findings)
-    warns = any(line.startswith("note unbind") for line in findings)
-    assert warns == (guest.setup in WITH_PMU and not guest.at_least(6, 16))
+    assert not any(line.startswith("note unbind") for line in findings)
 
 
 @runs_on([*on(A770, "6.12"), *on(B580, "newest")], core=False)

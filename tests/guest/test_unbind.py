@@ -1,22 +1,23 @@
 """The driver leaves a GPU and comes back, or changes it, under a running collectd."""
 
+import shutil
+
+import pytest
 from guest.cards import A770, B580, N100, PAIRS, SINGLES, WITH_PMU, on
 from guest.collectd import Collectd
 from guest.marks import needs_metrics_libraries, runs_on
+from guest.rebinds import expect_short, rebind_at_random
 from harness.manual import recipe
 from pytest import approx
+from sim import paths
 
+EVENT = "[perf_event]"
 STREAM = 'MetricGroup "ComputeBasic"'
 
 
 def rebind(d, gpu):
-    """Nothing may run in the guest until the plugin has closed its events: older
-    i915 has freed memory that they use, and a new process could be given it."""
-    gone = d.notifications(gpu).count(("gone", "FAILURE"))
     gpu.unbind()
-    gpu.guest.wait_for(
-        lambda: d.notifications(gpu).count(("gone", "FAILURE")) > gone, "a notification"
-    )
+    d.wait_for_notification(gpu, "gone", "FAILURE")
     gpu.bind()
 
 
@@ -60,43 +61,44 @@ def expect_to_work(d, gpu):
 
 
 def just_after_work(d, gpu, engine_class="render"):
-    load = gpu.load(engine_class, 40)
+    load = gpu.load(engine_class, 80)
     d.until(gpu, lambda r: r.get(f"percent/busy-{engine_class}"))
     if gpu.guest.setup in WITH_PMU:
-        gpu.guest.wait_for(d.held, "open events")
-    load.stop()
+        gpu.guest.wait_for(lambda: EVENT in d.held(), "open events")
+    load.send("STOP")
+    return load
 
 
-@runs_on(on(N100, "6.1", "6.12", "newest"))
-def test_the_kernel_survives_unbinds_of_an_idle_gpu(guest):
-    """Each bind reuses freed memory before the plugin has seen the unbind."""
+@runs_on([*on(N100, "6.1", "6.12", "newest"), *on(B580, "newest")], core=False)
+def test_the_kernel_survives_20_rebinds_at_random_moments(guest, record_property):
+    with Collectd(guest, "ReportByEngine true", interval=1) as d:
+        waits = rebind_at_random(guest.gpu, lambda: EVENT in d.held())
+        expect_to_work(d, guest.gpu)
+    expect_short(waits, record_property)
+
+
+@runs_on([s for s in WITH_PMU if s.kernel != "newest" or s.card.driver == "xe"])
+def test_nothing_is_held_while_unbind_is_open(guest):
     gpu = guest.gpu
-    with Collectd(guest, interval=5) as d:
-        for _ in range(20):
-            d.until(gpu, bool)
-            gpu.unbind()
-            gpu.bind()
-        expect_to_work(d, gpu)
-
-
-@runs_on([s for s in SINGLES if s.kernel != "newest" or s.card.driver == "xe"])
-def test_nothing_stays_open_after_work(guest):
-    gpu = guest.gpu
-    with Collectd(guest) as d:
-        just_after_work(d, gpu)
-        guest.wait_for(lambda: not d.held(), "the events to close", 20)
-        idle = d.in_a_row(gpu, 4, lambda r: r.get("percent/busy-render") == 0)
-        assert "[perf_event]" not in d.held()
-    assert idle[-1]["duration/busy_total-render"] > 0
+    gpu.load("render", 80)
+    with Collectd(guest, interval=1) as d:
+        guest.wait_for(lambda: EVENT in d.held(), "open events")
+        listing = f"ls -l /proc/{d.process.pid}/fd"
+        held = guest.run(
+            f"exec 3>{gpu.path}/driver/unbind; {listing}; sleep 3; {listing}"
+        )
+        assert held.count("[fanotify]") == 4 and EVENT not in held
+        guest.wait_for(lambda: EVENT in d.held(), "open events again")
 
 
 @runs_on(SINGLES)
-def test_a_released_gpu_can_be_rebound_just_after_work(guest):
+def test_a_gpu_can_be_rebound_just_after_work(guest):
     gpu = guest.gpu
     with Collectd(guest) as d:
         for _ in range(2):
-            just_after_work(d, gpu)
-            gpu.under_release("rebind")
+            load = just_after_work(d, gpu)
+            gpu.rebind()
+            load.stop()
         expect_to_work(d, gpu)
 
 
@@ -104,57 +106,140 @@ def test_a_released_gpu_can_be_rebound_just_after_work(guest):
 def test_the_recipe_for_passing_a_gpu_on(guest):
     gpu, guest.restorable = guest.gpu, False
     with Collectd(guest) as d:
-        just_after_work(d, gpu)
+        just_after_work(d, gpu).stop()
         command = recipe("How do I pass", "sh")[0]
         guest.run(command.replace("0000:03:00.0", gpu.address))
         d.wait_for_notification(gpu, "gone", "FAILURE")
 
 
 @needs_metrics_libraries
-@runs_on([*on(B580, "6.12", "newest"), *on(N100, "6.12")], core=False)
-def test_a_released_gpu_can_be_rebound_while_counters_stream(guest):
-    gpu = guest.gpu
+@runs_on([*on(B580, "6.12", "newest"), *on(N100, "6.1", "6.12", "newest")], core=False)
+def test_a_gpu_can_be_rebound_while_counters_stream(guest, record_property):
+    """i915 needs no guard for that, so there the stream stays open throughout."""
+    gpu, waits = guest.gpu, []
     with Collectd(guest, STREAM) as d:
-        for _ in range(2):
-            since = guest.now()
-            d.wait_for_counters(gpu, since)
-            gpu.under_release("rebind; sleep 2")
+        for _ in range(3):
+            d.wait_for_counters(gpu, guest.now())
+            waits.append(gpu.rebind())
+            guest.sleep(2)
         d.wait_for_counters(gpu, guest.now())
+    expect_short(waits, record_property)
+    assert gpu.card.driver == "i915" or not d.logged("[warning]", "counters")
+
+
+@needs_metrics_libraries
+@runs_on(on(B580, "6.12", "newest"), core=False)
+def test_watch_goes_on_after_a_rebind_under_its_stream(guest):
+    watch = guest.start("intel-gpu-metrics watch -g ComputeBasic -n 2")
+    for _ in range(2):
+        seen = len(watch.output)
+        guest.wait_for(lambda: "/percent-counter-" in watch.output[seen:], "counters")
+        guest.gpu.rebind()
+        guest.sleep(3)
+    assert watch.running
+
+
+@needs_metrics_libraries
+@runs_on(on(B580, "6.12", "newest"), core=False)
+def test_record_ends_at_an_unbind_and_keeps_its_rows(guest):
+    record = guest.start("intel-gpu-metrics record")
+    guest.wait_for(lambda: record.output.count("\n") > 10, "rows")
+    rows = record.output
+    guest.gpu.unbind()
+    assert record.wait() == 1 and "make way for an unbind" in record.errors
+    assert record.output.startswith(rows)
+    guest.sleep(3)
 
 
 @runs_on([*on(A770, "6.12"), *on(B580, "newest")], core=False)
-def test_a_released_gpu_can_leave_the_bus(guest):
+@pytest.mark.parametrize("what", ["remove", "../remove"], ids=["gpu", "bridge"])
+def test_a_gpu_can_leave_the_bus(guest, what):
     gpu = guest.gpu
-    with Collectd(guest) as d:
-        just_after_work(d, gpu)
-        gpu.under_release(f"echo 1 >{gpu.path}/remove; echo 1 >/sys/bus/pci/rescan")
+    with Collectd(guest, "ReportByEngine true") as d:
+        for _ in range(2):
+            load = just_after_work(d, gpu)
+            gpu.write_timed(f"{gpu.path}/{what}", 1, "echo 1 >/sys/bus/pci/rescan")
+            load.stop()
+            gpu.find_nodes()
         expect_to_work(d, gpu)
 
 
-@runs_on([*on(N100, "6.12"), *on(B580, "newest")], core=False)
+@runs_on(on(N100, "6.12"), core=False)
 def test_the_driver_can_be_unloaded_under_release_and_not_under_events(guest):
     gpu, driver = guest.gpu, guest.gpu.card.driver
-    with Collectd(guest, interval=10) as d:
-        just_after_work(d, gpu)
+    with Collectd(guest) as d:
+        just_after_work(d, gpu).stop()
         assert guest.attempt(f"rmmod {driver}")[0] != 0
         options = gpu.card.options
         gpu.under_release(f"rmmod {driver}; insmod /modules/{driver}.ko {options}")
-        gpu.load("render", 40)
-        d.until(gpu, lambda r: r.get("percent/busy-render"))
+        load = just_after_work(d, gpu)
+        held = guest.run(
+            f"exec 3>{gpu.path}/driver/unbind; ls -l /proc/{d.process.pid}/fd"
+        )
+        assert load.running and EVENT not in held
 
 
 @runs_on(on(B580, "newest"), core=False)
-def test_fewer_compute_engines_are_refused_just_after_a_job_unless_released(guest):
+def test_ccs_mode_can_be_lowered_just_after_a_job(guest):
+    """xe refuses while a client is there, so the file is opened before that ends."""
     gpu = guest.gpu
-    assert gpu.set_ccs_mode(2)
-    with Collectd(guest, interval=10) as d:
-        just_after_work(d, gpu, "compute")
-        guest.sleep(2)
-        assert not gpu.set_ccs_mode(1)
-        gpu.under_release(f"echo 1 >{gpu.path}/tile0/gt0/ccs_mode")
+    with Collectd(guest, "ReportByEngine true") as d:
+        for _ in range(3):
+            guest.wait_for(lambda: gpu.set_ccs_mode(2), "two engines")
+            load = gpu.load("compute", 80)
+            guest.wait_for(lambda: EVENT in d.held(), "open events")
+            held = guest.run(
+                f"""exec 3>{gpu.path}/tile0/gt0/ccs_mode; ls -l /proc/{d.process.pid}/fd
+                kill -KILL {load.pid}; sleep 2; echo 1 >&3"""
+            )
+            assert EVENT not in held
         gpu.load("compute", 40)
-        readings = d.in_a_row(gpu, 3, lambda r: r.get("percent/busy-compute"))
-    assert readings[-1]["percent/busy-compute"] == approx(40, abs=3)
+        assert d.mean_load(gpu, "compute") == approx(40, abs=3)
+
+
+def start_holder(guest, wrapper=""):
+    """Arms a guard. Returns a function that gives it an order, and its answer."""
+    shutil.copy(paths.BUILD / "tests/unit/hold_guard", guest.folder)
+    guest.run("rm -f /tmp/orders; mkfifo /tmp/orders")
+    holder = guest.start(f"{wrapper} /job/hold_guard <>/tmp/orders")
+
+    def ask(order):
+        before = len(holder.output)
+        guest.run(f"echo 0 {order} >/tmp/orders")
+        return guest.wait_for(lambda: holder.output[before:], order).strip()
+
+    assert ask("arm") == "0"
+    return holder, ask
+
+
+@runs_on(on(B580, "6.12", "newest"), core=False)
+def test_readers_do_not_disturb_the_guard(guest):
+    _, ask = start_holder(guest)
+    mode = f"{guest.gpu.path}/tile0/gt0/ccs_mode"
+    guest.run(f"for try in $(seq 100); do read mode <{mode}; done")
+    read_only = f"mount -o remount,bind,ro /sys; cat {mode}"
+    assert guest.run(f"unshare -m sh -ec '{read_only}'") == "1\n"
+    assert guest.attempt(f"cat {guest.gpu.path}/driver/unbind")[0] != 0
+    assert (ask("count"), ask("arm")) == ("0", "0")
+
+
+@runs_on([*on(N100, "6.1"), *on(B580, "newest")], core=False)
+def test_a_guard_in_another_network_namespace_sees_the_hosts_unbind(guest):
+    own_sysfs = guest.put('mount -t sysfs sysfs /sys; exec "$@"')
+    _, ask = start_holder(guest, f"unshare -mn sh -e {own_sysfs}")
+    guest.run(f"exec 3>{guest.gpu.path}/driver/unbind")
+    assert (ask("count"), ask("arm")) == ("1", "0")
+
+
+@runs_on(on(B580, "newest"), core=False)
+def test_neither_a_stuck_user_nor_a_forked_child_holds_an_open_for_good(guest):
+    holder, ask = start_holder(guest)
+    file = f"{guest.gpu.path}/tile0/gt0/ccs_mode"
+    ask("fork")
+    ask("stick")
+    assert 4 <= guest.gpu.write_timed(file, 1) < 5
+    holder.send("KILL")
+    assert guest.gpu.write_timed(file, 1) < 1
 
 
 @runs_on([*on(N100, "6.1", "6.12", "newest"), *on(B580, "newest")], core=False)
@@ -163,7 +248,7 @@ def test_the_drivers_can_suspend_under_open_events(guest):
     host's folders do not survive that, so the answer comes through the kernel's log."""
     guest.restorable = False
     d = Collectd(guest)
-    just_after_work(d, guest.gpu)
+    just_after_work(d, guest.gpu).stop()
     script = """sleep 1; echo devices >/sys/power/pm_test; echo freeze >/sys/power/state
         sleep 5; kill -KILL $1; sleep 2; echo "<2>came through" >/dev/kmsg"""
     guest.run(f"cp {guest.put(script)} /tmp/suspend")

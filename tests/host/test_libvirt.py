@@ -1,6 +1,5 @@
 """A GPU is passed to vfio-pci and taken back, by libvirt's own commands."""
 
-import pytest
 from host import rrd
 from host.marks import MINI_PC, runs_on
 from pytest import approx
@@ -19,18 +18,14 @@ def work_until_events_are_open(host):
 
 
 @runs_on(MINI_PC)
-@pytest.mark.parametrize("when", ["idle", "released just after work"])
-def test_a_gpu_is_detached_and_then_read_again(host, when):
+def test_a_gpu_is_detached_and_then_read_again(host):
     gpu, host.restorable = host.gpu, False
     host.start_services("libvirtd")
     host.run("modprobe vfio-pci; virsh nodedev-list")
     device = f"pci_{gpu.instance}"
-    if when == "idle":
-        host.wait_for(lambda: not perf_events(host), "closed events")
-        host.run(f"virsh nodedev-detach {device}")
-    else:
-        work_until_events_are_open(host).stop()
-        host.run(f"intel-gpu-metrics release -- virsh nodedev-detach {device}")
+    work_until_events_are_open(host).stop()
+    host.run(f"virsh nodedev-detach {device}")
+    assert not perf_events(host)
     assert host.run(f"readlink {gpu.path}/driver").endswith("/vfio-pci\n")
     host.wait_for(lambda: "is gone" in host.run("journalctl -u collectd"), "the log")
 
@@ -41,19 +36,3 @@ def test_a_gpu_is_detached_and_then_read_again(host, when):
     gpu.load("render", 70)
     stored = rrd.mean_since(gpu, rrd.file_of(gpu, BUSY), host.now())
     assert stored == approx(70, abs=2)
-
-
-@runs_on(MINI_PC)
-@pytest.mark.xfail(
-    strict=True,
-    raises=AssertionError,
-    reason="the plugin does not learn of an unbind, which can crash this kernel",
-)
-def test_nothing_is_held_once_unbind_is_open(host):
-    """The cause of the crash. The crash itself comes only now and then."""
-    work_until_events_are_open(host)
-    held = host.run(
-        f"""exec 3>/sys/bus/pci/drivers/i915/unbind
-        ls -l /proc/{host.collectd_pid}/fd"""
-    )
-    assert "[perf_event]" not in held

@@ -15,6 +15,7 @@ ADDED = {
     "cap_dac_read_search",
     "cap_syslog",
     "cap_chown",
+    "cap_sys_admin",
 }
 
 

@@ -2,14 +2,18 @@
 
 import errno
 import os
+import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from harness import Collectd
 from sim import paths
 
 XE_UNBIND = "/sys/bus/pci/drivers/xe/unbind"
+STREAM = 'MetricGroup "ComputeBasic"'
+UP, BUSY = "gauge/up-counters", "percent/counter-GPU_BUSY"
 
 
 class Holder:
@@ -249,3 +253,150 @@ def test_the_guard_ends_with_its_last_user(machine):
     holder.ask("free", 1)
     assert not m.fanotify.groups
     m.wait_for(lambda: "intel_gpu_guard" not in holder.threads())
+
+
+def has_stream(m):
+    return m.level_zero[m.gpu].tiles[0].stream
+
+
+def streaming(d):
+    m = d.machine
+    return d.step_until(lambda reading: BUSY in reading.series(m.gpu)).series(m.gpu)
+
+
+def test_the_plugins_stream_ends_before_an_unbind_and_comes_back(machine):
+    m = machine("b580")
+    with Collectd(m, STREAM) as d:
+        for _ in range(3):
+            streaming(d)
+            m.unbind(m.gpu)
+            m.bind(m.gpu)
+        streaming(d)
+        assert not m.crashes and not d.logged("warning", "counters")
+        m.unbind(m.gpu, announced=False)
+        assert m.crashes == ["0000:03:00.0 was unbound with a counter stream open"]
+
+
+def test_the_unbind_of_another_gpu_costs_one_reading_each_time(machine):
+    m = machine("b580")
+    with Collectd(m, STREAM) as d:
+        streaming(d)
+        for _ in range(8):
+            touch(m, XE_UNBIND)
+            assert not has_stream(m)
+            assert d.step().series(m.gpu)[UP] == 1
+            m.wait_for(lambda: has_stream(m))
+            assert BUSY in d.step().series(m.gpu)
+        assert not d.logged("warning") and not d.logged("error")
+        assert len(d.logged("counters: they pause")) == 1
+
+
+def test_no_stream_starts_while_the_file_is_open(machine):
+    m = machine("b580")
+    with Collectd(m, STREAM) as d:
+        streaming(d)
+        with m.opened(XE_UNBIND):
+            assert all(r.series(m.gpu)[UP] == 1 for r in d.steps(20))
+            assert m.level_zero.inits == 1
+        d.step()
+        m.wait_for(lambda: has_stream(m))
+        assert not d.logged("warning")
+
+
+def test_a_stream_without_a_guard_runs_with_one_warning(machine):
+    m = machine("b580", kernel={"perf_event_paranoid": 2})
+    m.kernel.capabilities.remove("sys_admin")
+    with Collectd(m, STREAM + "\nReleaseAfterIdle 15") as d:
+        for _ in range(2):
+            m.gpu.load(compute=0.5)
+            m.level_zero[m.gpu].set(load=1)
+            streaming(d)
+            m.gpu.idle()
+            m.level_zero[m.gpu].idle()
+            d.step_until(lambda reading: not has_stream(m))
+        (line,) = d.logged("warning", "counters")
+    assert "can crash the kernel" in line and "grant CAP_SYS_ADMIN" in line
+
+
+@pytest.mark.parametrize(
+    "words, warnings",
+    [
+        ("watch --once -g ComputeBasic", 1),
+        ("record --duration 0.3", 1),
+        ("selftest", 1),
+        ("list --groups", 0),
+    ],
+)
+def test_a_command_without_a_guard_warns_once(machine, words, warnings):
+    m = machine("b580", real_time=True)
+    command = [paths.COMMAND, *words.split()]
+    m.level_zero[m.gpu].memory_bytes = 96 << 20
+    guarded = m.run(command)
+    m.kernel.capabilities.remove("sys_admin")
+    result = m.run(command)
+    assert result.returncode == guarded.returncode != 1
+    assert "crash" not in guarded.stderr
+    assert result.stderr.count("while its counters stream can crash") == warnings
+
+
+@pytest.mark.parametrize("is_removable", [False, True])
+def test_doctor_names_only_what_the_guard_cannot_cover(machine, is_removable):
+    m = machine("b580", real_time=True)
+    if is_removable:
+        m.tree.file(f"{m.gpu.pci_path}/removable", "removable")
+    result = m.run([paths.COMMAND, "doctor", "--no-daemon", "-g", "ComputeBasic"])
+    assert "opens with a period" in result.stdout
+    assert ("pulling its cable" in result.stdout) == is_removable
+    assert ("crash" in result.stdout) == is_removable
+
+
+def start_command(m, out, words):
+    """In a process group of its own, which a stop needs."""
+    with out.open("w") as file:
+        options = {"stdout": file, "stderr": subprocess.PIPE, "process_group": 0}
+        process = m.start([paths.COMMAND, *words.split()], **options)
+    m.wait_for(lambda: has_stream(m) and out.read_text().count("\n") > 5)
+    return process
+
+
+def test_record_ends_at_an_unbind_and_keeps_its_rows(machine, tmp_path):
+    m, out = machine("b580", real_time=True), tmp_path / "rows"
+    process = start_command(m, out, "record -p 20")
+    before = out.read_text()
+    m.unbind(m.gpu)
+    assert process.wait(30) == 1 and not m.crashes
+    assert "closed to make way for an unbind" in process.stderr.read()
+    assert out.read_text().startswith(before) and out.read_text().endswith("\n")
+
+
+def test_watch_says_why_its_counters_pause_and_goes_on(machine, tmp_path):
+    m, out = machine("b580", real_time=True), tmp_path / "lines"
+    process = start_command(m, out, "watch -n 0.2 -g ComputeBasic")
+    with m.opened(XE_UNBIND):
+        assert not has_stream(m)
+        assert "closed to make way for an unbind" in process.stderr.readline()
+    size = len(out.read_text())
+    m.wait_for(lambda: "coverage-counters" in out.read_text()[size:] and has_stream(m))
+
+
+def test_selftest_gives_way_even_while_the_driver_hangs(machine):
+    m = machine("b580", real_time=True)
+    m.level_zero.fail("zeInit", "hang")
+    process = m.start([paths.COMMAND, "selftest"], stdout=subprocess.PIPE)
+    m.wait_for(lambda: m.level_zero.sessions)
+    m.unbind(m.gpu)
+    assert process.wait(30) == 1
+    assert "closed to make way" in " ".join(process.stdout.read().split())
+
+
+@pytest.mark.parametrize("words", ["record -p 20", "watch -n 0.2 -g ComputeBasic"])
+def test_a_stopped_command_holds_nothing_up(machine, tmp_path, words):
+    m = machine("b580", real_time=True)
+    process = start_command(m, tmp_path / "out", words)
+    process.send_signal(signal.SIGTSTP)
+    os.waitid(os.P_PID, process.pid, os.WSTOPPED)
+    assert not m.fanotify.is_marked(XE_UNBIND) and not has_stream(m)
+    process.send_signal(signal.SIGCONT)
+    assert "Ctrl-Z" in process.stderr.readline()
+    if words.startswith("watch"):
+        m.wait_for(lambda: has_stream(m) and m.fanotify.is_marked(XE_UNBIND))

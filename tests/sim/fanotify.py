@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from .machine import Machine
 
 CLOSE_WRITE, CLOSE_NOWRITE, OPEN, OPEN_PERM = 0x8, 0x10, 0x20, 0x10000
-MARK_ADD, ALLOW = 1, 1
+MARK_ADD, MARK_FLUSH, ALLOW = 0x1, 0x80, 1
 SYS_OPENAT = {"x86_64": 257, "i686": 295}.get(os.uname().machine, 56)
 # Above any real pid, and below those of processes.py.
 FIRST_OPENER = 4_900_000
@@ -265,6 +265,9 @@ class Fanotify:
         self._machine.descriptors.add(call, call.args[0], self._groups[call.args[1]])
 
     def _mark(self, call: Call) -> None:
+        if call.args[1] == MARK_FLUSH:
+            self._group(call).marks.clear()
+            return
         assert call.args[1] == MARK_ADD, "only marks on single files are modelled"
         group, given, kernel = (
             self._group(call),

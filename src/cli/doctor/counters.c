@@ -87,6 +87,9 @@ void igpu_probe_find(struct igpu_findings *findings,
   if (stream->next)
     igpu_find(findings, IGPU_LEVEL_OK, "counters", "RotateGroups streams %s",
               igpu_stream_groups(stream).text);
+  if (probe->supervisor.warning.text[0])
+    igpu_find(findings, IGPU_LEVEL_NOTE, "unbind", "for this command, %s",
+              probe->supervisor.warning.text);
   if (stream->holds_other_gpus)
     igpu_find(findings, wanted ? IGPU_LEVEL_WARNING : IGPU_LEVEL_NOTE,
               "counters", IGPU_HOLDS_OTHER_GPUS);

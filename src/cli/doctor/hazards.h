@@ -1,4 +1,4 @@
-/* Warns where the kernel crashes if a GPU is unbound under the plugin. */
+/* Names the crashes of the kernel that the guard cannot prevent. */
 #ifndef IGPU_CLI_DOCTOR_HAZARDS_H
 #define IGPU_CLI_DOCTOR_HAZARDS_H
 

@@ -164,6 +164,8 @@ static int open_stream(struct igpu_session *self, size_t index) {
   gpu->summary =
       (struct igpu_summary){.gpu = &self->gpus.items[index], .stream = stream};
   self->gpus.items[index].is_streamed = true;
+  if (gpu->supervisor.warning.text[0])
+    igpu_say("%s: %s", request.device->address, gpu->supervisor.warning.text);
   igpu_counters_tell_fallback(stream,
                               &(struct igpu_teller){.tell = say_fallback});
   return 0;

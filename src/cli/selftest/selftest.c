@@ -89,6 +89,8 @@ static void test(struct outcome *outcome, const struct igpu_groups *groups) {
   struct igpu_supervisor supervisor = {0};
   const int code = igpu_supervisor_borrow(&supervisor, &request, &listener);
   outcome->error = supervisor.error;
+  if (code == 0 && supervisor.warning.text[0])
+    igpu_chosen_say(outcome->gpu, supervisor.warning.text);
   if (code == 0)
     igpu_counters_tell_fallback(
         igpu_sampler_stream(supervisor.sampler),

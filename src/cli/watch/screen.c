@@ -1,6 +1,7 @@
 #include "cli/watch/screen.h"
 
 #include "cli/watch/layout.h"
+#include "device/guard.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -50,7 +51,9 @@ static void on_signal(int number) {
     return;
   restore_terminal();
   if (number == SIGTSTP) {
+    igpu_guard_suspend();
     raise(SIGSTOP);
+    igpu_guard_resume();
   } else {
     signal(number, SIG_DFL);
     raise(number);

@@ -79,6 +79,13 @@ static int require_counters(const struct watch *watch) {
   return IGPU_EXIT_FAILED;
 }
 
+static void say_unguarded(const struct watch *watch) {
+  for (size_t i = 0; i < watch->gpus.count; i++)
+    if (watch->snapshots->of[i].unguarded.text[0])
+      igpu_say("%s: %s", watch->gpus.items[i].device.address,
+               watch->snapshots->of[i].unguarded.text);
+}
+
 /* Says what fails, each time that that changes. */
 static void say_failures(struct watch *watch, size_t index) {
   const struct igpu_snapshot *snapshot = &watch->snapshots->of[index];
@@ -188,6 +195,8 @@ static int follow(struct watch *watch) {
   const struct igpu_options *options = watch->options;
   const bool live = watch->has_view && !options->once;
   uint64_t due_ns = igpu_now_ns();
+  if (watch->snapshots)
+    say_unguarded(watch);
   if (live)
     igpu_screen_enter();
   while (is_whole(watch)) {
@@ -230,6 +239,7 @@ static int run(const struct igpu_options *options) {
       .picked = -1,
       .has_details = watch.view.raw_counters ||
                      (options->groups.count && watch.gpus.count == 1)};
+  igpu_drop_guard_at_stop();
   begin(&watch);
   int status = watch.snapshots ? require_counters(&watch) : IGPU_EXIT_OK;
   if (status == IGPU_EXIT_OK)
