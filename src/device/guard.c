@@ -254,11 +254,13 @@ static int open_fds(struct igpu_error *error) {
   if (!guard.knows_of_forks && pthread_atfork(NULL, NULL, close_fds) != 0)
     return igpu_out_of_memory(error);
   guard.knows_of_forks = true;
-  int code = guard.fds[WRITE_ONLY_GROUP] = igpu_fanotify_open(O_WRONLY);
-  if (code >= 0)
-    code = guard.fds[READABLE_GROUP] = igpu_fanotify_open(O_RDONLY);
-  if (code >= 0)
-    code = guard.fds[WAKE_UP] = open_wake_up();
+  int code = 0;
+  for (size_t i = 0; code >= 0 && i < FD_COUNT; i++) {
+    code = i == WAKE_UP
+               ? open_wake_up()
+               : igpu_fanotify_open(i == READABLE_GROUP ? O_RDONLY : O_WRONLY);
+    guard.fds[i] = code;
+  }
   if (code >= 0)
     return 0;
   const char *remedy = "see the kernel log";

@@ -118,7 +118,7 @@ def test_a_gpu_can_be_rebound_while_counters_stream(guest, record_property):
     """i915 needs no guard for that, so there the stream stays open throughout."""
     gpu, waits = guest.gpu, []
     with Collectd(guest, STREAM) as d:
-        for _ in range(3):
+        for _ in range(9 if gpu.card.driver == "xe" else 3):
             d.wait_for_counters(gpu, guest.now())
             waits.append(gpu.rebind())
             guest.sleep(2)

@@ -303,6 +303,27 @@ def test_no_stream_starts_while_the_file_is_open(machine):
         assert not d.logged("warning")
 
 
+def test_a_slow_bind_is_no_failure_of_the_counters(machine):
+    m = machine("b580")
+    with Collectd(m, STREAM) as d:
+        streaming(d)
+        m.unbind(m.gpu)
+        d.step()
+        m.pci.set_driver(m.gpu.pci_path, "xe")
+        d.step(2)
+        assert not d.logged("warning", "counters")
+        d.step_until(lambda reading: d.logged("warning", "counters", "no render node"))
+
+
+def test_a_shortage_leaves_no_stream_without_a_guard(machine):
+    m = machine("b580")
+    m.activity.fail("fanotify", "/sys/*", errno.ENOMEM, times=2)
+    with Collectd(m, STREAM) as d:
+        streaming(d)
+        m.unbind(m.gpu)
+    assert not m.crashes
+
+
 def test_a_stream_without_a_guard_runs_with_one_warning(machine):
     m = machine("b580", kernel={"perf_event_paranoid": 2})
     m.kernel.capabilities.remove("sys_admin")
