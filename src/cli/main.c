@@ -38,6 +38,10 @@ static void stop(int number) {
   igpu_guard_suspend();
   struct sigaction own;
   sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, &own);
+  sigset_t set;
+  sigemptyset(&set);
+  sigaddset(&set, number);
+  pthread_sigmask(SIG_UNBLOCK, &set, NULL);
   raise(number);
   sigaction(number, &own, NULL);
   igpu_guard_resume();
@@ -48,8 +52,7 @@ void igpu_drop_guard_at_stop(void) {
   struct sigaction before;
   if (sigaction(SIGTSTP, NULL, &before) == 0 && before.sa_handler == SIG_DFL)
     sigaction(SIGTSTP,
-              &(struct sigaction){.sa_handler = stop,
-                                  .sa_flags = SA_RESTART | SA_NODEFER},
+              &(struct sigaction){.sa_handler = stop, .sa_flags = SA_RESTART},
               NULL);
 }
 

@@ -9,6 +9,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#define HOST_SYSFS "/proc/1/root/sys"
+
 enum { FOLDER_SIZE = 320 };
 
 /* Each network namespace has a sysfs with inodes of its own, and a mark on one
@@ -18,7 +20,7 @@ static int find_sysfs(const char **root, struct igpu_error *error) {
   int code = igpu_file_exists(NULL, "/proc/sys/net/core/netdev_max_backlog");
   if (code > 0)
     return 0;
-  *root = "/proc/1/root/sys";
+  *root = HOST_SYSFS;
   if (code == 0 && (code = igpu_process_sees_host()) == 0)
     return igpu_fail(error, -EXDEV,
                      "this process has a network namespace of its own, from "
@@ -84,13 +86,14 @@ static int add_function(struct igpu_guard_files *files, const char *folder,
 static int add_functions(struct igpu_guard_files *files, const char *root,
                          const struct igpu_device *device,
                          struct igpu_error *error) {
-  char target[FOLDER_SIZE - 32] = "", folder[FOLDER_SIZE];
-  if (readlink(device->pci_path, target, sizeof target - 1) < 0)
+  char target[FOLDER_SIZE - sizeof HOST_SYSFS] = "", folder[FOLDER_SIZE];
+  const ssize_t length = readlink(device->pci_path, target, sizeof target - 1);
+  if (length < 0)
     return explain(-errno, device->pci_path, error);
-  snprintf(folder, sizeof folder, "%s/bus/pci/devices/%s", root, target);
   const char *below = strstr(target, "/devices/");
-  if (below)
-    snprintf(folder, sizeof folder, "%s%s", root, below);
+  if (!below || length == sizeof target - 1)
+    return explain(-ENAMETOOLONG, device->pci_path, error);
+  stpcpy(stpcpy(folder, root), below);
   int code = 0;
   for (char *slash; code == 0 && (slash = strrchr(folder, '/'));
        *slash = '\0') {

@@ -231,6 +231,19 @@ def test_a_guard_in_another_network_namespace_sees_the_hosts_unbind(guest):
     assert (ask("count"), ask("arm")) == ("1", "0")
 
 
+@runs_on([*on(N100, "6.1"), *on(B580, "newest")], core=False)
+def test_a_suspended_guard_holds_nothing_up(guest):
+    holder, ask = start_holder(guest)
+    ask("suspend")
+    holder.send("STOP")
+    assert guest.gpu.rebind() < 1
+    holder.send("CONT")
+    ask("resume")
+    assert (ask("count"), ask("arm")) == ("1", "0")
+    guest.gpu.unbind()
+    assert ask("count") == "2"
+
+
 @runs_on(on(B580, "newest"), core=False)
 def test_neither_a_stuck_user_nor_a_forked_child_holds_an_open_for_good(guest):
     holder, ask = start_holder(guest)

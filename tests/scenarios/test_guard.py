@@ -143,14 +143,10 @@ def test_two_closes_may_come_as_one_event(machine):
     with m.opened(XE_UNBIND) as first, m.opened(XE_UNBIND, pid=first.pid):
         gate = m.activity.block("fanotify", "read")
     gate.open()
-    m.wait_for(lambda: not any(g.queue or g.last_read for g in m.fanotify.groups))
+    m.wait_for(lambda: all(group.is_settled for group in m.fanotify.groups))
     assert holder.arm() == -errno.EBUSY
-
-    def is_armed():
-        m.advance(1.1)
-        return holder.arm() == 0
-
-    assert any(is_armed() for _ in range(3))
+    m.advance(1)
+    assert holder.arm() == 0
 
 
 def test_one_close_of_two_leaves_the_file_open(machine):
@@ -415,7 +411,7 @@ def test_a_stopped_command_holds_nothing_up(machine, tmp_path, words):
     m = machine("b580", real_time=True)
     process = start_command(m, tmp_path / "out", words)
     process.send_signal(signal.SIGTSTP)
-    os.waitid(os.P_PID, process.pid, os.WSTOPPED)
+    m.wait_for(lambda: os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WNOHANG))
     assert not m.fanotify.is_marked(XE_UNBIND) and not has_stream(m)
     process.send_signal(signal.SIGCONT)
     assert "Ctrl-Z" in process.stderr.readline()

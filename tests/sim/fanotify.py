@@ -19,7 +19,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from .descriptors import OpenFile
-from .server import Call, fail
+from .server import Call, Process, fail
 
 if TYPE_CHECKING:
     from .machine import Machine
@@ -55,11 +55,16 @@ class Group(OpenFile):
         self.queue: list[Event] = []
         self.unanswered: dict[int, Event] = {}  # by the event's descriptor
         self.last_read: Event | None = None
+        self.reader: Process | None = None  # until it polls again
         self.is_closed = False
         fifo = machine.root / f"fanotify{number}"
         os.mkfifo(fifo)
         fifo.chmod(0o644)
         self._signal = os.open(fifo, os.O_RDWR | os.O_NONBLOCK)
+
+    @property
+    def is_settled(self) -> bool:
+        return self.is_closed or not (self.queue or self.reader)
 
     def post(self, event: Event) -> bool:
         """False if the group does not care."""
@@ -79,6 +84,7 @@ class Group(OpenFile):
         if not self.queue:
             raise fail(errno.EAGAIN)
         os.read(self._signal, 1)
+        self.reader = call.process
         event = self.last_read = self.queue.pop(0)
         if code := self._refusal(event):
             event.is_allowed, self.last_read = False, None
@@ -129,6 +135,7 @@ class Fanotify:
         server.handle("fanotify.opened", self._opened)
         server.handle("fanotify.mark", self._mark)
         server.handle("fanotify.delivered", self._delivered)
+        server.handle("fanotify.settled", self._settled)
         server.handle("fanotify.answer", self._answer)
 
     @property
@@ -227,12 +234,12 @@ class Fanotify:
                 os.rmdir(self._tree.real(path))
 
     def _tell(self, event: Event, waits: bool = True) -> None:
-        """Waits until the event has been read, unless a test holds that up."""
+        """Waits until the event has been dealt with, unless a test holds that up."""
         told = [group for group in self.groups if group.post(Event(**vars(event)))]
 
         def is_read() -> bool:
-            busy = (g for g in told if g.queue or g.last_read)
-            return self._machine.activity.holds_a_call or all(g.is_closed for g in busy)
+            is_held_up = self._machine.activity.holds_a_call
+            return is_held_up or all(group.is_settled for group in told)
 
         if waits:
             self._wait(is_read)
@@ -294,6 +301,11 @@ class Fanotify:
             event.is_allowed = False
         elif event.mask & OPEN_PERM:
             group.unanswered[fd] = event
+
+    def _settled(self, call: Call) -> None:
+        for group in self._groups:
+            if group.reader is call.process:
+                group.reader = None
 
     def _answer(self, call: Call) -> None:
         event = self._group(call).unanswered.pop(call.args[1], None)

@@ -7,6 +7,7 @@
  *   stick        makes letting go last until `unstick`
  *   read PATH    gives the file's text
  *   fork         leaves a child behind, for as long as the input is open
+ *   suspend, resume
  *   free */
 #include "device/discovery.h"
 #include "device/guard.h"
@@ -61,6 +62,10 @@ static int obey(struct holder *holder, const char *order,
     code = igpu_file_text(NULL, text->text, sizeof text->text, "%s", order + 5);
   } else if (strcmp(order, "fork") == 0) {
     leave_child();
+  } else if (strcmp(order, "suspend") == 0) {
+    igpu_guard_suspend();
+  } else if (strcmp(order, "resume") == 0) {
+    igpu_guard_resume();
   } else if (strcmp(order, "free") == 0) {
     igpu_guard_user_free(holder->user);
     holder->user = NULL;

@@ -30,6 +30,14 @@ HOOK int fanotify_mark(int fd, unsigned flags, uint64_t mask, int dirfd,
                                   .in_size = strlen(path)}));
 }
 
+static __thread bool has_read;
+
+void fanotify_settle(void) {
+  if (has_read)
+    SIM_CALL("fanotify.settled", 0);
+  has_read = false;
+}
+
 /* Gives one event at a time, whatever the room. */
 ssize_t fanotify_read(int fd, void *buffer, size_t size) {
   struct {
@@ -39,6 +47,7 @@ ssize_t fanotify_read(int fd, void *buffer, size_t size) {
   } told = {0};
   if (size < FAN_EVENT_METADATA_LEN)
     return libc_result(-EINVAL);
+  has_read = true;
   const int64_t result =
       sim_call(&(struct sim_call){.op = "read",
                                   .arg = {fd},

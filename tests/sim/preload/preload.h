@@ -123,6 +123,8 @@ int fd_poll_perf(struct pollfd *fds, nfds_t count);
 
 ssize_t uevent_read(int fd, void *buffer, size_t size);
 ssize_t fanotify_read(int fd, void *buffer, size_t size);
+/* Tells the model that this thread has dealt with the events that it read. */
+void fanotify_settle(void);
 
 /* In stepped time, the CPU clock of a thread moves only with its stat calls. */
 extern __thread int64_t thread_cpu_ns;

@@ -153,6 +153,7 @@ HOOK int poll(struct pollfd *fds, nfds_t count, int timeout_ms) {
 
 HOOK int ppoll(struct pollfd *fds, nfds_t count, const struct timespec *timeout,
                const sigset_t *signals) {
+  fanotify_settle();
   const int ready = fd_poll_perf(fds, count);
   if (ready > 0)
     return ready;
