@@ -13,7 +13,7 @@
 /* Something that holds one GPU: its perf events, or a sampler. */
 struct igpu_guard_user;
 
-/* `let_go` is called on the guard's thread, with the user's lock held. It
+/* `let_go` is called on a thread of the guard, with the user's lock held. It
  * closes all that the user holds of the GPU, and may be called when that is
  * nothing. NULL if memory is short. */
 struct igpu_guard_user *igpu_guard_user_new(const struct igpu_device *device,
@@ -34,5 +34,11 @@ void igpu_guard_unlock(struct igpu_guard_user *user);
  * try again later. Any other code says that the GPU cannot be guarded. The
  * error gives the cause and the fix. */
 int igpu_guard_arm(struct igpu_guard_user *user, struct igpu_error *error);
+
+/* For a command that is about to be stopped, and then cannot answer: has all
+ * users let go, and holds no open up. Until it is resumed, arming gives -EBUSY.
+ * Both are safe in a signal handler. */
+void igpu_guard_suspend(void);
+void igpu_guard_resume(void);
 
 #endif
