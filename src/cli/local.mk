@@ -24,6 +24,7 @@ intel_gpu_metrics_SOURCES = \
 	src/cli/collectd_conf/file.c src/cli/collectd_conf/file.h \
 	src/cli/collectd_conf/types_db.c src/cli/collectd_conf/types_db.h \
 	src/cli/command.h \
+	src/cli/descriptors.c src/cli/descriptors.h \
 	src/cli/doctor/card.h \
 	src/cli/doctor/card_errors.c \
 	src/cli/doctor/card_sensors.c \
@@ -41,6 +42,8 @@ intel_gpu_metrics_SOURCES = \
 	src/cli/doctor/sources.c src/cli/doctor/sources.h \
 	src/cli/doctor/user.c src/cli/doctor/user.h \
 	src/cli/gpus.c src/cli/gpus.h \
+	src/cli/holders.c src/cli/holders.h \
+	src/cli/keeper.c src/cli/keeper.h \
 	src/cli/list.c \
 	src/cli/main.c \
 	src/cli/options.c src/cli/options.h \

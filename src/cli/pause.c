@@ -2,26 +2,48 @@
 #include "cli/child.h"
 #include "cli/command.h"
 #include "cli/gpus.h"
+#include "cli/holders.h"
 #include "counters/lease.h"
 #include "device/driver.h"
 #include "linux/files.h"
 #include "linux/privilege.h"
 
-#include <errno.h>
 #include <unistd.h>
 
-/* Holding the lease is not enough where a sampler knows nothing of it. */
+static int await(const struct igpu_device *device,
+                 const struct igpu_mark_place *place, int longest_ms,
+                 struct igpu_error *holder) {
+  return igpu_holders_await(
+      &(struct igpu_holder_wait){.address = device->address,
+                                 .places = place,
+                                 .place_count = 1,
+                                 .longest_ms = longest_ms,
+                                 .request = -1},
+      holder);
+}
+
+/* Holding the lease is not enough where a sampler knows nothing of it. Such a
+ * one will not give way, so it is not waited for. */
 static int take_lease(const struct igpu_device *device, int *lease,
                       struct igpu_error *error) {
-  const int code = igpu_lease_take(device, lease, error);
-  if (code != 0 || !igpu_mark_is_set(device->address, IGPU_MARK_STREAM))
+  int code = igpu_lease_request(device, lease, error);
+  if (code < 0)
     return code;
-  return igpu_fail(error, -EBUSY,
-                   "the counter stream stays open, since its holder does not "
-                   "give way. If that is '" IGPU_PROGRAM
-                   " record' or 'watch', end it. "
-                   "If it is collectd, make " IGPU_RUN_FOLDER
-                   " writable for it and restart it");
+  struct igpu_error holder;
+  struct igpu_mark_place place = igpu_lease_stream_place(device);
+  if (igpu_mark_place_is_locked(&place) &&
+      (code = await(device, &place, IGPU_LEASE_WAIT_MS, &holder)) < 0)
+    return igpu_fail(error, code, "%s: " IGPU_LEASE_NOT_GIVEN, holder.text);
+  place = igpu_mark_place_in_sysfs(device->address, IGPU_MARK_STREAM);
+  if ((code = await(device, &place, 0, &holder)) == 0)
+    return 0;
+  return igpu_fail(
+      error, code,
+      "the counter stream stays open: %s. If that is for '" IGPU_PROGRAM
+      " record' or 'watch', end it. "
+      "If it is for collectd, make " IGPU_RUN_FOLDER
+      " writable for it and restart it",
+      holder.text);
 }
 
 /* The command may yet gain the capability, as through sudo. */

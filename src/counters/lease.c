@@ -10,11 +10,7 @@
 #include <unistd.h>
 
 enum byte { HOLDERS, STREAM };
-enum {
-  LOOK_EVERY_MS = 20,
-  LONGEST_WAIT_MS = 10000,
-  GROUP_BUFFER_SIZE = 1 << 20
-};
+enum { LOOK_EVERY_MS = 20, GROUP_BUFFER_SIZE = 1 << 20 };
 
 /* Only the folder's owner and root make the file: it must be there for a daemon
  * that starts later to see the lease. -ENOENT if it is not there. */
@@ -45,7 +41,7 @@ static int wait_for_stream(int fd) {
     const int streams = igpu_lock_is_set(fd, STREAM);
     if (streams <= 0)
       return streams < 0 ? streams : waited_ms > 0;
-    if (waited_ms >= LONGEST_WAIT_MS)
+    if (waited_ms >= IGPU_LEASE_WAIT_MS)
       return -ETIMEDOUT;
     if (poll(NULL, 0, LOOK_EVERY_MS) < 0)
       return -errno;
@@ -59,9 +55,7 @@ static int explain_refusal(const struct igpu_device *device, int code,
                      "only root and the members of collectd's PauseGroup may "
                      "borrow the counters; use sudo, or set PauseGroup");
   if (code == -ETIMEDOUT)
-    return igpu_fail(error, code,
-                     "collectd's sampler has not closed its stream, so the "
-                     "driver may hang; see collectd's log and the kernel's");
+    return igpu_fail(error, code, IGPU_LEASE_NOT_GIVEN);
   return igpu_fail(error, code,
                    "cannot borrow the counters through %s/%s: %m; it must be a "
                    "plain file in a folder that only its owner can write, and "
@@ -69,21 +63,35 @@ static int explain_refusal(const struct igpu_device *device, int code,
                    IGPU_RUN_FOLDER, device->instance);
 }
 
-int igpu_lease_take(const struct igpu_device *device, int *result,
-                    struct igpu_error *error) {
+/* Passes on `code`, and after a failure gives the lease back. */
+static int settle(const struct igpu_device *device, int code, int *fd,
+                  struct igpu_error *error) {
+  if (code >= 0)
+    return code;
+  close(*fd);
+  *fd = -1;
+  return explain_refusal(device, code, error);
+}
+
+int igpu_lease_request(const struct igpu_device *device, int *result,
+                       struct igpu_error *error) {
   *result = -1;
   const int fd = open_as_holder(device, true);
   if (fd < 0)
     return fd == -ENOENT ? 0 : explain_refusal(device, fd, error);
-  int code = igpu_lock_set(fd, HOLDERS, F_RDLCK);
-  if (code == 0)
-    code = wait_for_stream(fd);
-  if (code < 0) {
-    close(fd);
-    return explain_refusal(device, code, error);
-  }
   *result = fd;
-  return code;
+  return settle(device, igpu_lock_set(fd, HOLDERS, F_RDLCK), result, error);
+}
+
+int igpu_lease_take(const struct igpu_device *device, int *fd,
+                    struct igpu_error *error) {
+  const int code = igpu_lease_request(device, fd, error);
+  return *fd < 0 ? code : settle(device, wait_for_stream(*fd), fd, error);
+}
+
+struct igpu_mark_place
+igpu_lease_stream_place(const struct igpu_device *device) {
+  return igpu_mark_place_in_run(device->instance, STREAM);
 }
 
 static int look_at(const struct igpu_device *device, enum byte byte) {

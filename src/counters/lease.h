@@ -21,6 +21,19 @@
 int igpu_lease_take(const struct igpu_device *device, int *fd,
                     struct igpu_error *error);
 
+/* The first half of that, which does not wait, and returns 0 for success. */
+int igpu_lease_request(const struct igpu_device *device, int *fd,
+                       struct igpu_error *error);
+
+/* For the second half: the lock of a sampler that was given the lease, and how
+ * long it is waited for. */
+struct igpu_mark_place
+igpu_lease_stream_place(const struct igpu_device *device);
+enum { IGPU_LEASE_WAIT_MS = 10000 };
+#define IGPU_LEASE_NOT_GIVEN                                                   \
+  "collectd's sampler has not closed its stream, so the driver may hang; see " \
+  "collectd's log and the kernel's"
+
 /* 1 if the plugin has the stream open, 0 if not, or a negative errno. */
 int igpu_lease_plugin_streams(const struct igpu_device *device);
 

@@ -2,37 +2,39 @@
 
 #include "base/text.h"
 #include "linux/fd_budget.h"
-#include "linux/locks.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { LOOK_EVERY_MS = 20, LONGEST_WAIT_MS = 15000, END_DIGITS = 20 };
+enum { END_DIGITS = 20 };
 
 struct path {
-  char text[sizeof IGPU_RUN_FOLDER "/.release" + IGPU_ADDRESS_SIZE];
+  char text[sizeof IGPU_RUN_FOLDER "/.4294967295.release" + IGPU_ADDRESS_SIZE];
 };
 
-static struct path path_of(const char *address) {
+static struct path path_of(const char *address, unsigned number) {
   struct path path;
-  snprintf(path.text, sizeof path.text, IGPU_RUN_FOLDER "/%s.release", address);
+  if (number == 0)
+    snprintf(path.text, sizeof path.text, IGPU_RUN_FOLDER "/%s.release",
+             address);
+  else
+    snprintf(path.text, sizeof path.text, IGPU_RUN_FOLDER "/%s.%u.release",
+             address, number);
   return path;
 }
 
-static int open_request(const char *address, int flags) {
+static int open_request(const struct path *path, int flags) {
   struct stat status;
   const int folder = igpu_run_folder_open(flags & O_CREAT, &status);
   if (folder < 0)
     return folder;
-  const struct path path = path_of(address);
   const int fd =
       igpu_run_file_open(folder, status.st_uid,
-                         path.text + sizeof IGPU_RUN_FOLDER, flags, &status);
+                         path->text + sizeof IGPU_RUN_FOLDER, flags, &status);
   close(folder);
   return fd;
 }
@@ -53,19 +55,29 @@ static uint64_t end_ns(int request) {
   return ns;
 }
 
-/* Everybody may read the file, so only a write lock counts. */
-bool igpu_release_is_requested(const char *address) {
-  const int fd = access(path_of(address).text, F_OK) == 0
-                     ? open_request(address, O_RDONLY)
-                     : -ENOENT;
+/* Everybody may read the file, so only a write lock counts. One that others
+ * could have put there is no request. */
+static bool holds(const struct path *path) {
+  const int fd = open_request(path, O_RDONLY);
   if (fd < 0)
-    return false;
+    return fd != -ENOENT && fd != -EPERM && fd != -ELOOP && fd != -ENOTDIR;
   struct flock lock = {.l_type = F_RDLCK};
-  const bool is_requested =
-      (fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK) ||
-      end_ns(fd) > igpu_clock_ns(CLOCK_BOOTTIME);
+  const bool is_requested = fcntl(fd, F_OFD_GETLK, &lock) < 0 ||
+                            lock.l_type != F_UNLCK ||
+                            end_ns(fd) > igpu_clock_ns(CLOCK_BOOTTIME);
   close(fd);
   return is_requested;
+}
+
+/* `access` needs no descriptor, so a lack of those invents no request. */
+bool igpu_release_is_requested(const char *address) {
+  for (unsigned number = 0;; number++) {
+    const struct path path = path_of(address, number);
+    if (access(path.text, F_OK) < 0)
+      return igpu_is_shortage(-errno);
+    if (holds(&path))
+      return true;
+  }
 }
 
 static bool keep(struct igpu_use *use, int fd) {
@@ -93,53 +105,41 @@ void igpu_use_end(struct igpu_use *use) {
   use->is_marked = false;
 }
 
-/* Each maker of a request locks a byte of its own, so several can hold one. */
-int igpu_release_request(const char *address, struct igpu_error *error) {
-  const int fd = open_request(address, O_RDWR | O_CREAT);
-  int code = fd;
-  if (fd >= 0)
-    code = fchmod(fd, 0644) < 0
-               ? -errno
-               : igpu_lock_set(fd, (uint64_t)getpid(), F_WRLCK);
+void igpu_use_places(const char *address,
+                     struct igpu_mark_place places[IGPU_USE_MARKS]) {
+  places[0] = igpu_mark_place_in_sysfs(address, IGPU_MARK_USE);
+  places[1] = igpu_mark_place_in_run("", byte_of(address));
+}
+
+/* -EAGAIN if somebody else has a lock on it. */
+static int lock_request(const struct path *path) {
+  const int fd = open_request(path, O_RDWR | O_CREAT);
+  if (fd < 0)
+    return fd;
+  int code = igpu_lock_set(fd, 0, F_WRLCK);
+  if (code == 0 && fchmod(fd, 0644) < 0)
+    code = -errno;
   if (code == 0)
     return fd;
-  if (fd >= 0)
-    close(fd);
-  if (code == -EACCES && geteuid() != 0)
-    return igpu_fail(error, code, "only root may release a GPU; use sudo");
-  return igpu_fail(
-      error, code,
-      "cannot lock %s: %m; it must be a plain file that nobody else locks, in "
-      "a folder that only its owner can write. Else stop collectd instead",
-      path_of(address).text);
+  close(fd);
+  return code;
 }
 
-static bool is_in_use(const char *address) {
-  struct stat status;
-  const int folder = igpu_run_folder_open(false, &status);
-  const bool is_marked =
-      folder >= 0 && igpu_lock_is_set(folder, byte_of(address)) > 0;
-  if (folder >= 0)
-    close(folder);
-  return is_marked || igpu_mark_is_set(address, IGPU_MARK_USE);
-}
-
-/* Touching the file tells the plugin to look before its next read. */
-int igpu_release_await(int request, const char *address,
-                       struct igpu_error *error) {
-  for (int waited_ms = 0; waited_ms < LONGEST_WAIT_MS;
-       waited_ms += LOOK_EVERY_MS) {
-    futimens(request, NULL);
-    if (!is_in_use(address))
-      return 0;
-    poll(NULL, 0, LOOK_EVERY_MS);
+int igpu_release_request(const char *address, struct igpu_error *error) {
+  struct path path;
+  int fd = -EAGAIN;
+  for (unsigned number = 0; fd == -EAGAIN; number++) {
+    path = path_of(address, number);
+    fd = lock_request(&path);
   }
-  return igpu_fail(
-      error, -ETIMEDOUT,
-      "the GPU is still in use. If that is 'intel-gpu-metrics record', "
-      "'selftest' or a stopped 'watch', end it. If it is collectd, see its log "
-      "for a call that is stuck, and let it see " IGPU_RUN_FOLDER
-      " from its start");
+  if (fd >= 0)
+    return fd;
+  if (fd == -EACCES && geteuid() != 0)
+    return igpu_fail(error, fd, "only root may release a GPU; use sudo");
+  return igpu_fail(error, fd,
+                   "cannot lock %s: %m; it must be a plain file, in a folder "
+                   "that only its owner can write. Else stop collectd instead",
+                   path.text);
 }
 
 int igpu_release_extend(int request, uint64_t duration_ns,

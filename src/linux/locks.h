@@ -6,6 +6,7 @@
 
 #include "base/base.h"
 
+#include <errno.h>
 #include <sys/stat.h>
 
 #define IGPU_RUN_FOLDER "/run/collectd-intel-gpu"
@@ -30,6 +31,27 @@ int igpu_run_file_open(int folder, uid_t owner, const char *name, int flags,
  * those. Closing the descriptor removes the mark. */
 enum igpu_mark { IGPU_MARK_STREAM = 1, IGPU_MARK_USE };
 int igpu_mark_set(const char *address, enum igpu_mark mark);
-bool igpu_mark_is_set(const char *address, enum igpu_mark mark);
+
+/* Where to look for the marks of others. */
+struct igpu_mark_place {
+  char path[64];
+  char pattern[64]; /* for fnmatch: what a descriptor of it links to in /proc */
+  uint64_t byte;
+};
+
+struct igpu_mark_place igpu_mark_place_in_sysfs(const char *address,
+                                                enum igpu_mark mark);
+
+/* `name` is that of a file in IGPU_RUN_FOLDER, or "" for the folder. */
+struct igpu_mark_place igpu_mark_place_in_run(const char *name, uint64_t byte);
+
+/* Also true if a shortage of descriptors or memory keeps that from being known.
+ */
+bool igpu_mark_place_is_locked(const struct igpu_mark_place *place);
+
+/* True of an error from `open` that says nothing about the file. */
+static inline bool igpu_is_shortage(int code) {
+  return code == -ENFILE || code == -EMFILE || code == -ENOMEM;
+}
 
 #endif

@@ -1,8 +1,12 @@
 """Letting go of a GPU, so that it can be unbound."""
 
 import contextlib
+import errno
 import os
+import re
+import select
 import shutil
+import signal
 import subprocess
 import time
 from pathlib import Path
@@ -14,7 +18,8 @@ from sim import paths
 
 STREAM, RENDER = 'MetricGroup "ComputeBasic"', "percent/busy-render"
 TOTAL = "duration/busy_total-render"
-HOOKS = paths.SOURCE / "conf/hooks"
+NOBODY = 65534
+as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can change user")
 
 
 def release(m, line, **options):
@@ -23,14 +28,11 @@ def release(m, line, **options):
 
 @contextlib.contextmanager
 def released(m, *words):
-    """Yields once the command runs. It ends by SIGKILL."""
+    """Yields once the command runs. It ends with its input."""
     command = [paths.COMMAND, "release", *words, "--", "sh", "-c", "echo; exec cat"]
     with m.start(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
-        try:
-            assert process.stdout.readline() == "\n"
-            yield
-        finally:
-            process.kill()
+        assert process.stdout.readline() == "\n"
+        yield process
 
 
 def holds(m, gpu):
@@ -59,9 +61,9 @@ def test_nothing_is_held_or_read_while_the_command_runs(machine, name, config):
             d.step(2)
             m.activity.trace()
             m.activity.clear()
-            assert list(d.step(2).series(m.gpu)) == [
+            assert set(d.step(2).series(m.gpu)) - {"gauge/released"} == {
                 f"gauge/device-8086_{m.gpu.device_id:x}"
-            ]
+            }
             assert not holds(m, m.gpu)
             assert not m.activity.find("read", f"{m.gpu.pci_path}/*")
         after = d.step(3).series(m.gpu)
@@ -165,73 +167,258 @@ def test_a_plugin_that_has_lost_its_folder_gives_way_at_its_next_read(machine):
             assert process.wait() == 0 and not holds(m, m.gpu)
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root can change user")
+@as_root
 def test_an_ordinary_user_cannot_stop_the_monitoring(machine):
     m = machine("b580")
     with Collectd(m):
         for _ in range(2):
-            refused = release(m, "-- true", user=65534)
+            refused = release(m, "-- true", user=NOBODY)
             assert refused.returncode == 125 and "sudo" in refused.stderr
             assert release(m, "-- true").returncode == 0
 
 
-@pytest.mark.parametrize(
-    "name, version, config, words",
-    [
-        ("n100", "6.12", "", "while it works"),
-        ("flex", "6.1", "", "while it works"),
-        ("b580", "7.2", "-g ComputeBasic", "while hardware counters stream"),
-        ("b580", "6.12", "", None),
-        ("b580", "7.2", "", None),
-        ("n100", "7.2", "-g ComputeBasic", None),
-    ],
-)
-def test_doctor_warns_where_an_unbind_can_crash(machine, name, version, config, words):
-    m = machine(name, kernel={"version": version})
-    said = " ".join(m.run([paths.COMMAND, "doctor", *config.split()]).stdout.split())
-    assert (f"release -d {m.gpu.address}" in said) == bool(words)
-    assert (words or "") in said
-
-
-DOMAIN = """<domain type='kvm'><devices>
-  <hostdev mode='subsystem' type='pci' managed='yes'>
-    <driver name='vfio'/>
-    <source>
-      <address domain='0x0000' bus='0x13' slot='0x00' function='0x0'/>
-    </source>
-    <address type='pci' domain='0x0000' bus='0x03' slot='0x00' function='0x0'/>
-  </hostdev>
-</devices></domain>
+# PATH START LENGTH [FILE]: sets a read lock, where 0 0 is all of the file. It also
+# opens FILE, or a perf event on itself.
+LOCKER = """
+import ctypes, fcntl, os, struct, sys
+path, start, length, *more = sys.argv[1:]
+lock = struct.pack("hhqqi4x", fcntl.F_RDLCK, 0, int(start), int(length), 0)
+fcntl.fcntl(os.open(path, os.O_RDONLY), fcntl.F_OFD_SETLK, lock)
+if more == ["perf"]:
+    clock = struct.pack("II32xQ16x", 1, 64, 0x60)  # software, in user space only
+    number = {"x86_64": 298, "aarch64": 241}[os.uname().machine]
+    if ctypes.CDLL(None).syscall(number, clock, 0, -1, -1, 0) < 0:
+        sys.exit()
+elif more:
+    os.open(more[0], os.O_RDONLY)
+print(flush=True)
+sys.stdin.read()
 """
+STREAM_MARK, USE_MARK, WHOLE = (1, 1), (2, 1), (0, 0)
+AS_NOBODY = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
 
 
+@contextlib.contextmanager
+def read_lock(path, span, *more, front=AS_NOBODY):
+    command = [*front, "/usr/bin/python3", "-c", LOCKER, path, *map(str, span), *more]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, text=True, **pipes) as process:
+        locked = process.stdout.readline()
+        if not locked and "perf" in more:
+            pytest.skip("this host gives ordinary users no perf events")
+        assert locked
+        yield process
+
+
+def with_empty(folder, then):
+    """Runs what follows it in a mount namespace, where `folder` starts empty."""
+    setup = f"unset LD_PRELOAD; mount -t tmpfs -o mode=755 none {folder}; {then}"
+    return ["unshare", "--mount", "sh", "-ec", f'({setup}); exec "$@"', "sh"]
+
+
+@pytest.fixture
+def m(machine):
+    """A machine with real processes, on which a wait of 15 s takes 3."""
+    m = machine("b580", real_proc=True)
+    m.gpu.load(render=0.4)
+    m.clock.patience = 0.2
+    return m
+
+
+def in_sysfs(m):
+    return m.tree.real(m.gpu.pci_path)
+
+
+def attempt(m, command, front=()):
+    words = [command, "-d", m.gpu.address, "--", "echo", "ran"]
+    result = m.run([*front, paths.COMMAND, *words])
+    assert (result.returncode, result.stdout) in [(0, "ran\n"), (125, "")]
+    return result
+
+
+@as_root
+@pytest.mark.parametrize("command", ["release", "pause"])
+@pytest.mark.parametrize("place", ["files", "run folder", "sysfs", "sysfs, as a mark"])
+def test_an_ordinary_users_read_lock_does_not_stop_root(m, place, command):
+    with contextlib.ExitStack() as locks, Collectd(m, STREAM) as d:
+        m.wait_for(lambda: d.step() and m.level_zero[m.gpu].tiles[0].stream)
+        assert attempt(m, "release").returncode == 0
+        m.wait_for(lambda: d.step() and m.level_zero[m.gpu].tiles[0].stream)
+        for path, span in {
+            "files": [(file, WHOLE) for file in folder(m).glob("*.release")],
+            "run folder": [(folder(m), WHOLE)],
+            "sysfs": [(in_sysfs(m), WHOLE)],
+            "sysfs, as a mark": [(in_sysfs(m), STREAM_MARK), (in_sysfs(m), USE_MARK)],
+        }[place]:
+            locks.enter_context(read_lock(path, span))
+        line = [paths.COMMAND, command, "--", "sh", "-c", "echo; exec cat"]
+        with m.start(line, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+            assert process.stdout.readline() == "\n"
+            d.step(2)
+            assert not m.level_zero[m.gpu].tiles[0].stream
+            assert holds(m, m.gpu) == (command == "pause")
+            assert attempt(m, command).returncode == 0
+
+
+@as_root
+def test_a_read_lock_on_the_lease_does_not_stop_roots_pause(m):
+    with Collectd(m, STREAM + '\nPauseGroup "nogroup"'):
+        pass
+    with read_lock(folder(m) / m.gpu.instance, STREAM_MARK):
+        assert attempt(m, "pause").returncode == 0
+
+
+@as_root
+@pytest.mark.parametrize("user", [NOBODY, 0])
+def test_a_stopped_watch_that_holds_nothing_does_not_stop_root(m, user):
+    m.kernel.run_as(1000)
+    folder(m).mkdir(0o755)
+    line = [paths.COMMAND, "watch", "--json"]
+    watch = m.start(line, stdout=subprocess.PIPE, user=user)
+    assert watch.stdout.readline()
+    # It ends up in a write to the full pipe, between two reads.
+    m.wait_for(lambda: "pipe" in Path(f"/proc/{watch.pid}/wchan").read_text())
+    watch.send_signal(signal.SIGSTOP)
+    assert not holds(m, m.gpu)
+    assert attempt(m, "release").returncode == attempt(m, "pause").returncode == 0
+
+
+@as_root
 @pytest.mark.parametrize(
-    "hook, phase, text, left",
-    [
-        ("libvirt", "prepare", DOMAIN, [True, False]),
-        ("libvirt", "release", DOMAIN, [True, True]),
-        ("libvirt", "prepare", "<domain type='kvm'/>", [True, True]),
-        ("proxmox", "pre-start", "hostpci0: 0000:13:00,pcie=1", [True, False]),
-        ("proxmox", "pre-start", "hostpci1: host=03:00.0;13:00.0", [False, False]),
-        ("proxmox", "pre-start", "hostpci0: mapping=arc,x-vga=1", [False, False]),
-        ("proxmox", "pre-start", "hostpci0: 00:13", [True, True]),
-        ("proxmox", "pre-start", "net0: virtio=BC:24:11:03:00:00", [True, True]),
-        ("proxmox", "post-stop", "hostpci0: 0000:13:00", [True, True]),
-    ],
+    "command, mark", [("release", USE_MARK), ("pause", STREAM_MARK)]
 )
-def test_the_hooks_release_the_gpus_of_the_machine(
-    machine, tmp_path, hook, phase, text, left
-):
-    m = machine(gpus=["b580", "b580"])
-    m.add_foreign_gpu("0000:00:13.0")
-    (tmp_path / "qm").write_text(f"#!/bin/sh\necho '{text}'\n")
-    (tmp_path / "qm").chmod(0o755)
-    env = {"PATH": f"{tmp_path}:{paths.COMMAND.parent}:{os.environ['PATH']}"}
-    env["LSAN_OPTIONS"] = "detect_leaks=0"  # sed does not free what it allocates
-    for gpu in m.gpus:
-        gpu.load(render=0.4)
+@pytest.mark.parametrize("what", ["perf events", "the GPU's node"])
+def test_what_is_really_held_counts_and_its_holder_is_named(m, command, mark, what):
+    node = m.tree.real(f"/dev/dri/renderD{m.gpu.render}")
+    os.chmod(node, 0o666)
+    with read_lock(in_sysfs(m), mark, "perf" if "perf" in what else node) as holder:
+        said = attempt(m, command).stderr
+    assert f"python3 (pid {holder.pid}) has {what} open" in said
+
+
+@as_root
+def test_neither_another_gpus_node_counts_nor_one_without_a_mark(machine):
+    m = machine(gpus=["b580", "b580"], real_proc=True)
+    m.clock.patience = 0.2
+    other, own = (m.tree.real(f"/dev/dri/renderD{gpu.render}") for gpu in m.gpus)
+    for node in (other, own):
+        os.chmod(node, 0o666)
+    with read_lock(in_sysfs(m), USE_MARK, other), read_lock(in_sysfs(m), WHOLE, own):
+        assert attempt(m, "release").returncode == 0
+
+
+@as_root
+def test_a_recording_is_named(m):
+    m.clock.sleeps_advance, m.clock.patience = False, 20
+    m.start([paths.COMMAND, "record", "-o", "/dev/null"])
+    m.level_zero.wait_for_streams()
+    m.clock.patience = 0.2
+    for command in ("release", "pause"):
+        assert re.search(r"intel-gpu-\w+ \(pid \d+\) has", attempt(m, command).stderr)
+
+
+@as_root
+@pytest.mark.parametrize(
+    "front, counts",
+    [
+        ([], True),
+        ([*AS_NOBODY, "--inh-caps=+perfmon", "--ambient-caps=+perfmon"], True),
+        ([*with_empty("/run", then="mkdir /run/collectd-intel-gpu"), *AS_NOBODY], True),
+        ([*AS_NOBODY, "unshare", "--user", "--map-root-user"], False),
+    ],
+    ids=["root", "CAP_PERFMON", "a container", "root of a user namespace"],
+)
+def test_a_mark_alone_counts_only_for_a_privileged_process(m, front, counts):
+    with read_lock(in_sysfs(m), USE_MARK, front=front) as holder:
+        result = attempt(m, "release")
+    assert (result.returncode == 125) == counts
+    assert (f"(pid {holder.pid})" in result.stderr) == counts
+
+
+@as_root
+@pytest.mark.parametrize("command, config", [("release", ""), ("pause", STREAM)])
+def test_a_collectd_that_shares_neither_run_nor_sysfs_is_found(m, command, config):
+    """A container with its own network has its own inodes in sysfs."""
+    copy = m.root / "copy"
+    subprocess.run(["cp", "-a", in_sysfs(m), copy], check=True)
+    apart = with_empty(m.tree.real("/run"), then=f"mount --bind {copy} {in_sysfs(m)}")
+    with Collectd(m, config) as d:
+        m.wait_for(lambda: d.step() and holds(m, m.gpu))
+        if config:
+            m.level_zero.wait_for_streams()
+        result = attempt(m, command, apart)
+        assert result.returncode == 125 and "/run/collectd-intel-gpu" in result.stderr
+        assert re.search(r"(collectd|intel-gpu-\w+) \(pid \d+\)", result.stderr)
+    assert attempt(m, command, apart).returncode == 0
+
+
+def children(pid):
+    return list(map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split()))
+
+
+def kill(pid):
+    fd = os.pidfd_open(pid)
+    os.kill(pid, signal.SIGKILL)
+    assert select.select([fd], [], [], 30)[0]
+    os.close(fd)
+
+
+@pytest.mark.parametrize("how", ["it is killed", "all of its name", "files are closed"])
+def test_the_gpu_stays_released_until_the_command_ends(machine, how):
+    m = machine("b580")
+    m.gpu.load(render=0.4)
+    closes = "os.closerange(3, 999);" if how == "files are closed" else ""
+    script = f"import os; {closes} print(os.getpid(), flush=True); os.read(0, 1)"
+    line = [paths.COMMAND, "release", "--", "/usr/bin/python3", "-c", script]
     with Collectd(m) as d:
-        d.step()
-        done = m.run([HOOKS / hook, "100", phase, "begin", "-"], env, input=text)
-        assert (done.returncode, done.stderr) == (0, "")
-        assert [holds(m, gpu) for gpu in m.gpus] == left
+        with m.start(line, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+            command = int(process.stdout.readline())
+            d.step()
+            others = set(children(process.pid)) - {command}
+            for pid in [process.pid, *(others if how == "all of its name" else [])]:
+                kill(pid)
+            assert RENDER not in d.step(3).series(m.gpu) and not holds(m, m.gpu)
+            kill(command)
+        assert d.step_until(lambda r: RENDER in r.series(m.gpu))
+
+
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_what_the_command_leaves_behind_does_not_keep_the_gpu(machine, is_killed):
+    m = machine("b580")
+    m.gpu.load(render=0.4)
+    script = "LD_PRELOAD= sleep 100 >/dev/null & echo $!; read line"
+    line = [paths.COMMAND, "release", "--", "sh", "-c", script]
+    with Collectd(m) as d:
+        with m.start(line, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+            left = int(process.stdout.readline())
+            d.step()
+            if is_killed:
+                kill(process.pid)
+        try:
+            assert d.step_until(lambda r: RENDER in r.series(m.gpu))
+        finally:
+            kill(left)
+
+
+def test_the_gpu_is_released_until_the_last_of_two_commands_ends(machine):
+    m = machine("b580")
+    m.gpu.load(render=0.4)
+    with Collectd(m) as d:
+        with released(m) as first, released(m):
+            first.communicate()
+            assert RENDER not in d.step(3).series(m.gpu)
+        assert d.step(3).series(m.gpu)[RENDER] == approx(40)
+
+
+@pytest.mark.parametrize("code", [errno.ENFILE, errno.EMFILE, errno.ENOMEM])
+@pytest.mark.parametrize("what", ["*/collectd-intel-gpu", "*.release"])
+def test_a_request_that_cannot_be_opened_holds(machine, what, code):
+    m = machine("b580")
+    m.gpu.load(render=0.4)
+    with Collectd(m) as d:
+        with released(m):
+            fault = m.activity.fail("open", what, code)
+            assert RENDER not in d.step(3).series(m.gpu) and not holds(m, m.gpu)
+            assert fault.hits >= 2
+            fault.end()
+        assert d.step(3).series(m.gpu)[RENDER] == approx(40)

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "cli/descriptors.h"
 #include "cli/doctor/libraries.h"
 #include "cli/ui/anonymous.h"
 #include "igpu_config.h"
@@ -165,25 +166,13 @@ void igpu_host_find_facts(struct igpu_findings *findings,
   find_environment(findings);
 }
 
-struct descriptors {
-  char folder[64];
-  const char *const *targets;
-};
-
-static int visit_descriptor(void *context, const struct dirent *entry) {
-  const struct descriptors *search = context;
-  char target[PATH_MAX];
-  read_link(target, search->folder, entry->d_name);
-  for (const char *const *wanted = search->targets; *wanted; wanted++)
-    if (strcmp(target, *wanted) == 0)
-      return 1;
-  return 0;
+static int is_among(void *targets, const char *number, const char *target) {
+  (void)number;
+  return igpu_target_is_among(target, *(const char *const **)targets);
 }
 
 int igpu_host_has_open(unsigned pid, const char *const *targets) {
-  struct descriptors search = {.targets = targets};
-  snprintf(search.folder, sizeof search.folder, "/proc/%u/fd", pid);
-  return igpu_file_list(visit_descriptor, &search, "%s", search.folder);
+  return igpu_descriptors_list(pid, is_among, &targets);
 }
 
 struct search {
@@ -192,15 +181,12 @@ struct search {
 };
 
 static int visit_process(void *context, const struct dirent *entry) {
-  static const char *const streams[] = {"anon_inode:[i915_perf]",
-                                        "anon_inode:[xe_oa]",
-                                        "anon_inode:[xe_eu_stall]", NULL};
   struct search *search = context;
   unsigned pid = 0;
   char name[64];
   if (!igpu_text_numbered(entry->d_name, "", &pid))
     return 0;
-  if (igpu_host_has_open(pid, streams) == 1 &&
+  if (igpu_host_has_open(pid, igpu_stream_targets) == 1 &&
       igpu_file_text(NULL, name, sizeof name, "/proc/%u/comm", pid) >= 0) {
     search->found = true;
     igpu_find(search->findings, IGPU_LEVEL_FACT, "holder",
