@@ -17,23 +17,24 @@ groups:
           and on (instance, intel_gpu) avg_over_time(collectd_intel_gpu_percent{type=~"(busy|busiest)-(compute|render)"}[5m]) > 90
 
       # The host must show that it is up: by another GPU, or by collectd's load
-      # plugin. The alert ends when the GPU has been away for a day.
+      # plugin. The alert ends when the GPU has been away for a day. A GPU that
+      # is released or passed to a guest still sends `released`, so it is not gone.
       - alert: IntelGpuGone
         expr: |
           (
-            max by (instance, intel_gpu) (last_over_time(collectd_intel_gpu_gauge{type=~"device-.*"}[1d]))
+            max by (instance, intel_gpu) (last_over_time(collectd_intel_gpu_gauge{type=~"device-.*|released"}[1d]))
             unless on (instance, intel_gpu) last_over_time(collectd_intel_gpu_gauge[2m])
           )
           and on (instance) (
             last_over_time(collectd_load_shortterm[2m])
-            or last_over_time(collectd_intel_gpu_gauge{type=~"device-.*"}[2m])
+            or last_over_time(collectd_intel_gpu_gauge{type=~"device-.*|released"}[2m])
           )
         for: 3m
         labels:
           severity: critical
         annotations:
           summary: "GPU {{ $labels.intel_gpu }} is gone from {{ $labels.instance }}"
-          description: It was unbound, passed to a guest or lost. See lspci -k and the kernel log.
+          description: It was unbound, removed or lost. See lspci -k and the kernel log.
           dashboard: &dashboard "/d/intel-gpu-prometheus-gpu?var-host={{ $labels.instance | urlquery }}&var-gpu={{ $labels.intel_gpu }}"
 
       - alert: IntelGpuWedged

@@ -57,6 +57,7 @@ HELD = [steady(f"memory/{part}-vram", 2**33) for part in ("used", "free")]
 STOPS = series("percent/busy-compute", (90, 10), (0, 51))
 DEVICE = "gauge/device-8086_e20b"
 HERE = steady(DEVICE, 1)
+RELEASED = "gauge/released"
 BUSY = steady("percent/busy-compute", 90)
 # Each story gives its series, and the one alert that fires, from and until a minute.
 STORIES = {
@@ -74,6 +75,42 @@ STORIES = {
     ),
     "a GPU is rebound": (
         [series(DEVICE, (1, 10), (None, 2), (1, 49)), host_load(61)],
+        None,
+    ),
+    "a GPU is passed to a guest and taken back": (
+        [
+            series(DEVICE, (1, 10), (None, 40), (1, 11)),
+            series(RELEASED, (0, 10), (1, 40), (0, 11)),
+            series("percent/busy-compute", (90, 9), (0, 1), (None, 40), (0, 11)),
+            series("gauge/up-pmu", (1, 9.75), (0, 0.25), (None, 40), (1, 11)),
+            series("memory/used-vram", (2**33, 10), (None, 40), (2**25, 11)),
+            series("memory/free-vram", (2**33, 10), (None, 40), (2**34, 11)),
+            host_load(61),
+        ],
+        None,
+    ),
+    "a GPU is released for long": (
+        [HERE, series(RELEASED, (0, 10), (1, 51)), host_load(61)],
+        None,
+    ),
+    "a GPU goes after a guest has given it back": (
+        [
+            series(DEVICE, (None, 5), (1, 5)),
+            series(RELEASED, (1, 5), (0, 5)),
+            host_load(61),
+        ],
+        ("IntelGpuGone", 15, 61),
+    ),
+    "a GPU that only guests have had falls off the bus": (
+        [series(RELEASED, (1, 10)), host_load(61)],
+        ("IntelGpuGone", 15, 61),
+    ),
+    "a GPU goes while the only other one is with a guest": (
+        [series(DEVICE, (1, 10)), steady(RELEASED, 1, gpu="0000_00_02_0")],
+        ("IntelGpuGone", 15, 61),
+    ),
+    "a host goes down while a guest has its GPU": (
+        [series(DEVICE, (1, 5)), series(RELEASED, (0, 5), (1, 5)), host_load(10)],
         None,
     ),
     "a host goes down in a bad minute": (

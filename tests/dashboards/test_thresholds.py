@@ -85,6 +85,25 @@ def test_a_wedged_gpu_and_one_that_is_gone_are_failures(m):
         assert ("failure", "fault-gone") in alerts(d, own=True)
 
 
+def test_a_long_release_raises_nothing(m):
+    with Collectd(m, extra=INCLUDE) as d:
+        d.step(2)
+        assert m.run([paths.COMMAND, "release", "--for", "900"]).returncode == 0
+        assert "percent/busy-compute" not in d.step(14 * MINUTE).series(m.gpu)
+        assert "percent/busy-compute" in d.step(2 * MINUTE).series(m.gpu)
+        assert alerts(d) == alerts(d, own=True) == []
+
+
+def test_no_threshold_minds_a_gpu_that_is_passed_to_a_guest(m):
+    with Collectd(m, extra=INCLUDE) as d:
+        d.step(2)
+        m.unbind(m.gpu, then="vfio-pci")
+        assert "percent/busy-compute" not in d.step(11 * MINUTE).series(m.gpu)
+        m.bind(m.gpu)
+        assert "percent/busy-compute" in d.step(3).series(m.gpu)
+        assert alerts(d) == []
+
+
 def test_each_reset_warns_and_the_fifth_is_a_failure(m):
     with Collectd(m, extra=INCLUDE) as d:
         for _ in range(5):
