@@ -31,7 +31,4 @@ dashboards_DATA = \
 	dashboards/grafana/tenant-influxdb.json \
 	dashboards/grafana/tenant-prometheus.json
 
-hooksdir = $(pkgdatadir)/conf/hooks
-hooks_SCRIPTS = conf/hooks/libvirt conf/hooks/proxmox
-
-pkgdata_SCRIPTS = scripts/rrd-graphs scripts/rrd-usage
+pkgdata_SCRIPTS = scripts/leftover-hooks scripts/rrd-graphs scripts/rrd-usage

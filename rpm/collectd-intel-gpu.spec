@@ -66,6 +66,7 @@ included. Installing the package enables none of them.
 if [ "$1" -gt 1 ] && [ -d /run/systemd/system ]; then
     systemctl daemon-reload && systemctl try-restart collectd.service || :
 fi
+%{_datadir}/%{name}/leftover-hooks >&2 || :
 
 %preun
 # collectd refuses to start if its configuration loads a plugin that is gone.
@@ -74,6 +75,7 @@ if [ "$1" -eq 0 ]; then
     if [ -d /run/systemd/system ]; then
         systemctl daemon-reload && systemctl try-restart collectd.service || :
     fi
+    %{_datadir}/%{name}/leftover-hooks >&2 || :
 fi
 
 %files

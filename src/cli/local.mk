@@ -34,6 +34,7 @@ intel_gpu_metrics_SOURCES = \
 	src/cli/doctor/doctor.c \
 	src/cli/doctor/hazards.c src/cli/doctor/hazards.h \
 	src/cli/doctor/host.c src/cli/doctor/host.h \
+	src/cli/doctor/leftover_hooks.c src/cli/doctor/leftover_hooks.h \
 	src/cli/doctor/libraries.c src/cli/doctor/libraries.h \
 	src/cli/doctor/monitoring.c src/cli/doctor/monitoring.h \
 	src/cli/doctor/node.c src/cli/doctor/node.h \

@@ -129,6 +129,20 @@ def test_the_life_of_the_package(deb, system, machine, work):
     assert "# mine" in (system / f"etc/{NAME}.disabled/default.conf").read_text()
 
 
+def test_a_leftover_hook_is_pointed_out_and_left_alone(deb, system, work):
+    install = (
+        f"apt-get install -y --no-install-recommends {shutil.copy(deb, work / 'debs')}"
+    )
+    assert "A hook" not in system.run(install)
+    assert "/conf/hooks" not in system.run(f"dpkg -L {NAME}")
+    hook = system / "etc/libvirt/hooks/qemu.d/intel-gpu"
+    hook.parent.mkdir(parents=True)
+    hook.write_text("# has collectd let go of the PCI devices\n")
+    for command in (f"dpkg -i {next_version(deb, work / 'debs')}", f"dpkg -r {NAME}"):
+        assert "rm /etc/libvirt/hooks/qemu.d/intel-gpu" in system.run(command)
+    assert hook.exists()
+
+
 def test_now_applies_the_change_in_order(deb, system, work):
     system.run(f"apt-get install -y {shutil.copy(deb, work / 'debs')}")
     without_systemd = f"PATH=/usr/sbin:/usr/bin:/bin {NAME}-setup enable --now rrd"

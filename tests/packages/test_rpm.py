@@ -40,6 +40,14 @@ def test_level_zero_is_only_recommended(built):
     assert "/etc" not in run("rpm", "-qpl", package)
 
 
+def test_installing_and_removing_look_for_leftover_hooks(built):
+    package, _ = built
+    script = "/usr/share/collectd-intel-gpu/leftover-hooks"
+    assert script in run("rpm", "-qpl", package).split()
+    for tag in ("POSTIN", "PREUN"):
+        assert script in run("rpm", "-qp", "--queryformat", f"%{{{tag}}}", package)
+
+
 def test_rpmlint_passes_the_spec(clone):
     assert " 0 errors" in run("rpmlint", clone / "rpm/collectd-intel-gpu.spec")
 

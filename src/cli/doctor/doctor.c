@@ -6,6 +6,7 @@
 #include "cli/doctor/counters.h"
 #include "cli/doctor/hazards.h"
 #include "cli/doctor/host.h"
+#include "cli/doctor/leftover_hooks.h"
 #include "cli/doctor/monitoring.h"
 #include "cli/doctor/node.h"
 #include "cli/doctor/settings.h"
@@ -91,6 +92,7 @@ static void choose_gpus(struct doctor *doctor,
               code < 0 ? error.text : "none is left to check");
   find_unmatched_gpus(findings, config);
   igpu_host_find_unbound(findings);
+  igpu_leftover_hooks_find(findings);
 }
 
 static void find_daemon(struct doctor *doctor,
