@@ -56,7 +56,7 @@ static int visit_snippet(void *findings, const struct dirent *entry) {
   if (is_copy(path))
     igpu_find(findings, IGPU_LEVEL_WARNING, "hook",
               "Proxmox has " HARM "; run 'qm set VMID --delete hookscript' for "
-                                  "each machine that has it, and then 'rm %s'",
+              "each machine that has it, and then 'rm %s'",
               path);
   return 0;
 }
