@@ -27,6 +27,7 @@ struct known_gpu {
   struct igpu_gpu gpu;
   unsigned index; /* among all of the machine's */
   bool is_present, is_new, is_released;
+  bool is_gone; /* and not on purpose */
   struct igpu_worker *worker;
   struct igpu_sink sink; /* for its coming and going */
 };
@@ -136,12 +137,17 @@ static void update_gpu(const struct igpu_collector *self,
     return;
   struct igpu_gpu gpu;
   const bool is_present = device && admit(self, device, &gpu);
-  if (known->is_present &&
-      (!is_present || igpu_device_was_rebound(&known->gpu.device, device)))
-    igpu_sink_condition(
-        &known->sink, IGPU_CONDITION_GONE, true,
-        "the GPU is gone from %s: unbound, passed to a guest or lost",
-        known->gpu.device.driver->name);
+  const bool is_planned =
+      known->is_released ||
+      igpu_discovery_is_handed(&self->discovery, known->gpu.device.address);
+  const bool is_gone =
+      !is_present || (known->is_present &&
+                      igpu_device_was_rebound(&known->gpu.device, device));
+  if (is_gone && !is_planned && !known->is_gone)
+    igpu_sink_condition(&known->sink, IGPU_CONDITION_GONE, true,
+                        "the GPU is gone from %s: unbound or lost",
+                        known->gpu.device.driver->name);
+  known->is_gone = !is_present && !is_planned;
   if (!known->is_present && !is_present)
     return;
   known->is_present = is_present;
@@ -314,6 +320,32 @@ static void start_workers(struct igpu_collector *self,
   }
 }
 
+static void put_released(const struct igpu_device *device, bool is_released,
+                         const struct igpu_output *output) {
+  if (output->value)
+    output->value(output->context, device,
+                  &(struct igpu_value){.series = IGPU_SERIES_RELEASED,
+                                       .number = is_released});
+}
+
+static void deliver(struct igpu_collector *self,
+                    const struct igpu_output *output) {
+  const struct igpu_discovery *discovery = &self->discovery;
+  for (size_t i = 0; i < self->count; i++) {
+    const struct known_gpu *known = &self->gpus[i];
+    const struct igpu_device *device = &known->gpu.device;
+    if (known->is_present)
+      igpu_worker_deliver(known->worker, known->index, output);
+    if (known->is_present ||
+        (known->is_released &&
+         !igpu_discovery_is_handed(discovery, device->address)))
+      put_released(device, known->is_released, output);
+  }
+  for (size_t i = 0; !self->front.admit && i < discovery->handed_count; i++)
+    if (igpu_config_selects(self->config, &discovery->handed[i]))
+      put_released(&discovery->handed[i], true, output);
+}
+
 static bool read_gpus(struct igpu_collector *self,
                       const struct igpu_output *output) {
   const struct igpu_timing *timing = &self->front.timing;
@@ -328,9 +360,7 @@ static bool read_gpus(struct igpu_collector *self,
   await_new_workers(self, timing->read_timeout_ns / CHECKS);
   start_workers(self, output);
   wait_for_workers(self, now_ns + timing->read_timeout_ns);
-  for (size_t i = 0; i < self->count; i++)
-    if (self->gpus[i].is_present)
-      igpu_worker_deliver(self->gpus[i].worker, self->gpus[i].index, output);
+  deliver(self, output);
   return true;
 }
 

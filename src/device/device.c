@@ -50,23 +50,28 @@ static int probe_classes(struct igpu_device *device) {
   return code == -ENOENT || code == -E2BIG ? 0 : code;
 }
 
-int igpu_device_probe(struct igpu_device *device,
-                      const struct igpu_pci_address *pci,
-                      const struct igpu_driver *driver, uint64_t binding) {
-  *device = (struct igpu_device){.pci = *pci,
-                                 .driver = driver,
-                                 .binding = binding,
-                                 .card_minor = -1,
-                                 .render_minor = -1};
+int igpu_device_identify(struct igpu_device *device,
+                         const struct igpu_pci_address *pci) {
+  *device =
+      (struct igpu_device){.pci = *pci, .card_minor = -1, .render_minor = -1};
   igpu_pci_address_format(pci, device->address);
   igpu_text_to_name(device->instance, sizeof device->instance, device->address,
                     strlen(device->address));
   stpcpy(stpcpy(device->pci_path, "/sys/bus/pci/devices/"), device->address);
 
-  int code = igpu_file_exists(NULL, "%s/physfn", device->pci_path);
+  const int code = igpu_file_exists(NULL, "%s/physfn", device->pci_path);
   if (code != 0)
     return code < 0 ? code : -ENOTSUP;
-  if ((code = probe_ids(device)) < 0)
+  return probe_ids(device);
+}
+
+int igpu_device_probe(struct igpu_device *device,
+                      const struct igpu_pci_address *pci,
+                      const struct igpu_driver *driver, uint64_t binding) {
+  int code = igpu_device_identify(device, pci);
+  device->driver = driver;
+  device->binding = binding;
+  if (code < 0)
     return code;
   code = igpu_file_list(note_node, device, "%s/drm", device->pci_path);
   if (code < 0 && code != -ENOENT)

@@ -44,8 +44,12 @@ struct igpu_device {
   unsigned tile_classes[IGPU_MAX_TILES]; /* masks of engine classes */
 };
 
-/* -ENOTSUP for an SR-IOV function seen from its host, which its parent reports.
- */
+/* Only its address and ids. -ENOTSUP for an SR-IOV function seen from its host,
+ * which its parent reports. */
+int igpu_device_identify(struct igpu_device *device,
+                         const struct igpu_pci_address *pci);
+
+/* The same, and all the rest. */
 int igpu_device_probe(struct igpu_device *device,
                       const struct igpu_pci_address *pci,
                       const struct igpu_driver *driver, uint64_t binding);

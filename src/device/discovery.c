@@ -1,6 +1,7 @@
 #include "device/discovery.h"
 
 #include "device/driver.h"
+#include "device/handover.h"
 #include "linux/files.h"
 
 #include <errno.h>
@@ -12,7 +13,7 @@ enum { MAX_BINDINGS = 1024 };
 
 struct binding {
   struct igpu_pci_address pci;
-  const struct igpu_driver *driver;
+  const struct igpu_driver *driver; /* NULL for vfio-pci */
   uint64_t inode; /* of the driver's link to the device, which each bind makes
                      anew */
 };
@@ -28,6 +29,7 @@ struct bindings {
 struct probe {
   struct binding binding;
   int code;
+  enum igpu_handover handover;
   struct igpu_device device;
 };
 
@@ -83,11 +85,11 @@ static const char *remedy(int code) {
 
 static void run_listing(void *data) {
   struct bindings *bindings = data;
-  for (size_t i = 0; i < IGPU_DRIVER_COUNT; i++) {
-    bindings->driver = igpu_drivers[i];
+  for (size_t i = 0; i <= IGPU_DRIVER_COUNT; i++) {
+    bindings->driver = i < IGPU_DRIVER_COUNT ? igpu_drivers[i] : NULL;
     const int code =
         igpu_file_list(note_binding, bindings, "/sys/bus/pci/drivers/%s",
-                       bindings->driver->name);
+                       bindings->driver ? bindings->driver->name : IGPU_VFIO);
     if (code < 0 && code != -ENOENT)
       bindings->code = code;
   }
@@ -112,9 +114,60 @@ static int list_bindings(const struct igpu_discovery *discovery,
                   : 0;
 }
 
-static void forget_unbound(struct igpu_discovery *discovery,
+static void run_handover(void *data) {
+  struct probe *probe = data;
+  probe->handover = igpu_handover_of(&probe->binding.pci, &probe->device);
+}
+
+/* For a device that neither of our drivers has. Returns 1 while a hand-over is
+ * only planned, since no uevent tells when that plan is dropped. */
+static int note_handover(struct igpu_discovery *discovery,
+                         struct igpu_pci_address pci) {
+  struct probe probe = {.binding.pci = pci};
+  const int code = run_call(
+      discovery, &(struct igpu_timed_call){igpu_pci_address_rank(&pci),
+                                           run_handover, &probe, sizeof probe});
+  if (code == 0 && probe.handover != IGPU_HANDOVER_NONE &&
+      discovery->handed_count < IGPU_MAX_GPUS &&
+      !igpu_discovery_is_handed(discovery, probe.device.address))
+    discovery->handed[discovery->handed_count++] = probe.device;
+  return code < 0 ? code : probe.handover == IGPU_HANDOVER_PLANNED;
+}
+
+static bool is_ours(const struct bindings *bindings,
+                    const struct igpu_pci_address *pci) {
+  for (size_t i = 0; i < bindings->count; i++)
+    if (bindings->items[i].driver &&
+        igpu_pci_address_rank(&bindings->items[i].pci) ==
+            igpu_pci_address_rank(pci))
+      return true;
+  return false;
+}
+
+/* These two return whether all has settled. */
+static bool follow_handed(struct igpu_discovery *discovery,
+                          const struct bindings *bindings) {
+  const size_t count = discovery->handed_count;
+  bool settled = true;
+  discovery->handed_count = 0;
+  for (size_t i = 0; i < count; i++) {
+    const struct igpu_device device = discovery->handed[i];
+    const int code = is_ours(bindings, &device.pci)
+                         ? 0
+                         : note_handover(discovery, device.pci);
+    if (code < 0)
+      discovery->handed[discovery->handed_count++] = device;
+    settled &= code == 0;
+  }
+  return settled;
+}
+
+/* A GPU whose unbind is still under way is not gone yet: it may be handed over.
+ */
+static bool forget_unbound(struct igpu_discovery *discovery,
                            const struct bindings *bindings) {
   size_t kept = 0;
+  bool settled = true;
   for (size_t i = 0; i < discovery->count; i++) {
     const struct igpu_device *device = &discovery->devices[i];
     bool bound = false;
@@ -122,10 +175,15 @@ static void forget_unbound(struct igpu_discovery *discovery,
       bound = bindings->items[k].inode == device->binding &&
               igpu_pci_address_rank(&bindings->items[k].pci) ==
                   igpu_pci_address_rank(&device->pci);
-    if (bound)
+    const int code = is_ours(bindings, &device->pci)
+                         ? 0
+                         : note_handover(discovery, device->pci);
+    if (bound || code < 0)
       memmove(&discovery->devices[kept++], device, sizeof *device);
+    settled &= code == 0;
   }
   discovery->count = kept;
+  return settled;
 }
 
 static void run_probe(void *data) {
@@ -184,9 +242,13 @@ static int follow_bindings(struct igpu_discovery *discovery,
                            const struct bindings *bindings,
                            struct igpu_error *error) {
   int code = 0;
-  forget_unbound(discovery, bindings);
-  bool settled = true;
+  bool settled = follow_handed(discovery, bindings);
+  settled &= forget_unbound(discovery, bindings);
   for (size_t i = 0; i < bindings->count; i++) {
+    if (!bindings->items[i].driver) {
+      settled &= note_handover(discovery, bindings->items[i].pci) == 0;
+      continue;
+    }
     const int probed = probe(discovery, &bindings->items[i], error);
     settled &= probed == 0;
     code = probed < 0 ? probed : code;
@@ -233,6 +295,14 @@ void igpu_discovery_release(struct igpu_discovery *discovery) {
   igpu_timed_calls_free(discovery->calls);
   discovery->calls = NULL;
   igpu_fd_cache_release(&discovery->files);
+}
+
+bool igpu_discovery_is_handed(const struct igpu_discovery *discovery,
+                              const char *address) {
+  for (size_t i = 0; i < discovery->handed_count; i++)
+    if (strcmp(discovery->handed[i].address, address) == 0)
+      return true;
+  return false;
 }
 
 const struct igpu_device *

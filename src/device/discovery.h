@@ -18,6 +18,8 @@ struct igpu_discovery {
   bool is_current; /* until the next uevent */
   size_t count;
   struct igpu_device devices[IGPU_MAX_GPUS]; /* in order of address */
+  size_t handed_count;
+  struct igpu_device handed[IGPU_MAX_GPUS]; /* to vfio-pci; only identified */
   uint64_t settled; /* a digest of the bindings, once probing again changed
                        nothing */
 };
@@ -35,6 +37,9 @@ int igpu_discovery_scan_until(struct igpu_discovery *discovery,
 
 /* Needed only after a scan with a deadline. */
 void igpu_discovery_release(struct igpu_discovery *discovery);
+
+bool igpu_discovery_is_handed(const struct igpu_discovery *discovery,
+                              const char *address);
 
 const struct igpu_device *
 igpu_discovery_find(const struct igpu_discovery *discovery,

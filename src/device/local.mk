@@ -10,6 +10,7 @@ libigpu_la_SOURCES += \
 	src/device/guard.c src/device/guard.h \
 	src/device/guard_files.c src/device/guard_files.h \
 	src/device/guard_writers.c src/device/guard_writers.h \
+	src/device/handover.c src/device/handover.h \
 	src/device/i915.c \
 	src/device/i915_pmu.c \
 	src/device/inventory.c src/device/inventory.h \
