@@ -89,8 +89,10 @@ void igpu_task_runner_run_here(struct igpu_task_runner *self, size_t count) {
   const uint64_t pass = ++self->passes;
   for (self->next = 0; self->next < count && self->passes == pass;)
     run_next(self);
-  if (self->passes == pass)
+  if (self->passes == pass) {
     self->next = self->count;
+    return;
+  }
   go_on(self);
   if (igpu_task_runner_has_finished(self))
     pthread_cond_signal(&self->has_finished);

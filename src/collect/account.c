@@ -44,10 +44,9 @@ static double counted_s(const struct igpu_gt_kind *kind,
 /* The events show no work on a GT that is awake. */
 static bool is_blank(const struct igpu_gt_kind *kind,
                      const struct igpu_slice *slice) {
-  const unsigned gts = kind->clients.gts;
   double most_s;
-  return counted_s(kind, slice, &most_s) == 0 && slice->awake_gts & gts &&
-         !igpu_gt_rested(igpu_slice_awake_s(slice, gts), slice->counts->span_s);
+  return counted_s(kind, slice, &most_s) == 0 &&
+         slice->awake_gts & kind->clients.gts;
 }
 
 static double awake_s_of(const struct igpu_gt_kind *kind,
@@ -70,7 +69,8 @@ bool igpu_account_needs_clients(const struct igpu_account *self,
     const struct igpu_gt_kind *kind = &self->kinds[i];
     if (is_counted(kind, slice)
             ? is_blank(kind, slice) && (ends_interval || !kind->is_confirmed)
-            : !has_rested(kind, slice) || kind->clients.has_job)
+            : !has_rested(kind, slice) || kind->clients.has_job ||
+                  (ends_interval && kind->origins & 1U << IGPU_ORIGIN_CLIENTS))
       return true;
   }
   return false;
@@ -83,6 +83,12 @@ static void add_unknown(struct igpu_gt_kind *kind, double seconds,
   if (seconds > kind->unknown_s)
     kind->gap = gap;
   kind->unknown_s += seconds;
+}
+
+/* The load is the mean over the rest of the time. */
+static void add_unread(struct igpu_gt_kind *kind, double seconds) {
+  add_unknown(kind, seconds, IGPU_GAP_UNREAD);
+  kind->span_s -= IGPU_MAX(seconds, 0);
 }
 
 /* Returns whether the clients have worked, so that the events stand still. */
@@ -101,7 +107,7 @@ static bool check_blank(struct igpu_gt_kind *kind,
   }
   const bool stands_still = clients->obstacle == IGPU_CLIENTS_USABLE &&
                             most_s > IGPU_IDLE_SHARE * clients->work.span_s;
-  add_unknown(kind, stands_still ? kind->unconfirmed_s : 0, IGPU_GAP_UNREAD);
+  add_unread(kind, stands_still ? kind->unconfirmed_s : 0);
   kind->unconfirmed_s = 0;
   kind->is_confirmed = !stands_still;
   kind->contradictions = stands_still ? kind->contradictions + 1 : 0;
@@ -120,7 +126,7 @@ static enum igpu_origin add_counted(struct igpu_account *self,
       igpu_seconds(counts->since_ns) - igpu_seconds(kind->until_ns);
   const double past_share =
       missed_s < 0 ? IGPU_MIN(-missed_s / counts->span_s, 1) : 0;
-  add_unknown(kind, IGPU_MIN(missed_s, slice->active_s), IGPU_GAP_UNREAD);
+  add_unread(kind, IGPU_MIN(missed_s, slice->active_s));
   kind->span_s += counts->span_s * (1 - past_share) + IGPU_MAX(missed_s, 0);
   kind->until_ns = counts->read_ns;
   igpu_class_work_give_up(&kind->clients);
@@ -138,14 +144,15 @@ static enum igpu_origin add_counted(struct igpu_account *self,
     kind->has_work = !igpu_gt_rested(awake_s, counts->span_s);
     return kind->has_work ? IGPU_ORIGIN_PMU : IGPU_ORIGIN_ASLEEP;
   }
-  if (slice->clients->obstacle == IGPU_CLIENTS_USABLE)
-    kind->is_unexplained =
-        !kind->lacks_baseline &&
-        igpu_class_work_sum_s(&kind->clients, slice, &clients_most_s) +
-                IGPU_IDLE_SHARE * counts->span_s <
-            MOST_OF_THE_WORK * work_s;
-  else
-    kind->is_unexplained = self->obstacle > IGPU_CLIENTS_USABLE;
+  const bool is_compared =
+      slice->clients->obstacle == IGPU_CLIENTS_USABLE && !kind->lacks_baseline;
+  kind->is_explained =
+      is_compared &&
+      igpu_class_work_sum_s(&kind->clients, slice, &clients_most_s) +
+              IGPU_IDLE_SHARE * counts->span_s >=
+          MOST_OF_THE_WORK * work_s;
+  kind->is_unexplained =
+      is_compared ? !kind->is_explained : self->obstacle > IGPU_CLIENTS_USABLE;
   kind->counted_ns = counts->read_ns;
   kind->lacks_baseline = true;
   kind->is_confirmed = kind->clients.has_base = false;
@@ -189,8 +196,7 @@ static enum igpu_origin add_clients(struct igpu_gt_kind *kind,
                      IGPU_MAX(span_s, 1e-9);
   if (clients->has_job)
     kind->busy_share = 1;
-  kind->has_work = most_s > IGPU_IDLE_SHARE * span_s || clients->has_job ||
-                   kind->is_unexplained;
+  kind->has_work = kind->busy_share > IGPU_IDLE_SHARE || kind->is_unexplained;
   kind->is_confirmed &= most_s == 0;
   if (kind->is_unexplained)
     kind->gap =
@@ -208,6 +214,11 @@ static enum igpu_origin add_uncounted(const struct igpu_account *self,
   kind->span_s += igpu_seconds(end_ns - IGPU_MIN(kind->until_ns, end_ns));
   kind->until_ns = end_ns;
   follow_leak(kind, slice);
+  if (slice->events->open_gts & kind->clients.gts) {
+    add_unread(kind, slice->active_s);
+    kind->is_explained = false;
+    return IGPU_ORIGIN_UNKNOWN;
+  }
   if (is_read && !kind->lacks_baseline &&
       !(clients->work.undated_classes & kind->clients.classes))
     return add_clients(kind, slice);
@@ -221,9 +232,10 @@ static enum igpu_origin add_uncounted(const struct igpu_account *self,
   }
   igpu_pending_add(&kind->clients.pending, awake_s, slice->past_share);
   kind->has_work = !isnan(awake_s_of(kind, slice));
-  kind->is_unexplained = self->obstacle > IGPU_CLIENTS_USABLE;
-  kind->gap = kind->is_unexplained ? IGPU_GAP_OBSTACLE : IGPU_GAP_UNREAD;
-  if (is_read || kind->is_unexplained)
+  const bool has_obstacle = self->obstacle > IGPU_CLIENTS_USABLE;
+  kind->is_unexplained = has_obstacle || kind->has_work;
+  kind->gap = has_obstacle ? IGPU_GAP_OBSTACLE : IGPU_GAP_UNREAD;
+  if (is_read || has_obstacle)
     igpu_class_work_give_up(&kind->clients);
   return IGPU_ORIGIN_UNKNOWN;
 }
@@ -243,6 +255,7 @@ void igpu_account_add_slice(struct igpu_account *self,
       kind->until_ns = slice->end_ns;
     kind->busy_share = 0;
     kind->has_work = kind->is_unexplained = false;
+    kind->is_explained = true;
     kind->origin = is_counted(kind, slice) ? add_counted(self, kind, slice)
                                            : add_uncounted(self, kind, slice);
     kind->origins |= 1U << kind->origin;
@@ -290,6 +303,8 @@ static void end_kind(struct igpu_account *self, struct igpu_gt_kind *kind,
       clients->load_s[c] = clients->total_s[c] = 0;
     }
   work->origins |= kind->origins;
+  if (kind->origins & ~(1U << IGPU_ORIGIN_UNKNOWN))
+    work->counted_classes |= clients->classes;
   work->has_gap |= !is_known;
   work->gap = is_known ? work->gap : kind->gap;
   clients->start_ns = open->end_ns;

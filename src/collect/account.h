@@ -37,9 +37,10 @@ struct igpu_gt_kind {
 
   /* Of the last slice. */
   enum igpu_origin origin;
-  bool has_work;       /* or a sign of it */
-  double busy_share;   /* of its busiest engine, or at most that */
-  bool is_unexplained; /* by the clients */
+  bool has_work;     /* or a sign of it */
+  double busy_share; /* of its busiest engine, or at most that */
+  bool is_explained,
+      is_unexplained; /* by the clients; neither if not compared */
 
   uint64_t counted_ns; /* the last slice in which the events counted work */
   bool lacks_baseline; /* the clients have not been read since */
@@ -57,6 +58,8 @@ struct igpu_interval_work {
   double engine_s[IGPU_MAX_ENGINES], class_s[IGPU_CLASS_COUNT];
   double total_s[IGPU_CLASS_COUNT];
   unsigned origins;
+  unsigned
+      counted_classes; /* in some slice, so that their totals are current */
   bool has_gap;
   enum igpu_gap gap;
 };

@@ -118,9 +118,10 @@ static void settle(struct igpu_class_work *self, const struct igpu_slice *slice,
   const bool is_behind = slice->clients->is_behind;
   const bool has_work = self->shown_s > 0;
   double excess_s = pending_s - (is_behind ? 1 : 2) * self->shown_s;
-  if (slice->follows_sleep && (has_work || isnan(awake_s)))
+  if (slice->follows_sleep &&
+      (has_work || (isnan(awake_s) && !(slice->awake_gts & self->gts))))
     excess_s -= ONE_LOOK_S;
-  else if (isnan(awake_s) && !is_behind)
+  else if (isnan(awake_s) && !is_behind && !slice->follows_sleep)
     excess_s = 0;
   if (igpu_gt_rested(excess_s, pending_s))
     excess_s = 0;

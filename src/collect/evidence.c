@@ -61,23 +61,32 @@ struct igpu_slice igpu_evidence_slice(const struct igpu_evidence *self) {
   return slice;
 }
 
+static void note_work(struct igpu_evidence *self, bool has_work,
+                      double span_s) {
+  self->rest_s = has_work ? 0 : self->rest_s + span_s;
+  self->has_worked |= has_work;
+  if (has_work && self->sleep.power != IGPU_POWER_SUSPENDED)
+    igpu_sleep_note_work(&self->sleep);
+}
+
 /* Time awake that nothing explains passes for work, unless it is all the time
- * on xe: that may be a hold which the driver leaks whenever it is resumed. */
-static void note_work(struct igpu_evidence *self,
-                      const struct igpu_slice *slice) {
+ * on xe: that may be a hold which the driver leaks whenever it is resumed.
+ * Where no time was measured, a GT that is awake now is the sign. */
+static bool shows_work(const struct igpu_evidence *self,
+                       const struct igpu_slice *slice) {
   const bool may_leak = slice->device->driver->pmu->holds_awake;
-  self->is_awake = slice->awake_gts != 0;
-  self->is_working = !may_leak && self->residency.awake_gts && !self->may_wake;
+  bool shows = false;
   for (unsigned i = 0; i < self->account.kind_count; i++) {
     const struct igpu_gt_kind *kind = &self->account.kinds[i];
-    const double awake_s = igpu_slice_awake_s(slice, kind->clients.gts);
+    const unsigned gts = kind->clients.gts;
+    const double awake_s = igpu_slice_awake_s(slice, gts);
     const bool is_doubtful =
         may_leak && kind->busy_share == 0 && awake_s > 0.99 * slice->active_s;
-    self->is_working |= kind->has_work && !is_doubtful;
+    shows |=
+        (kind->has_work && !is_doubtful) ||
+        (isnan(awake_s) && self->residency.awake_gts & gts & ~slice->held_gts);
   }
-  self->has_worked |= self->is_working;
-  if (self->is_working && self->sleep.power != IGPU_POWER_SUSPENDED)
-    igpu_sleep_note_work(&self->sleep);
+  return shows;
 }
 
 static void add_slice(struct igpu_evidence *self) {
@@ -95,7 +104,8 @@ static void add_slice(struct igpu_evidence *self) {
   self->slice_ns = slice.end_ns;
   self->sleep.unread_s -= slice.active_s;
   self->past_s = 0;
-  note_work(self, &slice);
+  self->is_awake = slice.awake_gts != 0;
+  note_work(self, shows_work(self, &slice), span_s);
 }
 
 static enum igpu_load load_of(const struct igpu_evidence *self) {
@@ -157,6 +167,7 @@ static void end_interval(struct igpu_evidence *self) {
   if (sleep->has_slept)
     self->slept_read = self->read_number;
   self->past_s = open.active_s;
+  self->owes_end = false;
   self->held_s = sleep->asleep_s = sleep->awake_s = sleep->after_touch_s = 0;
   self->has_worked = sleep->has_slept = false;
 }
@@ -169,7 +180,7 @@ void igpu_evidence_end_slice(struct igpu_evidence *self, bool ends_interval) {
     add_slice(self);
   } else {
     self->is_awake = self->residency.awake_gts != 0;
-    self->has_worked |= self->is_working = self->is_awake;
+    note_work(self, self->is_awake, IGPU_USUAL_LOOK_S);
     self->timed_gts = 0;
   }
   if (ends_interval)
@@ -184,6 +195,14 @@ void igpu_evidence_end_slice(struct igpu_evidence *self, bool ends_interval) {
     self->clients = (struct igpu_clients_report){0};
 }
 
+void igpu_evidence_preview(struct igpu_evidence *self) {
+  struct igpu_evidence ended = *self;
+  igpu_evidence_end_slice(&ended, true);
+  self->interval = ended.interval;
+  self->slept_read = ended.slept_read;
+  self->owes_end = true;
+}
+
 void igpu_evidence_end(struct igpu_evidence *self) {
   if (self->read_number)
     end_interval(self);
@@ -195,6 +214,7 @@ void igpu_evidence_reset(struct igpu_evidence *self,
   memset((char *)self + kept, 0, sizeof *self - kept);
   self->gpu = gpu;
   self->had_clients = true;
+  self->rest_s = INFINITY;
   self->sleep.autosuspend_s = (double)gpu->device.driver->autosuspend_ms / 1e3;
   igpu_account_init(&self->account, &gpu->device);
 }
@@ -202,6 +222,8 @@ void igpu_evidence_reset(struct igpu_evidence *self,
 /* The reports that are kept say what is open, or hold totals. */
 void igpu_evidence_begin(struct igpu_evidence *self, uint64_t read_number,
                          uint64_t read_ns) {
+  if (self->owes_end)
+    igpu_evidence_end_slice(self, true);
   self->read_number = read_number;
   self->read_ns = read_ns;
   self->may_wake = false;

@@ -51,18 +51,20 @@ struct igpu_evidence {
   uint64_t slice_ns; /* when the last one ended */
   double past_s;     /* of the open slice's active time, in earlier intervals */
   unsigned timed_gts; /* whose time awake the events gave in the last */
-  bool is_working;    /* by any sign, in the last */
+  double rest_s;      /* since the last slice with a sign of work */
   bool is_awake;      /* some GT, at the end of the last */
   bool has_worked;    /* in this interval */
   double held_s;      /* likewise */
 
   struct igpu_interval interval;
+  bool owes_end;
   struct igpu_split split;
-  bool may_wake;         /* in this look or read; once true, it holds */
-  uint64_t slept_read;   /* the last read of an interval with some sleep */
-  uint64_t sensors_read; /* the last in which they were read */
-  uint64_t woken_read;   /* the last for which we resumed the GPU */
-  bool had_clients;      /* or may have had, when the sensors were last read */
+  bool may_wake;       /* in this look or read; once true, it holds */
+  uint64_t slept_read; /* the last read of an interval with some sleep */
+  uint64_t look_ns;    /* when this look began */
+  bool reads_memory;   /* in this look, since the GPU is about to suspend */
+  uint64_t memory_ns;  /* the last look or read in which it was read */
+  bool had_clients;    /* or may have had, when the sensors were last read */
   enum igpu_node_use node;
 };
 
@@ -95,6 +97,14 @@ static inline bool igpu_evidence_streams(const struct igpu_evidence *evidence) {
   return evidence->sampler.holds_gpu || evidence->gpu->is_streamed;
 }
 
+/* A pause of less than half a look is part of the work. */
+#define IGPU_LONGEST_PAUSE_S (IGPU_USUAL_LOOK_S / 2)
+
+static inline bool
+igpu_evidence_is_working(const struct igpu_evidence *evidence) {
+  return evidence->rest_s < IGPU_LONGEST_PAUSE_S;
+}
+
 /* A mask of the GTs that we keep out of C6. */
 unsigned igpu_evidence_held_gts(const struct igpu_evidence *evidence);
 
@@ -104,6 +114,10 @@ struct igpu_slice igpu_evidence_slice(const struct igpu_evidence *evidence);
 /* After the looks. A slice of which nothing has been read stays open. */
 void igpu_evidence_end_slice(struct igpu_evidence *evidence,
                              bool ends_interval);
+
+/* In place of the interval's end, while a look is late: sets `interval` to what
+ * is known without that look. The end is owed until the next read begins. */
+void igpu_evidence_preview(struct igpu_evidence *evidence);
 
 /* After the interval's energy has been read, and before the owners are sent. */
 void igpu_evidence_split(struct igpu_evidence *evidence);

@@ -110,7 +110,7 @@ static void put_place(const struct igpu_call *call,
             ? !loads[c].engines && (is_tile || !igpu_engines_count(engines, c))
             : !(classes & 1U << c) && !told)
       continue;
-    if (has_totals && evidence->interval.span_s > 0)
+    if (has_totals && work->counted_classes & 1U << c)
       igpu_sink_put(call->sink, place, IGPU_SERIES_BUSY_TOTAL,
                     igpu_class_names[c], totals_s[c]);
     if (!engines->count)

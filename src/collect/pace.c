@@ -1,12 +1,11 @@
 #include "collect/pace.h"
 
 /* xe's events keep their GT out of C6. They open for one that has been busy for
- * the first share of about the last three seconds, and close below the second.
- * The clients are read from the third on down, so that they can take over. */
+ * the first share of about the last three seconds. Below the second the clients
+ * are read too, and take over once they have explained a slice. */
 #define RECENT_S 3.0
 #define OPENING_SHARE 0.5
 #define CLOSING_SHARE 0.4
-#define COMPARING_SHARE 0.6
 
 /* Work that only the events can tell keeps them open for an interval, or this.
  */
@@ -55,7 +54,7 @@ void igpu_pace_follow(struct igpu_pace *self,
     if (pace->recent_share >= OPENING_SHARE ||
         since_s(pace->needed_ns, now_ns) < hold_s)
       self->event_gts |= gts;
-    else if (pace->recent_share < CLOSING_SHARE)
+    else if (pace->recent_share < CLOSING_SHARE && kind->is_explained)
       self->event_gts &= ~gts;
   }
 }
@@ -65,7 +64,7 @@ bool igpu_pace_needs_clients(const struct igpu_pace *self,
   bool needs = false;
   for (unsigned i = 0; i < account->kind_count; i++)
     needs |= self->event_gts & account->kinds[i].clients.gts &&
-             self->kinds[i].recent_share < COMPARING_SHARE;
+             self->kinds[i].recent_share < CLOSING_SHARE;
   return needs && account->obstacle <= IGPU_CLIENTS_USABLE;
 }
 

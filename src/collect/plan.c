@@ -3,6 +3,10 @@
 /* Clocks are sampled about once a second, also where looks come quicker. */
 #define SAMPLE_GAP_NS (900 * IGPU_NS_PER_MS)
 
+/* The share of the autosuspend delay after which the GPU is sure to be awake.
+ */
+#define BEFORE_SUSPEND 0.92
+
 static bool is_suspended(const struct igpu_evidence *self) {
   return self->sleep.power == IGPU_POWER_SUSPENDED;
 }
@@ -14,24 +18,16 @@ static bool suspends_soon(const struct igpu_evidence *self) {
              igpu_seconds(self->gpu->timing.interval_ns);
 }
 
-/* xe suspends a second after its work, and what the work has changed can then
- * be read only by waking it. It is not woken twice in a row for no work, since
- * another monitor could answer in kind. */
-static bool is_worth_waking(const struct igpu_evidence *self) {
-  return self->gpu->device.driver->fdinfo_wakes && self->sleep.was_used &&
-         (self->has_worked || igpu_sleep_active_s(&self->sleep) > 0 ||
-          !self->woken_read || self->woken_read + 1 < self->read_number);
-}
-
 /* "It is awake" is no licence to read a GPU, since the reads would keep it so.
- */
+ * xe is woken only for work that no look has met. */
 static bool may_touch(const struct igpu_evidence *self, bool ends_interval) {
   const struct igpu_driver *driver = self->gpu->device.driver;
   if (self->gpu->always_wake && ends_interval)
     return true;
   if (is_suspended(self))
-    return ends_interval && is_worth_waking(self);
-  if (self->is_working || igpu_evidence_held_gts(self) ||
+    return ends_interval && driver->fdinfo_wakes &&
+           igpu_sleep_active_s(&self->sleep) > 0;
+  if (igpu_evidence_is_working(self) || igpu_evidence_held_gts(self) ||
       igpu_sleep_may_touch(&self->sleep) ||
       (self->faults.is_wedged && driver->wedged_refuses_ioctls))
     return true;
@@ -71,6 +67,16 @@ static unsigned gts_to_sample(const struct igpu_evidence *self,
   return gts;
 }
 
+/* Some GT that the events do not count has been awake, or none is counted. */
+static bool has_uncounted_time(const struct igpu_evidence *self,
+                               const struct igpu_slice *slice) {
+  bool has = !slice->counts->gts;
+  for (unsigned gt = 0; gt < slice->device->gt_count; gt++)
+    has |=
+        !(slice->counts->gts & 1U << gt) && self->gt_time.sums[gt].awake_s > 0;
+  return has;
+}
+
 /* Unless the events are always open, the clients need a reading from before the
  * work, and show work that is too little for residency. With a console, they
  * tell whether the render node may be opened. */
@@ -79,19 +85,57 @@ static bool needs_clients(const struct igpu_evidence *self,
   const struct igpu_device *device = slice->device;
   const bool holds_awake = device->driver->pmu->holds_awake;
   if (ends_interval &&
-      (self->gpu->config->clients_by || !self->pmu.events.is_usable ||
-       (holds_awake && slice->counts->gts != igpu_all_gts(device) &&
-        (self->may_wake || !self->slice_ns) &&
-        (!slice->counts->gts || self->gt_time.sums[0].awake_s > 0 ||
-         self->gt_time.sums[device->gt_count - 1].awake_s > 0)) ||
-       (self->power.has_console && self->may_wake && !self->is_working &&
-        !igpu_is_integrated(device))))
+      (self->gpu->config->clients_by || !self->pmu.events.is_usable))
     return true;
-  if (device->driver->fdinfo_wakes && !self->may_wake)
+  if (device->driver->fdinfo_wakes && !self->may_wake && self->slice_ns)
     return false;
+  if (self->reads_memory ||
+      (ends_interval && holds_awake && has_uncounted_time(self, slice)) ||
+      (ends_interval && self->power.has_console && self->may_wake &&
+       !igpu_evidence_is_working(self) && !igpu_is_integrated(device)))
+    return true;
   return igpu_account_needs_clients(&self->account, slice, ends_interval) ||
          (holds_awake && slice->counts->gts &&
           igpu_pace_needs_clients(&self->pace, &self->account));
+}
+
+/* The last touch after some use, of a GPU that will be asleep at the next read.
+ */
+static bool is_last_touch(const struct igpu_evidence *self,
+                          const struct igpu_slice *slice) {
+  bool is_quiet = self->rest_s + slice->active_s >= IGPU_LONGEST_PAUSE_S;
+  for (unsigned gt = 0; gt < slice->device->gt_count; gt++)
+    is_quiet &= isnan(slice->awake_s[gt]) ||
+                igpu_gt_rested(slice->awake_s[gt], slice->active_s);
+  for (unsigned i = 0; i < slice->events->engines.count; i++)
+    is_quiet &= slice->counts->busy_s[i] == 0;
+  return is_quiet && self->may_wake && self->sleep.was_used &&
+         suspends_soon(self) && !igpu_evidence_streams(self);
+}
+
+/* Another program has the node open while the GPU works. One more opening after
+ * the last has gone finds the memory that it has freed. */
+static enum igpu_node_use node_use(struct igpu_evidence *self) {
+  const struct igpu_clients_report *clients = &self->clients;
+  const bool is_known = clients->was_counted && clients->is_whole;
+  const bool has_clients = igpu_evidence_is_working(self) ||
+                           (clients->was_counted && clients->count > 0);
+  const bool had_clients =
+      self->had_clients || self->interval.load == IGPU_LOAD_BUSY;
+  self->had_clients = has_clients;
+  if (!self->power.has_console || has_clients || had_clients)
+    return IGPU_NODE_FREE;
+  self->sleep.was_used = !is_known;
+  return IGPU_NODE_SPARED;
+}
+
+static bool plan_memory(struct igpu_evidence *self) {
+  self->node = node_use(self);
+  if (self->node == IGPU_NODE_FREE) {
+    self->memory_ns = self->look_ns;
+    self->sleep.was_used = false;
+  }
+  return self->node == IGPU_NODE_FREE;
 }
 
 static unsigned gts_to_look_at(struct igpu_evidence *self,
@@ -101,9 +145,12 @@ static unsigned gts_to_look_at(struct igpu_evidence *self,
     return is_suspended(self) && !self->may_wake ? 0 : all & ~self->timed_gts;
   if (kind == IGPU_REPORT_PMU)
     return self->pmu.events.open_gts;
+  if (kind == IGPU_REPORT_VRAM)
+    return self->reads_memory && plan_memory(self) ? all : 0;
   const struct igpu_slice slice = igpu_evidence_slice(self);
   if (kind == IGPU_REPORT_CLOCKS)
     return gts_to_sample(self, &slice, ends_interval);
+  self->reads_memory = !ends_interval && is_last_touch(self, &slice);
   return needs_clients(self, &slice, ends_interval) ? all : 0;
 }
 
@@ -114,7 +161,8 @@ bool igpu_plan_look(struct igpu_evidence *self, enum igpu_report_kind kind,
   look->ends_interval = ends_interval;
   look->began_ns = ends_interval ? self->read_ns : igpu_now_ns();
   if (kind == IGPU_REPORT_POWER) {
-    self->may_wake = false;
+    self->may_wake = self->reads_memory = false;
+    self->look_ns = look->began_ns;
     if (ends_interval || may_have_suspended(self))
       return true;
     igpu_evidence_file(
@@ -124,6 +172,9 @@ bool igpu_plan_look(struct igpu_evidence *self, enum igpu_report_kind kind,
         self->read_number, true);
     return false;
   }
+  if (ends_interval && !igpu_evidence_has(self, IGPU_REPORT_POWER))
+    igpu_evidence_file(self, IGPU_REPORT_POWER, &(struct igpu_power_report){0},
+                       self->read_number, true);
   if (!ends_interval && is_suspended(self) &&
       igpu_sleep_active_s(&self->sleep) == 0)
     return false;
@@ -134,8 +185,6 @@ bool igpu_plan_look(struct igpu_evidence *self, enum igpu_report_kind kind,
   if (look->gts && look->may_wake &&
       (kind == IGPU_REPORT_RESIDENCY ||
        (kind == IGPU_REPORT_CLIENTS && driver->fdinfo_wakes))) {
-    if (is_suspended(self))
-      self->woken_read = self->read_number;
     self->sleep.was_used |= !ends_interval;
     igpu_sleep_note_touch(&self->sleep);
   }
@@ -155,34 +204,12 @@ struct igpu_look igpu_plan_next(const struct igpu_evidence *self) {
                             .is_only_account = !self->pmu.events.is_usable};
 }
 
-/* Another program has the node open while the GPU works. One more opening after
- * the last has gone finds the memory that it has freed. */
-static enum igpu_node_use node_use(struct igpu_evidence *self) {
-  const struct igpu_clients_report *clients = &self->clients;
-  const bool is_known = clients->was_counted && clients->is_whole;
-  const bool has_clients =
-      self->is_working || (clients->was_counted && clients->count > 0);
-  const bool had_clients =
-      self->had_clients || self->interval.load == IGPU_LOAD_BUSY;
-  self->had_clients = has_clients;
-  if (!self->power.has_console || has_clients || had_clients)
-    return IGPU_NODE_FREE;
-  self->sleep.was_used = !is_known;
-  return IGPU_NODE_SPARED;
-}
-
 void igpu_plan_sensors(struct igpu_evidence *self) {
   self->may_wake |=
       !is_suspended(self) && self->interval.load == IGPU_LOAD_BUSY;
   if (!self->may_wake)
     return;
-  if (is_suspended(self))
-    self->woken_read = self->read_number;
-  self->node = node_use(self);
-  if (self->node == IGPU_NODE_FREE) {
-    self->sensors_read = self->read_number;
-    self->sleep.was_used = false;
-  }
+  plan_memory(self);
   igpu_sleep_note_touch(&self->sleep);
 }
 
@@ -205,32 +232,44 @@ struct igpu_activity igpu_plan_view(const struct igpu_evidence *self,
   return (struct igpu_activity){
       .power = self->power.power,
       .slept = self->slept_read > last_read || self->sleep.has_slept ||
-               self->power.power != IGPU_POWER_AWAKE,
+               (self->power.power != IGPU_POWER_AWAKE &&
+                !igpu_evidence_is_working(self)),
       .slept_through = self->interval.slept_through,
       .load = !is_look  ? self->interval.load
               : is_idle ? IGPU_LOAD_IDLE
                         : IGPU_LOAD_UNKNOWN,
-      .unused_since_read = is_unused(self) ? self->sensors_read : 0,
+      .unused_since_ns = is_unused(self) ? self->memory_ns : 0,
       .wedge = wedge,
       .node = self->node,
       .split = self->split};
 }
 
-/* xe is also looked at when it is due to have suspended, so that no work can
- * end unseen in the meantime. All suspended GPUs are due at the same instants.
+/* xe's clients must be read before it suspends. If it is left to suspend, it is
+ * looked at when that is due, so that no work can end unseen in the meantime.
  */
+static double gap_for_xe_s(const struct igpu_evidence *self, double gap_s) {
+  if (self->sleep.power != IGPU_POWER_AWAKE || !suspends_soon(self) ||
+      igpu_evidence_held_gts(self))
+    return gap_s;
+  return may_touch(self, false)
+             ? IGPU_MIN(gap_s,
+                        IGPU_MAX(BEFORE_SUSPEND * self->sleep.autosuspend_s,
+                                 IGPU_LONGEST_PAUSE_S))
+             : IGPU_MAX(igpu_sleep_due_s(&self->sleep), 0) + 1e-3;
+}
+
+/* All suspended GPUs are due at the same instants. */
 uint64_t igpu_plan_next_look_ns(struct igpu_evidence *self) {
   const struct igpu_gpu *gpu = self->gpu;
   const uint64_t now_ns = igpu_now_ns();
-  const double due_s = igpu_sleep_due_s(&self->sleep);
-  double gap_s = igpu_pace_gap_s(&self->pace, &self->account, now_ns,
-                                 igpu_seconds(gpu->timing.interval_ns),
-                                 self->is_working &&
-                                     igpu_gt_time_unsampled(&self->gt_time) &&
-                                     !igpu_reads_forbid_rc6(&gpu->device));
-  if (gpu->device.driver->fdinfo_wakes && suspends_soon(self) &&
-      self->sleep.power == IGPU_POWER_AWAKE && !may_touch(self, false))
-    gap_s = IGPU_MAX(due_s, 0) + 1e-3;
+  const bool lacks_clock = igpu_evidence_is_working(self) &&
+                           igpu_gt_time_unsampled(&self->gt_time) &&
+                           !igpu_reads_forbid_rc6(&gpu->device);
+  double gap_s =
+      igpu_pace_gap_s(&self->pace, &self->account, now_ns,
+                      igpu_seconds(gpu->timing.interval_ns), lacks_clock);
+  if (gpu->device.driver->fdinfo_wakes)
+    gap_s = gap_for_xe_s(self, gap_s);
   const uint64_t usual_ns = (uint64_t)(IGPU_USUAL_LOOK_S * 1e9);
   const uint64_t gap_ns = is_suspended(self)
                               ? usual_ns - (now_ns - self->read_ns) % usual_ns

@@ -3,24 +3,24 @@
 #include "collect/plan.h"
 #include "sources/table.h"
 
-enum { LOOK_STEPS = IGPU_REPORT_CLIENTS - IGPU_REPORT_POWER + 3 };
+enum { LOOK_STEPS = IGPU_REPORT_CLIENTS - IGPU_REPORT_POWER + 4 };
 _Static_assert((int)IGPU_MAX_SOURCES + LOOK_STEPS <= (int)IGPU_MAX_TASKS,
                "each step is a task");
 
 static void list_steps(struct igpu_steps *self) {
-  struct igpu_row *const end = self->rows + self->row_count;
+  struct igpu_source_row *const end = self->rows + self->row_count;
   struct igpu_step *step = self->steps;
   for (enum igpu_report_kind kind = 0; kind < IGPU_REPORT_KINDS; kind++)
-    for (struct igpu_row *row = self->rows; row < end; row++)
+    for (struct igpu_source_row *row = self->rows; row < end; row++)
       if (row->slot.source->look && row->slot.source->report == kind)
         *step++ = (struct igpu_step){IGPU_STEP_LOOK, row};
   *step++ = (struct igpu_step){IGPU_STEP_END_SLICE, NULL};
-  for (struct igpu_row *row = self->rows; row < end; row++)
+  for (struct igpu_source_row *row = self->rows; row < end; row++)
     if (row->slot.source->adjust)
       *step++ = (struct igpu_step){IGPU_STEP_ADJUST, row};
   self->look_count = (size_t)(step - self->steps);
   for (enum igpu_phase phase = 0; phase <= IGPU_PHASE_FIGURES; phase++)
-    for (struct igpu_row *row = self->rows; row < end; row++)
+    for (struct igpu_source_row *row = self->rows; row < end; row++)
       if (row->slot.source->phase == phase)
         *step++ = (struct igpu_step){IGPU_STEP_READ, row};
   self->count = (size_t)(step - self->steps);
@@ -51,8 +51,9 @@ static void show_activity(const struct igpu_steps *self, struct igpu_slot *slot,
     slot->activity.node = IGPU_NODE_MAY_BLOCK;
 }
 
-static void file_report(struct igpu_steps *self, const struct igpu_row *row,
-                        uint64_t read_number, bool is_measured) {
+static void file_report(struct igpu_steps *self,
+                        const struct igpu_source_row *row, uint64_t read_number,
+                        bool is_measured) {
   if (row->epoch == self->epoch)
     igpu_evidence_file(&self->evidence, row->slot.source->report,
                        row->slot.call.report, read_number, is_measured);
@@ -76,8 +77,7 @@ static void look(struct igpu_steps *self, const struct igpu_step *step,
   file_report(self, step->row, read_number, measures);
 }
 
-/* The report of a source that looks is not made by its read. */
-static void read_or_open(struct igpu_steps *self, struct igpu_row *row,
+static void read_or_open(struct igpu_steps *self, struct igpu_source_row *row,
                          bool reads) {
   struct igpu_slot *slot = &row->slot;
   const struct igpu_source *source = slot->source;
@@ -94,33 +94,71 @@ static void read_or_open(struct igpu_steps *self, struct igpu_row *row,
     igpu_slot_open(slot);
   if (!source->derive)
     pthread_mutex_lock(&self->runner.lock);
-  if (!source->look)
+  if (source->report > IGPU_REPORT_CLIENTS)
     file_report(self, row, read_number, reads);
   if (reads) {
     row->has_values = true;
+    row->owes_read = false;
     row->read_number = read_number;
     row->read_epoch = row->epoch;
     row->ended_ns = igpu_now_ns();
   }
 }
 
+/* A look at the load that this read has begun, and that has not returned. */
+static bool awaits_look(const struct igpu_steps *self) {
+  for (size_t i = 0; i < self->row_count; i++) {
+    const struct igpu_source_row *row = &self->rows[i];
+    const enum igpu_report_kind kind = row->slot.source->report;
+    if (row->is_busy && row->ending_read == self->evidence.read_number &&
+        (kind == IGPU_REPORT_PMU || kind == IGPU_REPORT_CLIENTS))
+      return true;
+  }
+  return false;
+}
+
+static void end_slice(struct igpu_steps *self, bool ends_interval) {
+  if (ends_interval && awaits_look(self))
+    igpu_evidence_preview(&self->evidence);
+  else
+    igpu_evidence_end_slice(&self->evidence, ends_interval);
+  if (ends_interval)
+    igpu_plan_sensors(&self->evidence);
+}
+
+/* After a look that was late: the steps that had to be left out for it. */
+static void catch_up(struct igpu_steps *self, struct igpu_source_row *row) {
+  if (self->evidence.owes_end && !awaits_look(self)) {
+    igpu_evidence_end_slice(&self->evidence, true);
+    for (size_t i = 0; i < self->row_count; i++)
+      if (self->rows[i].slot.source->is_verdict && self->rows[i].owes_read)
+        read_or_open(self, &self->rows[i], true);
+  }
+  if (row->owes_read && row->slot.source->adjust)
+    look(self, &(struct igpu_step){IGPU_STEP_ADJUST, row}, true);
+  if (row->owes_read)
+    read_or_open(self, row, true);
+}
+
 void igpu_steps_run(struct igpu_steps *self, const struct igpu_step *step,
                     enum igpu_pass pass) {
   const bool reads = pass == IGPU_PASS_READ;
-  struct igpu_row *row = step->row;
+  struct igpu_source_row *row = step->row;
   if (step->kind == IGPU_STEP_READ) {
-    read_or_open(self, row, reads);
-  } else if (step->kind == IGPU_STEP_END_SLICE && pass != IGPU_PASS_OPEN) {
-    igpu_evidence_end_slice(&self->evidence, reads);
-    if (reads)
-      igpu_plan_sensors(&self->evidence);
+    row->owes_read = row->slot.source->is_verdict && self->evidence.owes_end;
+    if (!row->owes_read)
+      read_or_open(self, row, reads);
+  } else if (step->kind == IGPU_STEP_END_SLICE) {
+    if (pass != IGPU_PASS_OPEN)
+      end_slice(self, reads);
   } else if (step->kind == IGPU_STEP_ADJUST || pass != IGPU_PASS_OPEN) {
-    look(self, step, reads);
-    if (row->owes_read && row->epoch == self->epoch)
-      read_or_open(self, row, true);
-  }
-  if (row)
+    row->ending_read = reads ? self->evidence.read_number : 0;
     row->owes_read = false;
+    look(self, step, reads);
+    row->ending_read = 0;
+    if (row->epoch == self->epoch)
+      catch_up(self, row);
+  }
 }
 
 void igpu_steps_release(struct igpu_steps *self) {

@@ -17,13 +17,14 @@ enum igpu_pass {
 
 /* A slot belongs to the thread that runs its step. While `has_values`, it
  * belongs to the collector. */
-struct igpu_row {
+struct igpu_source_row {
   struct igpu_slot slot;
   unsigned epoch; /* that the slot is for */
   bool is_busy;   /* in this step: */
   size_t step;
-  bool owes_read;  /* it was still in a look at its turn to be read */
-  bool has_values; /* not delivered yet, from: */
+  uint64_t ending_read; /* the read whose look it is in, or 0 */
+  bool owes_read;       /* a late look has made it miss its turn */
+  bool has_values;      /* not delivered yet, from: */
   uint64_t read_number, ended_ns;
   unsigned read_epoch;
   bool is_late; /* it has missed a deadline, and not met one since */
@@ -36,7 +37,7 @@ struct igpu_step {
     IGPU_STEP_ADJUST,
     IGPU_STEP_READ
   } kind;
-  struct igpu_row *row; /* none for the end of the slice */
+  struct igpu_source_row *row; /* none for the end of the slice */
 };
 
 struct igpu_steps {
@@ -46,7 +47,7 @@ struct igpu_steps {
   size_t count, look_count; /* a look has only the first steps */
   struct igpu_step steps[IGPU_MAX_TASKS];
   size_t row_count;
-  struct igpu_row *rows; /* in the order of the table of sources */
+  struct igpu_source_row *rows; /* in the order of the table of sources */
 };
 
 /* For a zeroed struct; leaves the runner alone. False if memory is short. */

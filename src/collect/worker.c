@@ -30,7 +30,8 @@ static void unlock(struct igpu_worker *self) {
   pthread_mutex_unlock(&self->steps.runner.lock);
 }
 
-static void follow_restart(struct igpu_worker *self, struct igpu_row *row) {
+static void follow_restart(struct igpu_worker *self,
+                           struct igpu_source_row *row) {
   while (row->epoch != self->steps.epoch) {
     row->epoch = self->steps.epoch;
     row->ended_ns = 0;
@@ -67,7 +68,7 @@ static void end_use(struct igpu_worker *self) {
 /* A source that has only just come back would take its rates over no time. */
 static void run_row(struct igpu_worker *self, size_t index) {
   const struct igpu_step *step = &self->steps.steps[index];
-  struct igpu_row *row = step->row;
+  struct igpu_source_row *row = step->row;
   const enum igpu_pass pass = self->pass;
   follow_restart(self, row);
   if ((pass == IGPU_PASS_OPEN || pass == IGPU_PASS_READ) &&
@@ -84,7 +85,7 @@ static void run_row(struct igpu_worker *self, size_t index) {
 static void run_task(void *context, size_t index) {
   struct igpu_worker *self = context;
   const struct igpu_step *step = &self->steps.steps[index];
-  struct igpu_row *row = step->row;
+  struct igpu_source_row *row = step->row;
   if (!row) {
     if (self->may_use)
       igpu_steps_run(&self->steps, step, self->pass);
@@ -107,7 +108,8 @@ static void run_task(void *context, size_t index) {
 
 /* Looks begin after the first read of an epoch. */
 static bool is_watching(const struct igpu_worker *self) {
-  return self->may_use && self->steps.evidence.read_number && !self->is_reading;
+  return self->may_use && self->steps.evidence.read_number &&
+         !self->steps.evidence.owes_end && !self->is_reading;
 }
 
 static void plan_look(struct igpu_worker *self) {
@@ -145,7 +147,7 @@ void igpu_worker_peek(struct igpu_worker *self) {
     if (self->steps.evidence.sleep.power == IGPU_POWER_SUSPENDED)
       plan_look(self);
     else
-      igpu_timer_set(&self->timer, igpu_now_ns());
+      igpu_timer_set(&self->timer, igpu_now_ns() + IGPU_NS_PER_MS);
   }
   unlock(self);
 }
@@ -214,7 +216,7 @@ static void deliver_values(struct igpu_worker *self, uint32_t ready,
   struct igpu_output without_values = *output;
   without_values.value = NULL;
   for (size_t i = 0; i < self->steps.row_count; i++) {
-    struct igpu_row *row = &self->steps.rows[i];
+    struct igpu_source_row *row = &self->steps.rows[i];
     if (ready >> i & 1)
       igpu_sink_deliver(
           &row->slot.sink, &self->gpu.device, row->read_number != read_number,
@@ -271,7 +273,7 @@ static void take_statuses(struct igpu_steps *steps, uint32_t ready,
   statuses->count = steps->row_count;
   statuses->is_unfinished = !igpu_task_runner_has_finished(&steps->runner);
   for (size_t i = 0; i < steps->row_count; i++) {
-    struct igpu_row *row = &steps->rows[i];
+    struct igpu_source_row *row = &steps->rows[i];
     const struct igpu_source *source = row->slot.source;
     const bool is_on_time =
         ready >> i & 1 && row->read_number == steps->evidence.read_number;

@@ -23,7 +23,8 @@ static void *serve(void *argument) {
     timer->run(timer->context);
     pthread_mutex_lock(&timer->lock);
     timer->is_running = false;
-    pthread_cond_signal(&timer->has_returned);
+    if (timer->stopping)
+      pthread_cond_signal(&timer->has_returned);
   }
   pthread_mutex_unlock(&timer->lock);
   return NULL;

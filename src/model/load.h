@@ -10,7 +10,7 @@
 
 /* The share of an interval in which work may have gone unseen, if the interval
  * is still to have a load. */
-#define IGPU_MOST_UNSEEN 0.03
+#define IGPU_MOST_UNSEEN 0.027
 
 /* The share of an interval in which work may be assumed to go on as before. */
 #define IGPU_MOST_ASSUMED 0.105

@@ -3,6 +3,8 @@ source_table = \
 	src/sources/runtime_pm.c \
 	src/sources/residency.c \
 	src/sources/pmu/pmu.c \
+	src/collect/load_figures.c \
+	src/collect/sleep_figures.c \
 	src/sources/inventory.c \
 	src/sources/clocks.c \
 	src/sources/hwmon/hwmon.c \
@@ -10,14 +12,12 @@ source_table = \
 	src/sources/vram.c \
 	src/sources/pcie.c \
 	src/sources/pmt/pmt.c \
+	src/collect/of_peak.c \
 	src/sources/ras.c \
 	src/sources/faults/faults.c \
+	src/collect/fault_totals.c \
 	src/sources/counters.c \
-	src/sources/clients/clients.c \
-	src/collect/load_figures.c \
-	src/collect/sleep_figures.c \
-	src/collect/of_peak.c \
-	src/collect/fault_totals.c
+	src/sources/clients/clients.c
 
 nodist_libigpu_la_SOURCES = source_table.c
 CLEANFILES += source_table.c

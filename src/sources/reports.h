@@ -19,7 +19,8 @@ enum igpu_report_kind {
   IGPU_REPORT_PMU,
   IGPU_REPORT_CLOCKS,
   IGPU_REPORT_CLIENTS,
-  /* The rest come from reads. */
+  /* The rest come from reads, though VRAM is also looked at before a suspend.
+   */
   IGPU_REPORT_SAMPLER,
   IGPU_REPORT_PCIE,
   IGPU_REPORT_VRAM,

@@ -84,14 +84,27 @@ static void end_interval(const struct igpu_call *call,
   report->is_off = now->is_suspended && is_off(call);
 }
 
+static int read_time(const struct igpu_call *call, struct reading *now) {
+  const uint64_t before_ns = igpu_now_ns();
+  const int code = igpu_file_u64(call->files, &now->suspended_ms,
+                                 "%s/power/runtime_suspended_time",
+                                 call->gpu->device.pci_path);
+  now->time = igpu_stamp_since(before_ns);
+  return code;
+}
+
+static bool sleeps_on(const struct igpu_call *call) {
+  const struct runtime_pm *pm = call->state;
+  struct reading now = {.is_suspended = true};
+  return pm->slice.is_suspended && read_time(call, &now) == 0 &&
+         slept_through(&pm->slice, &now);
+}
+
 static int measure(const struct igpu_call *call, bool is_suspended) {
   struct runtime_pm *pm = call->state;
   struct igpu_power_report *report = call->report;
   struct reading now = {.is_suspended = is_suspended};
-  const uint64_t before_ns = igpu_now_ns();
-  const int code = igpu_file_u64(call->files, &now.suspended_ms,
-                                 "%s/power/runtime_suspended_time",
-                                 call->gpu->device.pci_path);
+  const int code = read_time(call, &now);
   if (code < 0) {
     if (call->look->ends_interval) {
       pm->interval.time = (struct igpu_stamp){0};
@@ -99,7 +112,6 @@ static int measure(const struct igpu_call *call, bool is_suspended) {
     }
     return cannot_read(call, "runtime_suspended_time", code);
   }
-  now.time = igpu_stamp_since(before_ns);
   report->asleep_s = IGPU_MAX(asleep_s(&pm->slice, &now), 0);
   if (slept_through(&pm->slice, &now))
     report->when = IGPU_ASLEEP_THROUGHOUT;
@@ -114,6 +126,11 @@ static enum igpu_result look_at_power(const struct igpu_call *call) {
   const struct runtime_pm *pm = call->state;
   const char *folder = call->gpu->device.pci_path;
   struct igpu_power_report *report = call->report;
+  if (!call->look->ends_interval && sleeps_on(call)) {
+    report->power = IGPU_POWER_SUSPENDED;
+    report->when = IGPU_ASLEEP_UNREAD;
+    return IGPU_OK;
+  }
   char status[16];
   int code = igpu_file_text(call->files, status, sizeof status,
                             "%s/power/runtime_status", folder);
@@ -123,8 +140,6 @@ static enum igpu_result look_at_power(const struct igpu_call *call) {
   report->power = is_suspended ? IGPU_POWER_SUSPENDED : IGPU_POWER_AWAKE;
   if (code == -ENOENT || strcmp(status, "unsupported") == 0)
     code = 0;
-  else if (is_suspended && pm->slice.is_suspended && !call->look->ends_interval)
-    report->when = IGPU_ASLEEP_UNREAD;
   else
     code = measure(call, is_suspended);
   report->autosuspend_s = pm->autosuspend_s;

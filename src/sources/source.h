@@ -39,10 +39,10 @@ struct igpu_split {
 /* All that a source knows of the GPU, beside what it reads itself. */
 struct igpu_activity {
   enum igpu_power power;
-  bool slept;                 /* perhaps, since this source was last read */
-  bool slept_through;         /* since the read before */
-  enum igpu_load load;        /* likewise */
-  uint64_t unused_since_read; /* nothing has used the GPU since then, or 0 */
+  bool slept;               /* perhaps, since this source was last read */
+  bool slept_through;       /* since the read before */
+  enum igpu_load load;      /* likewise */
+  uint64_t unused_since_ns; /* nothing has used the GPU since then, or 0 */
   enum igpu_wedge wedge;
   enum igpu_node_use node;
   struct igpu_split split;
@@ -81,7 +81,7 @@ struct igpu_call {
 /* A Max of two tiles keeps both out of RC6 for 1 to 3 s after a read of a
  * clock, an error counter or the dump. Those are not read while it is idle. */
 static inline bool igpu_call_would_forbid_rc6(const struct igpu_call *call) {
-  return call->activity->load == IGPU_LOAD_IDLE &&
+  return call->activity->load == IGPU_LOAD_IDLE && !call->gpu->always_wake &&
          igpu_reads_forbid_rc6(&call->gpu->device);
 }
 

@@ -15,7 +15,7 @@ struct memory {
   size_t reply_size; /* 0 until the driver has told */
   bool has_none;
   struct igpu_vram last;
-  uint64_t last_read; /* in which that was whole, or 0 */
+  uint64_t last_ns; /* when that was read, or 0 */
 };
 
 static int fetch(const struct igpu_call *call, struct igpu_vram *vram) {
@@ -73,8 +73,8 @@ static int put_vram(const struct igpu_call *call,
 /* Whatever changes the use of VRAM wakes the card, and has it open. */
 static enum igpu_result repeat_vram(const struct igpu_call *call) {
   const struct memory *memory = call->state;
-  const uint64_t unused_since_read = call->activity->unused_since_read;
-  if (unused_since_read && memory->last_read >= unused_since_read)
+  const uint64_t unused_since_ns = call->activity->unused_since_ns;
+  if (unused_since_ns && memory->last_ns >= unused_since_ns)
     put_vram(call, &memory->last);
   return IGPU_SKIPPED;
 }
@@ -95,8 +95,19 @@ static enum igpu_result read_vram(const struct igpu_call *call) {
   if (put_vram(call, &vram) < 0)
     return IGPU_FAILED;
   memory->last = vram;
-  memory->last_read = call->read_number;
+  memory->last_ns = igpu_now_ns();
   return IGPU_OK;
+}
+
+/* For a card that will have suspended by the next read. */
+static enum igpu_result remember_vram(const struct igpu_call *call) {
+  struct memory *memory = call->state;
+  struct igpu_vram vram = {0};
+  if (!memory->has_none && fetch(call, &vram) == 0 && vram.count > 0) {
+    memory->last = vram;
+    memory->last_ns = igpu_now_ns();
+  }
+  return IGPU_SKIPPED;
 }
 
 static enum igpu_result open_vram(const struct igpu_call *call) {
@@ -113,6 +124,7 @@ const struct igpu_source igpu_vram_source = {
     .report = IGPU_REPORT_VRAM,
     .state_size = sizeof(struct memory),
     .open = open_vram,
+    .look = remember_vram,
     .read = read_vram,
     .wakes = true,
     .read_quietly = repeat_vram,

@@ -30,4 +30,4 @@ def test_no_work_is_counted_by_both_pmu_and_clients(machine, name, clients_fail_
         d.step()
         fault = m.activity.fail("perf_read", f"{m.gpu.driver}*", errno.EIO, times=1)
         total = d.step(4).series(m.gpu)["duration/busy_total-compute"]
-        assert fault.hits and 15 <= total <= 25
+        assert fault.hits and 15 <= round(total, 6) <= 25

@@ -51,6 +51,7 @@ def test_in_a_pid_namespace_only_programs_are_named(machine):
 def test_engine_resets_are_added_to_full_ones_without_the_kernel_log(machine):
     m = machine("max")
     m.kernel.capabilities.remove("syslog")
+    m.gpu.load(compute=1)
     with Collectd(m) as d:
         d.step()
         for is_full in (False, False, False, True):
@@ -61,11 +62,13 @@ def test_engine_resets_are_added_to_full_ones_without_the_kernel_log(machine):
 
 def test_error_totals_go_on_across_a_rebind(machine):
     m = machine("max")
+    m.gpu.load(compute=1)
     with Collectd(m) as d:
         m.gpu.gts[1].errors["correctable_slm"] += 5
         d.step()
         m.unbind(m.gpu)
         m.bind(m.gpu)
+        m.gpu.load(compute=1)
         m.gpu.gts[0].errors["correctable_slm"] += 1
         assert d.step(2).series(m.gpu)["count/errors-ras_correctable"] == 6
 
@@ -75,7 +78,7 @@ def test_a_stale_tick_clock_does_not_spoil_the_load(machine, firmware):
     m = machine(gpus=[{"model": "flex-170", "guc_interface": firmware}])
     m.kernel.run_as(1000, "sys_admin")
     m.processes.spawn("ffmpeg")
-    with Collectd(m) as d:
+    with Collectd(m, "UnguardedEvents true") as d:
         for _ in range(2):
             d.step(4)
             m.gpu.load_in_bursts("render", 0.6, 1, count=50)
@@ -109,10 +112,12 @@ def test_a_failed_reset_is_a_wedge(machine):
         assert d.step().series(m.gpu)["gauge/fault-wedged"] == 1
 
 
-def test_no_event_is_read_without_waiting_for_a_change_of_functions(machine):
+def test_no_unguarded_event_is_read_without_waiting_for_a_change_of_functions(machine):
     m = machine(gpus=["flex-170"])
+    m.kernel.run_as(1000, "perfmon")
+    m.kernel.sysctl["kernel/perf_event_paranoid"] = 0
     m.gpu.load(render=1)
-    with Collectd(m) as d:
+    with Collectd(m, "UnguardedEvents true") as d:
         d.step(2)
         m.activity.trace()
         m.activity.clear()

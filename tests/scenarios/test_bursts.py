@@ -1,4 +1,4 @@
-"""Load that comes in bursts, and events that are closed while there is none."""
+"""Load that comes in bursts, and what is open while there is none."""
 
 import pytest
 from harness import Collectd
@@ -6,6 +6,7 @@ from pytest import approx
 
 MEAN, TOTAL = "percent/busy-copy", "duration/busy_total-copy"
 POINTS, SECONDS = 3, 120
+TIMED_CONFIGS = {1: "wait", 2: "sema", 0x100000: "actual", 0x100001: "requested"}
 MACHINES = [
     ("n100", "6.1"),
     ("n100", "6.12"),
@@ -20,6 +21,14 @@ MACHINES = [
 
 def make(machine, model, version, **kernel):
     return machine(gpus=[model], kernel={"version": version, **kernel})
+
+
+def timed_events(m):
+    """The open events for which i915 runs its timer."""
+    if m.gpu.driver != "i915":
+        return set()
+    configs = (int(e.name.partition("/")[2], 16) for e in m.perf.events(m.gpu.pmu))
+    return {TIMED_CONFIGS.get(config & 0x10000F) for config in configs} - {None}
 
 
 def work(m, client, share, period, count):
@@ -79,7 +88,7 @@ def test_without_clients_doubt_is_a_gap(machine, chance, version, interval, peri
         perf_event_paranoid=2,
     )
     client = m.processes.spawn("ffmpeg").open(m.gpu)
-    with Collectd(m, interval=interval) as d:
+    with Collectd(m, "UnguardedEvents true", interval) as d:
         found = measure(d, client, 0.3, period, chance, min(SECONDS, 30 * interval))
         last = d.step().series(m.gpu)
     allowed = POINTS + 100 * 0.3 * period / interval
@@ -89,9 +98,7 @@ def test_without_clients_doubt_is_a_gap(machine, chance, version, interval, peri
     assert last[TOTAL] == approx(m.gpu.engine("bcs0").busy_ns / 1e9, rel=0.03)
 
 
-def test_a_poll_thread_that_starves_costs_values_but_gives_no_wrong_one(
-    machine, chance
-):
+def test_looks_that_starve_cost_values_but_give_no_wrong_one(machine, chance):
     m = make(
         machine,
         "n100",
@@ -104,8 +111,13 @@ def test_a_poll_thread_that_starves_costs_values_but_gives_no_wrong_one(
     client = m.processes.spawn("ffmpeg").open(m.gpu)
     with Collectd(m) as d:
         found = measure(d, client, 0.3, 3, chance)
-    assert all(s[MEAN] == approx(true, abs=12) for true, s in found if MEAN in s)
-    assert found[-1][1][TOTAL] <= m.gpu.engine("bcs0").busy_ns / 1e9
+        client.load(copy=1)
+        assert d.step(2).series(m.gpu)[MEAN] == approx(100)
+        total = d.last.series(m.gpu)[TOTAL]
+    known = [(true, series[MEAN]) for true, series in found if MEAN in series]
+    assert any(true == 0 for true, _ in known) and len(known) < len(found)
+    assert all(load == approx(true, abs=12) for true, load in known), known
+    assert total == approx(m.gpu.engine("bcs0").busy_ns / 1e9)
 
 
 @pytest.mark.parametrize("length, period", [(0.1, 7), (0.2, 17), (0.25, 31), (1, 12)])
@@ -117,40 +129,25 @@ def test_rare_short_bursts_count_once(machine, chance, model, version, length, p
     client = m.processes.spawn("ffmpeg").open(m.gpu)
     with Collectd(m) as d:
         found = measure(d, client, length / period, period, chance)
-    assert found[-1][1][TOTAL] == approx(m.gpu.engine("bcs0").busy_ns / 1e9, rel=0.02)
+        worked_s = m.gpu.engine("bcs0").busy_ns / 1e9
+        # i915 shows work that no look has met once one meets other work.
+        client.load(render=1)
+        assert d.step().series(m.gpu)[TOTAL] == approx(worked_s, rel=0.02)
+    assert all(
+        s.get(MEAN, true) == approx(true, abs=POINTS + 10 * length) for true, s in found
+    )
     assert sum(MEAN not in series for _, series in found) <= 1
 
 
-@pytest.mark.parametrize("interval", [10, 60])
-def test_events_do_not_open_for_work_that_is_long_over(machine, interval):
-    m = make(machine, "a770", "6.12")
-    client = m.processes.spawn("ffmpeg").open(m.gpu)
-    with Collectd(m, interval=interval) as d:
-        d.step(4)
-        m.clock.after(1, lambda: work(m, client, 1, 1, count=1))
-        m.clock.after(2 + 30, m.activity.clear)
-        d.step(8)
-        assert not m.activity.find("perf_*", "i915*")
-
-
-@pytest.mark.parametrize("has_count", [True, False])
-def test_the_interrupts_of_a_display_are_no_work(machine, has_count):
-    m = make(machine, {"model": "a770", "msi": has_count}, "6.12")
-    client = m.processes.spawn("desktop").open(m.gpu).load(copy=0.5)
-
-    def refresh():
-        m.gpu.interrupts += 6
-        m.clock.after(0.1, refresh)
-
-    refresh()
+@pytest.mark.parametrize("model", ["n100", "a770"])
+def test_a_lit_display_is_no_work(machine, model):
+    m = make(machine, model, "6.12")
+    m.drm.light_display(m.gpu)
+    client = m.processes.spawn("desktop").open(m.gpu).load(copy=1)
     with Collectd(m) as d:
         d.step(3)
         client.idle()
-        assert [r.series(m.gpu).get(MEAN) for r in d.steps(10)] == approx(
-            [0] * 10, abs=1
-        )
-        assert not m.perf.events(m.gpu.pmu)
-        assert "operations_per_second/interrupts" not in d.last.series(m.gpu)
+        assert [r.series(m.gpu).get(MEAN) for r in d.steps(10)] == [0] * 10
 
 
 @pytest.mark.parametrize("model, interval", [("n100", 10), ("b580", 1)])
@@ -163,28 +160,37 @@ def test_long_work_that_only_residency_shows_keeps_its_series(machine, model, in
 
 
 @pytest.mark.parametrize("model, version", MACHINES)
-def test_a_client_that_lives_between_two_reads_is_no_idle_gpu(machine, model, version):
+def test_a_client_that_lives_between_two_reads_counts_beside_another(
+    machine, model, version
+):
     m = make(machine, model, version)
+    resident = m.processes.spawn("desktop").open(m.gpu)
     with Collectd(m) as d:
-        d.step(4)
-        m.advance(2)
+        before = d.step(4).series(m.gpu).get(TOTAL, 0)
+        m.advance(1.6)
+        resident.load(copy=1)
+        m.advance(0.1)
+        resident.idle()
+        m.advance(0.3)
         process = m.processes.spawn("ffmpeg")
         process.open(m.gpu).load(copy=1)
-        m.advance(6)
+        m.advance(7)
         process.exit()
-        assert d.step().series(m.gpu).get(MEAN) in (None, approx(60, abs=POINTS))
+        got = d.step().series(m.gpu)
+    assert got[MEAN] == approx(71, abs=POINTS)
+    assert 0.98 * 7 <= got[TOTAL] - before <= 7.1 + 1e-6
 
 
-@pytest.mark.parametrize("model, version", [m for m in MACHINES if m[1] != "7.2"])
-def test_an_idle_gpu_has_nothing_open_and_keeps_its_series(machine, model, version):
+@pytest.mark.parametrize("model, version", MACHINES)
+def test_an_idle_gpu_has_no_timer_running_and_keeps_its_series(machine, model, version):
     m = make(machine, {"model": model, "power_control": "on"}, version)
     m.gpu.load(copy=0.5)
     with Collectd(m, "ReportByEngine true") as d:
         working = d.step(3).series(m.gpu)
         m.gpu.idle()
         m.advance(7)
-        assert not m.perf.events(m.gpu.pmu or "none")
-        d.step(2)
+        assert not timed_events(m)
+        d.step(3)
         m.activity.clear()
         idle = d.step(3).series(m.gpu)
         assert not m.activity.find("perf_open", "i915*") and not m.drm.open_files(m.gpu)
@@ -193,16 +199,26 @@ def test_an_idle_gpu_has_nothing_open_and_keeps_its_series(machine, model, versi
     assert idle["percent/idle-graphics"] == approx(100)
 
 
-@pytest.mark.parametrize("model", ["n100", "a770"])
-def test_events_stay_open_where_that_is_safe_and_are_not_polled_while_idle(
-    machine, model
+@pytest.mark.parametrize("version", ["6.1", "6.12", "7.2"])
+@pytest.mark.parametrize("model", ["n100", "a770", "meteor-lake"])
+def test_no_event_needs_the_kernels_timer_unless_waits_are_asked_for(
+    machine, model, version
 ):
-    m = make(machine, model, "7.2")
+    m = make(machine, model, version)
     with Collectd(m) as d:
-        d.step(4)
-        expirations = m.timers.expirations
+        d.step(2)
+        assert m.perf.events(m.gpu.pmu) and not timed_events(m)
+        m.gpu.load(copy=1)
+        d.step(2)
+        assert m.perf.events(m.gpu.pmu) and not timed_events(m)
+        m.gpu.idle()
         d.step(3)
-        assert m.perf.events(m.gpu.pmu) and m.timers.expirations == expirations
+    with Collectd(m, "ReportByEngine true") as d:
+        d.step(2)
+        assert not timed_events(m)
+        m.gpu.load(copy=1)
+        assert "percent/wait-bcs0" in d.step(2).series(m.gpu)
+        assert timed_events(m) == {"wait", "sema"}
 
 
 def test_nothing_is_held_on_a_wedged_gpu(machine):

@@ -210,21 +210,20 @@ def test_a_fuse_file_hides_nothing(machine):
 @pytest.mark.parametrize("config", ["", BY_PROCESS])
 def test_a_pmu_that_stands_still_is_overruled(machine, model, config):
     m = machine(model)
-    working(m)
+    working(m, render=0.7)
     with Collectd(m, config) as d:
         d.step(2)
         m.gpu.resetting = True
         d.step(0 if config else 1)
         for reading in d.steps(3):
-            assert reading.series(m.gpu)[RENDER] == approx(30)
-            assert "percent/busiest-render" not in reading.series(m.gpu)
+            assert reading.series(m.gpu)[RENDER] == approx(70)
         assert len(d.logged("stands still")) == 1
 
 
 @both_drivers
 def test_a_working_pmu_leaves_proc_alone(machine, model):
     m = machine(model)
-    _, client = working(m)
+    _, client = working(m, render=0.7)
     with Collectd(m) as d:
         d.step(8)
         m.activity.trace()
@@ -283,7 +282,7 @@ def test_a_client_from_before_a_rebind_is_no_fault(machine, model):
         assert not d.logged("clients:")
 
 
-@pytest.mark.parametrize("interval, every", [(0.5, 4), (7, 1), (60, 1)])
+@pytest.mark.parametrize("interval, every", [(0.5, 3), (7, 1), (60, 1)])
 @pytest.mark.parametrize("version", ["6.12", "7.2"])
 def test_an_idle_tenant_shows_on_xe_awake_or_asleep(machine, version, interval, every):
     m = machine("b580", kernel={"version": version})

@@ -54,6 +54,8 @@ def test_caches_and_optional_events_give_way_to_load(
 
 def test_a_limit_too_low_for_all_gpus_is_named_and_leaves_the_reserve(machine):
     m = loaded(machine, "b580", 8)
+    for gpu in m.gpus:
+        gpu.load(compute=0.5, video=0.5)
     with limited(m, "", 128) as d:
         reading = d.step(8)
         states = [reading.series(gpu)["gauge/up-pmu"] for gpu in m.gpus]

@@ -47,7 +47,7 @@ def test_no_gpu_is_said_once_and_a_late_one_is_found(machine):
 def test_a_gpu_that_goes_and_returns_is_announced_both_times(machine):
     m = machine("a770")
     with Collectd(m) as d:
-        m.unbind(m.gpu, then="vfio-pci")
+        m.unbind(m.gpu)
         assert not any(reading.series(m.gpu) for reading in d.steps(3))
         assert d.last.series(m.gpus[0])
         m.bind(m.gpu, card=7)

@@ -21,13 +21,13 @@ def loads(d, count):
 @pytest.mark.parametrize("model", ["a770", "b580"])
 def test_a_pmu_that_stops_under_load_never_gives_zero(machine, model, interval):
     m = machine(model)
-    client_of(m).load(render=0.3)
+    client_of(m).load(render=0.7)
     with Collectd(m, interval=interval) as d:
         d.step(2)
         m.gpu.resetting = True
         found = loads(d, 6)
-        assert all(load in (None, approx(30)) for load in found)
-        assert found[3:] == approx([30] * 3)
+        assert all(load in (None, approx(70)) for load in found)
+        assert found[3:] == approx([70] * 3)
         assert len(d.logged("stands still")) == 1
 
 
@@ -69,16 +69,19 @@ def test_the_hosts_clients_are_not_the_load_of_a_gpu_with_guests(machine):
 def test_a_job_that_is_accounted_for_only_at_its_end(machine, model):
     m = machine(gpus=[model], kernel={"version": "6.12", **NO_PMU})
     client = client_of(m)
-    client.start_long_job("copy")
     engines = sum(engine.class_name == "copy" for engine in m.gpu.engines)
     busy, total = "percent/busy-copy", "duration/busy_total-copy"
     with Collectd(m, BY_PROCESS) as d:
+        d.step()
+        client.start_long_job("copy")
         assert [r.series(m.gpu).get(busy) for r in d.steps(3)] == [None] * 3
         client.idle()
         client.start_long_job("copy")
         reading = d.step()
-        for got in (reading.series(m.gpu), reading.series(m.gpu, process="game")):
-            assert (got[busy], got[total]) == approx((100, 30 * engines))
+        device, own = reading.series(m.gpu), reading.series(m.gpu, process="game")
+        assert device[total] == own[total] == approx(30 * engines)
+        # The class of the job that runs now is not known.
+        assert busy not in device and own[busy] == approx(100)
 
 
 def test_allotments_that_cannot_be_the_time_give_no_load(machine):

@@ -75,6 +75,7 @@ def test_aer_counts_include_the_ports_and_only_new_errors_alarm(machine):
 
 def test_an_uncorrectable_ras_error_until_a_rebind(machine):
     m = machine("max")
+    m.gpu.load(compute=1)
     with Collectd(m) as d:
         d.step()
         m.gpu.gts[1].errors["correctable_guc"] += 1
@@ -174,7 +175,7 @@ def test_i915_is_asked_whether_it_is_wedged(machine, model, version):
     assert "is wedged" in m.run([paths.COMMAND, "doctor"]).stdout
     with Collectd(m) as d:
         assert d.step(2).series(m.gpu)["gauge/fault-wedged"] == 1
-        assert "release" in d.notifications[0].message
+        assert "rebind" in d.notifications[0].message
         m.gpu.wedged = False
         m.gpu.load(render=0.5)
         assert d.step(2).series(m.gpu)["gauge/fault-wedged"] == 0

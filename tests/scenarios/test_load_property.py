@@ -1,6 +1,7 @@
 """Load is right or absent, whatever runs on the GPU. $IGPU_SEED draws other work."""
 
 import errno
+from collections import Counter
 from dataclasses import dataclass, field
 
 import pytest
@@ -63,6 +64,18 @@ class Plan:
             ]
             time = max(ends) + chance.choice([0.5, 3, 8, chance.uniform(15, 45)])
         return self
+
+    def near(self, start):
+        """The jobs of an interval and of the one before, for a failure's message."""
+        jobs = (
+            j
+            for j in self.jobs
+            if start - INTERVAL - j.seconds < j.start < start + INTERVAL
+        )
+        return "\n".join(
+            f"{j.name} {j.start:.2f} +{j.seconds:.2f} s at {j.share:.2f} {j.is_single}"
+            for j in jobs
+        )
 
     def visitor(self, resident, name, start):
         """A program that comes, works and goes, after a moment's work of another."""
@@ -162,18 +175,23 @@ def check_loads(m, plan, intervals):
             points_per_s = 100 / INTERVAL / len(engines(m, name))
             true = interval.worked_s[name] * points_per_s
             allowed = POINTS + edge_s(plan, name, interval) * points_per_s
-            assert load is None or abs(load - true) <= allowed, (name, interval.start)
+            assert (
+                load is None or abs(load - true) <= allowed
+            ), f"{name} from {interval.start} s: {load} for {true}\n{plan.near(interval.start)}"
 
 
-def check_totals(intervals):
-    """Returns what they have come to. A microsecond allows for rounding."""
-    true, totals = dict.fromkeys(CLASSES, 0), dict.fromkeys(CLASSES, 0)
+def check_totals(intervals, true):
+    """Returns what they have come to. A millisecond allows for rounding.
+
+    `true` is the work that an earlier run has left uncounted, and is kept so."""
+    totals = dict.fromkeys(CLASSES, 0)
     for interval in intervals:
         for name in CLASSES:
             true[name] += interval.worked_s[name]
             total = interval.series.get(f"duration/busy_total-{name}", totals[name])
             assert totals[name] <= total <= true[name] + 1e-3, (name, interval.start)
             totals[name] = total
+    true.subtract(totals)
     return totals
 
 
@@ -193,14 +211,16 @@ def test_nearly_every_interval_has_its_load(machine, chance, model, version):
         plan = Plan(m, chance).draw(INTERVALS * INTERVAL)
         intervals = follow(d, 0, INTERVALS)
     check_loads(m, plan, intervals)
-    totals = check_totals(intervals)
+    totals = check_totals(intervals, Counter())
 
     def has_load(interval):
         return all(f"percent/busy-{name}" in interval.series for name in CLASSES)
 
     knowable = [each for each in intervals if not is_hidden(m, plan, each)]
     gaps = [each.start for each in knowable if not has_load(each)]
-    assert len(gaps) <= 0.05 * len(knowable), gaps
+    assert len(gaps) <= 0.05 * len(knowable), f"{gaps}\n" + "\n".join(
+        map(plan.near, gaps)
+    )
     idle = [each for each in intervals if not any(each.worked_s.values())]
     assert idle
     for each in idle:
@@ -227,13 +247,14 @@ def test_faults_and_restarts_cost_values_but_give_no_wrong_one(
             m.clock.after(chance.uniform(0, INTERVAL), fail_a_read)
         elif trouble == 3:
             m.suspend(chance.uniform(1, 1000))
-        m.timers.are_punctual = trouble != 4
+        # Without looks, a client of xe can come and go unseen beside another.
+        m.timers.are_punctual = trouble != 4 or m.gpu.driver == "xe"
 
-    count = INTERVALS // 4
+    count, uncounted_s = INTERVALS // 4, Counter()
     plan = Plan(m, chance).draw(3 * count * INTERVAL + 60)
     for run in range(3):
         with Collectd(m, chance.choice(["", 'ClientsBy "process"']), INTERVAL) as d:
             intervals = follow(d, run * count, count, upset)
         check_loads(m, plan, intervals)
         assert any(f"percent/busy-{CLASSES[0]}" in each.series for each in intervals)
-        check_totals(intervals)
+        check_totals(intervals, uncounted_s)

@@ -95,6 +95,7 @@ def upset_gpu(m, chance):
     if trouble == 0:
         rebind(m)
     elif trouble == 1:
+        m.advance(0.001)
         m.suspend(chance.uniform(1, 1000))
     elif trouble == 2:
         m.reset(m.gpu)

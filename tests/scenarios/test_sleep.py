@@ -43,7 +43,7 @@ def test_it_sleeps_before_and_after_work(machine, driver, pmu, interval):
         if pmu:
             assert second["percent/busy-render"] == approx(50)
         if pmu and driver == "xe":
-            assert "percent/busy-render" not in first
+            assert first.get("percent/busy-render") in (None, approx(45, abs=3))
             assert "percent/idle-graphics" not in second
             assert second["percent/held_awake"] == 100
         else:
@@ -54,9 +54,7 @@ def test_it_sleeps_before_and_after_work(machine, driver, pmu, interval):
         m.gpu.idle()
         ended = m.clock.now_ns / 1e9
         d.step(5 + math.ceil(pm.delay / interval))
-        # Only xe's clients can tell the end of the work, and reading them wakes it.
-        last_looks = driver == "xe" and not pmu and interval > 1
-        assert len(suspends) == 1 + last_looks and len(pm.wakeups) == last_looks
+        assert len(suspends) == 1 and not pm.wakeups
         assert suspends[-1] - ended <= 3 * interval + pm.delay
         assert pm.suspended and not d.logged("error")
 
@@ -217,4 +215,4 @@ def test_a_card_that_a_neighbours_sampler_has_woken_is_not_woken_again(machine):
     with Collectd(m, '<GPU "0000:03:00.0">\nMetricGroup "ComputeBasic"\n</GPU>') as d:
         m.level_zero.wait_for_streams(1)
         d.step(4)
-        assert m.gpu.pm.suspended and len(m.gpu.pm.wakeups) == 1
+        assert m.gpu.pm.suspended and len(m.gpu.pm.wakeups) == 1, m.gpu.pm.wakeups

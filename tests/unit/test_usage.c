@@ -29,7 +29,7 @@ static void work_is_counted_once_whatever_the_counter_does(void **state) {
       const struct igpu_stamp now = {.ns = timeline.now_ns};
       struct igpu_usage usage;
       if (!is_end && unit_random(&seed, 7) == 0) {
-        igpu_meter_skip(&meter, &timeline, 0, 0, &usage);
+        igpu_meter_skip(&meter, &timeline, 0, &usage);
       } else {
         igpu_timeline_calibrate(&timeline, &info, now);
         igpu_meter_read(&meter, &timeline, &info, now, 0, &usage);

@@ -124,7 +124,7 @@ static int count_clients(const struct igpu_call *call, bool may_read,
       .may_read = may_read,
       .idle_classes =
           call->activity->load == IGPU_LOAD_IDLE ? clients->classes : 0,
-      .unused_since_read = call->activity->unused_since_read,
+      .unused_since_ns = call->activity->unused_since_ns,
       .was_suspended = call->activity->slept};
   struct igpu_client_sum total;
   if (owners)

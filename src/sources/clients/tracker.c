@@ -42,7 +42,9 @@ IGPU_ARRAY(holders, struct holder);
 
 struct client {
   uint64_t id;
-  uint64_t absent_ns; /* when it did not exist yet */
+  uint64_t absent_ns;      /* when it did not exist yet */
+  struct igpu_fdinfo info; /* as it was last read, at: */
+  uint64_t info_ns;
   unsigned reads_missed;
   struct igpu_meter meter;
   struct igpu_slice_meter slice_meter;
@@ -259,14 +261,17 @@ static int charge_owners(struct round *round, const struct holder *owner,
                         strlen(owner->process.comm));
   }
 
+  const uint64_t unused_since_ns = round->request->unused_since_ns;
   struct igpu_usage usage;
   if (round->request->may_read)
     igpu_meter_read(&client->meter, &round->timeline, &owner->info, owner->read,
                     client->absent_ns, &usage);
+  else if (unused_since_ns && client->info_ns >= unused_since_ns)
+    igpu_meter_recall(&client->meter, round->timeline, &client->info,
+                      client->absent_ns, &usage);
   else
     igpu_meter_skip(&client->meter, &round->timeline,
-                    round->request->idle_classes,
-                    round->request->unused_since_read, &usage);
+                    round->request->idle_classes, &usage);
   usage.held_s = held_s(&round->timeline, client->absent_ns);
   round->result->may_owe_work |= round->request->may_read && usage.classes &&
                                  !owner->info.is_inactive && usage.weight == 0;
@@ -293,6 +298,8 @@ static int count_client(struct round *round, const struct holder *owner,
   if (code <= 0)
     return code;
   if (round->request->may_read) {
+    client.info = owner->info;
+    client.info_ns = owner->read.ns;
     igpu_slice_meter_read(&client.slice_meter, &round->slices, &owner->info,
                           client.absent_ns, &result->work);
     result->uncounted |= !owner->info.classes;
@@ -350,7 +357,7 @@ static void commit(const struct round *round) {
   if (round->request->may_read)
     tracker->slices = *slices;
   result->work_per_s = round->timeline.work_per_s;
-  result->work.read_ns = slices->now_ns;
+  result->work.read_ns = igpu_now_ns();
   result->work.span_s = igpu_seconds(slices->now_ns - slices->previous_ns);
 }
 

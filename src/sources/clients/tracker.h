@@ -14,10 +14,9 @@ struct igpu_client_request {
   uint64_t read_number;
   bool ends_interval; /* only then are owners counted */
   bool may_read; /* false if reading fdinfo would disturb the GPU's sleep */
-  unsigned idle_classes; /* ...and then, those known to have been idle */
-  uint64_t
-      unused_since_read; /* ...and since when no memory has changed, or 0 */
-  bool was_suspended;    /* at some time since the read before */
+  unsigned idle_classes;    /* ...and then, those known to have been idle */
+  uint64_t unused_since_ns; /* ...and since when nothing has changed, or 0 */
+  bool was_suspended;       /* at some time since the read before */
 };
 
 struct igpu_client_sum {

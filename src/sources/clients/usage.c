@@ -117,12 +117,8 @@ void igpu_meter_read(struct igpu_meter *meter,
                                .regions = info->regions,
                                .unsure_classes = ~info->classes,
                                .unsure_regions = ~info->regions};
-  meter->regions = info->regions;
-  meter->read_number = timeline->read_number;
-  for (size_t i = 0; i < IGPU_REGION_COUNT; i++) {
-    meter->resident_bytes[i] = info->resident_bytes[i];
+  for (size_t i = 0; i < IGPU_REGION_COUNT; i++)
     usage->resident_bytes[i] = (double)info->resident_bytes[i];
-  }
 
   for (size_t i = 0; i < IGPU_CLASS_COUNT; i++) {
     const unsigned bit = 1U << i;
@@ -148,20 +144,22 @@ void igpu_meter_read(struct igpu_meter *meter,
   }
 }
 
+/* Its clock is from before the suspend, so no rate is taken from that. */
+void igpu_meter_recall(struct igpu_meter *meter, struct igpu_timeline timeline,
+                       const struct igpu_fdinfo *info, uint64_t absent_ns,
+                       struct igpu_usage *usage) {
+  timeline.was_suspended = true;
+  timeline.read_number = 0;
+  igpu_meter_read(meter, &timeline, info,
+                  (struct igpu_stamp){.ns = timeline.now_ns}, absent_ns, usage);
+}
+
 void igpu_meter_skip(struct igpu_meter *meter,
                      const struct igpu_timeline *timeline,
-                     unsigned idle_classes, uint64_t unused_since_read,
-                     struct igpu_usage *usage) {
-  const unsigned regions =
-      unused_since_read && meter->read_number >= unused_since_read
-          ? meter->regions
-          : 0;
+                     unsigned idle_classes, struct igpu_usage *usage) {
   *usage = (struct igpu_usage){.classes = meter->classes | idle_classes,
                                .unsure_classes = ~idle_classes,
-                               .regions = regions,
-                               .unsure_regions = ~regions};
-  for (size_t i = 0; regions && i < IGPU_REGION_COUNT; i++)
-    usage->resident_bytes[i] = (double)meter->resident_bytes[i];
+                               .unsure_regions = ~0U};
   for (size_t i = 0; i < IGPU_CLASS_COUNT; i++)
     if (meter->classes & idle_classes & (1U << i))
       meter->by_class[i].read.ns += timeline->now_ns - timeline->previous_ns;

@@ -32,9 +32,6 @@ struct igpu_meter {
     uint64_t read_number;
   } by_class[IGPU_CLASS_COUNT];
   unsigned classes;
-  unsigned regions; /* and their sizes, in the last read */
-  uint64_t resident_bytes[IGPU_REGION_COUNT];
-  uint64_t read_number;
 };
 
 /* One GPU's reads. xe's clock may stop or restart while the GPU is suspended.
@@ -61,11 +58,15 @@ void igpu_meter_read(struct igpu_meter *meter,
                      const struct igpu_fdinfo *info, struct igpu_stamp read,
                      uint64_t absent_ns, struct igpu_usage *usage);
 
-/* For a client that was not read. `idle_classes` are known to have been idle,
- * and its memory is as it was in `unused_since_read`, unless that is 0. */
+/* The same from an earlier reading, if the GPU has not been used since. */
+void igpu_meter_recall(struct igpu_meter *meter, struct igpu_timeline timeline,
+                       const struct igpu_fdinfo *info, uint64_t absent_ns,
+                       struct igpu_usage *usage);
+
+/* For a client that was not read. `idle_classes` are known to have been idle.
+ */
 void igpu_meter_skip(struct igpu_meter *meter,
                      const struct igpu_timeline *timeline,
-                     unsigned idle_classes, uint64_t unused_since_read,
-                     struct igpu_usage *usage);
+                     unsigned idle_classes, struct igpu_usage *usage);
 
 #endif

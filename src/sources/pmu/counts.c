@@ -90,13 +90,36 @@ static int read_events(struct igpu_pmu *pmu, struct sample *sample,
 
 /* The clock follows one of a few crystals. Any other rate is a clock that has
  * stood still or caught up. */
-static void learn_tick(const struct sample *sample, double *ns_per_tick) {
+static void learn_tick(const struct sample *sample, bool is_awake,
+                       struct igpu_pmu_sums *sums) {
   static const double crystals_hz[] = {12.5e6, 19.2e6, 24e6, 25e6};
-  const int clock = find(sample->pmu, IGPU_ROLE_CLOCK, 0);
-  for (size_t i = 0; clock >= 0 && i < IGPU_COUNT(crystals_hz); i++)
-    if (fabs(sample->rises[clock] / sample->span_ns * 1e9 / crystals_hz[i] -
-             1) < 0.01)
-      *ns_per_tick = 1e9 / crystals_hz[i];
+  sums->clock_ticks += sample->rises[find(sample->pmu, IGPU_ROLE_CLOCK, 0)];
+  sums->clock_ns += sample->span_ns;
+  for (size_t i = 0; i < IGPU_COUNT(crystals_hz); i++)
+    if (fabs(sums->clock_ticks / sums->clock_ns * 1e9 / crystals_hz[i] - 1) <
+        0.01)
+      sums->ns_per_tick = 1e9 / crystals_hz[i];
+  if (is_awake)
+    sums->clock_ticks = sums->clock_ns = 0;
+}
+
+/* Work that cannot be converted yet is held back, as that of a GT that rests
+ * is. */
+static void hold_back(struct sample *sample, struct igpu_pmu_counts *counts,
+                      struct igpu_pmu_sums *sums) {
+  const bool holds = sums->ns_per_tick == 0;
+  for (size_t i = 0; i < sample->pmu->event_count; i++) {
+    const struct igpu_meaning *meaning = &sample->pmu->meanings[i];
+    if (meaning->role != IGPU_ROLE_BUSY ||
+        meaning->function != IGPU_ALL_FUNCTIONS ||
+        sample->pmu->clocks[meaning->unit] == IGPU_WALL_CLOCK)
+      continue;
+    double *held = &sums->busy_ticks[meaning->unit];
+    *held += sample->rises[i];
+    sample->rises[i] = holds ? 0 : *held;
+    if (holds && *held > 0)
+      counts->awake_gts = 0;
+  }
 }
 
 /* The ticks that passed, from the functions' allotments. Those divide the time
@@ -157,8 +180,11 @@ int igpu_pmu_sample(struct igpu_pmu *pmu, struct igpu_pmu_counts *counts,
   const int code = read_events(pmu, &sample, counts);
   if (code < 0)
     return code;
-  if (pmu->clock_lags && sums->ns_per_tick == 0)
-    learn_tick(&sample, &sums->ns_per_tick);
+  if (pmu->clock_lags && sums->ns_per_tick == 0 &&
+      find(pmu, IGPU_ROLE_CLOCK, 0) >= 0) {
+    learn_tick(&sample, counts->awake_gts, sums);
+    hold_back(&sample, counts, sums);
+  }
   if (find(pmu, IGPU_ROLE_INTERRUPTS, 0) < 0)
     sums->interrupts = NAN;
   for (size_t i = 0; i < pmu->event_count; i++)

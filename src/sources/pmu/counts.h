@@ -10,7 +10,9 @@ struct igpu_pmu_sums {
   bool counts_guests;
   double (*function_s)[IGPU_MAX_ENGINES]; /* a row for each, if there are any */
 
-  double ns_per_tick; /* 0 until a sample has shown it */
+  /* Until two samples of a GT that is awake have shown the length of a tick. */
+  double ns_per_tick;
+  double clock_ticks, clock_ns, busy_ticks[IGPU_MAX_ENGINES];
 };
 
 /* Reads the open events. Leaves `gts` and the two stamps of `counts` alone. */
