@@ -6,9 +6,10 @@
 #define MOST_OF_THE_WORK 0.8
 
 /* A GT has not been in C6 if residency, which counts milliseconds, has risen by
- * no more than the first of these in a slice of at least the second. */
+ * no more than the first of these in a slice of at least the second, which is
+ * longer than a search for clients lasts. */
 #define NO_REST_S 0.005
-#define TELLING_SLICE_S 0.1
+#define TELLING_SLICE_S 0.45
 
 void igpu_account_init(struct igpu_account *self,
                        const struct igpu_device *device) {
@@ -196,6 +197,10 @@ static enum igpu_origin add_clients(struct igpu_gt_kind *kind,
                      IGPU_MAX(span_s, 1e-9);
   if (clients->has_job)
     kind->busy_share = 1;
+  for (enum igpu_class c = 0; c < IGPU_CLASS_COUNT; c++)
+    if (clients->classes & 1U << c && slice->clients->work.late_s[c] > 0)
+      kind->busy_share =
+          fmin(awake_s_of(kind, slice), span_s) / IGPU_MAX(span_s, 1e-9);
   kind->has_work = kind->busy_share > IGPU_IDLE_SHARE || kind->is_unexplained;
   kind->is_confirmed &= most_s == 0;
   if (kind->is_unexplained)
@@ -203,6 +208,15 @@ static enum igpu_origin add_clients(struct igpu_gt_kind *kind,
         slice->clients->is_behind ? IGPU_GAP_BEHIND : IGPU_GAP_UNEXPLAINED;
   return most_s > 0 || !has_rested(kind, slice) ? IGPU_ORIGIN_CLIENTS
                                                 : IGPU_ORIGIN_ASLEEP;
+}
+
+/* Of a slice that began in an earlier interval: the time awake that may have
+ * been given to the wrong one. */
+static double straddling_s(const struct igpu_gt_kind *kind,
+                           const struct igpu_slice *slice) {
+  const double awake_s = awake_s_of(kind, slice), past = slice->past_share;
+  const double doubt_s = IGPU_MIN(awake_s, slice->active_s - awake_s) * past;
+  return doubt_s > 0 && past < 1 ? doubt_s : 0;
 }
 
 static enum igpu_origin add_uncounted(const struct igpu_account *self,
@@ -219,6 +233,7 @@ static enum igpu_origin add_uncounted(const struct igpu_account *self,
     kind->is_explained = false;
     return IGPU_ORIGIN_UNKNOWN;
   }
+  add_unknown(kind, straddling_s(kind, slice), IGPU_GAP_UNREAD);
   if (is_read && !kind->lacks_baseline &&
       !(clients->work.undated_classes & kind->clients.classes))
     return add_clients(kind, slice);

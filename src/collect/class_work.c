@@ -166,27 +166,32 @@ void igpu_class_work_give_up(struct igpu_class_work *self) {
 }
 
 /* A job that is still running is taken to be of its client's last class, unless
- * it has already outlasted that client's last job. */
+ * it has already outlasted that client's last job. Only a sole job is sure to
+ * have had all the time that is unexplained. */
 void igpu_class_work_end(struct igpu_class_work *self, uint64_t now_ns,
                          double span_s) {
   const double recent_s = self->pending.all_s - self->pending.past_s;
   const double unexplained_s = IGPU_MAX(recent_s - self->shown_s, 0);
-  bool is_assigned = false;
-  for (unsigned c = 0; self->has_job && c <= IGPU_CLASS_COUNT; c++) {
+  unsigned count = 0;
+  for (unsigned c = 0; self->has_job && c <= IGPU_CLASS_COUNT; c++)
+    count += self->jobs[c].since_ns != 0;
+  double longest_s = 0;
+  for (unsigned c = 0; count && c <= IGPU_CLASS_COUNT; c++) {
     const struct igpu_silent_job *job = &self->jobs[c];
     if (!job->since_ns)
       continue;
     const double age_s = igpu_seconds(now_ns - job->since_ns);
-    const double job_s = IGPU_MAX(IGPU_MIN(age_s, recent_s), unexplained_s);
+    const double job_s =
+        IGPU_MAX(IGPU_MIN(age_s, recent_s), count == 1 ? unexplained_s : 0);
     const double most_s =
         IGPU_MIN(job->last_job_s, span_s / 2) + IGPU_MOST_ASSUMED * span_s;
     if (c < IGPU_CLASS_COUNT && IGPU_MAX(age_s, job_s) <= most_s)
       self->load_s[c] += job_s;
     else
       self->unknown_s += job_s;
-    is_assigned = true;
+    longest_s = IGPU_MAX(longest_s, job_s);
   }
-  self->unknown_s += self->suspect_s + (is_assigned ? 0 : unexplained_s);
+  self->unknown_s += self->suspect_s + IGPU_MAX(unexplained_s - longest_s, 0);
   self->suspect_s = 0;
   self->pending.past_s = self->pending.all_s;
 }

@@ -48,10 +48,9 @@ static void settle(struct igpu_engine_work *self,
   struct igpu_gt_lag *lag = &self->gts[gt];
   const double pending_s = lag->pending.all_s;
   const double shown_s = most_shown_s(self, slice->device, engines, gt);
-  const bool is_current = !slice->events->busy_lags ||
-                          slice->awake_gts & 1U << gt ||
+  const bool is_current = slice->awake_gts & 1U << gt ||
                           (shown_s > 0 && shown_s + SHORTEST_S > pending_s);
-  if (slice->events->busy_lags && slice->awake_s[gt] > 2 * SHORTEST_S) {
+  if (slice->awake_s[gt] > 2 * SHORTEST_S) {
     if (!(slice->awake_gts & 1U << gt) ||
         slice->end_ns - self->awake_ns > IGPU_NS_PER_S + IGPU_NS_PER_S / 2)
       self->parked_ns = slice->end_ns;
@@ -72,37 +71,70 @@ static void settle(struct igpu_engine_work *self,
   lag->pending = (struct igpu_pending){0};
 }
 
+/* An engine that shows more than all the time pending has worked before that,
+ * as before the events were opened. Returns how many show any work. */
+static unsigned date_work(struct igpu_pending *pending,
+                          const struct igpu_slice *slice, unsigned gt) {
+  const struct igpu_engines *engines = &slice->events->engines;
+  unsigned count = 0;
+  for (unsigned i = 0; i < engines->count; i++) {
+    const double busy_s = slice->counts->busy_s[i];
+    if (gt_of(slice->device, &engines->items[i]) != (int)gt || !(busy_s > 0))
+      continue;
+    count++;
+    if (pending->all_s > 0 && busy_s > pending->all_s + MUCH_PENDING_S)
+      igpu_pending_add(pending, busy_s - pending->all_s, 1);
+  }
+  return count;
+}
+
+/* Where several engines show work of two intervals at once, nothing tells which
+ * of them worked in which. */
+static void add_lagging(struct igpu_engine_work *self,
+                        const struct igpu_slice *slice, unsigned gt,
+                        double past_share) {
+  const struct igpu_engines *engines = &slice->events->engines;
+  struct igpu_gt_lag *lag = &self->gts[gt];
+  igpu_pending_add(&lag->pending, slice->awake_s[gt], past_share);
+  lag->was_awake |= slice->awake_s[gt] > 2 * SHORTEST_S;
+  const bool is_shared = date_work(&lag->pending, slice, gt) > 1;
+  double doubt_s = 0;
+  for (unsigned i = 0; i < engines->count; i++) {
+    struct igpu_engine_account *engine = &self->engines[i];
+    const double busy_s = slice->counts->busy_s[i];
+    if (gt_of(slice->device, &engines->items[i]) != (int)gt || !(busy_s > 0))
+      continue;
+    const double assumed_s = IGPU_MIN(busy_s, engine->assumed_s);
+    const double recent_s =
+        igpu_pending_recent_s(&lag->pending, busy_s - assumed_s);
+    engine->assumed_s -= assumed_s;
+    engine->shown_s += busy_s;
+    engine->load_s += recent_s;
+    doubt_s =
+        IGPU_MAX(doubt_s, recent_s - IGPU_MAX(busy_s - lag->pending.past_s, 0));
+  }
+  lag->doubt_s += is_shared ? doubt_s : 0;
+  settle(self, slice, gt);
+}
+
 void igpu_engine_work_add(struct igpu_engine_work *self,
                           const struct igpu_slice *slice, unsigned gts,
                           double past_share) {
   const struct igpu_engines *engines = &slice->events->engines;
   const unsigned lagging =
       slice->events->busy_lags ? gts & slice->counts->timed_gts : 0;
-  for (unsigned gt = 0; gt < IGPU_MAX_GTS; gt++)
-    if (lagging & 1U << gt) {
-      igpu_pending_add(&self->gts[gt].pending, slice->awake_s[gt], past_share);
-      self->gts[gt].was_awake |= slice->awake_s[gt] > 2 * SHORTEST_S;
-    }
   for (unsigned i = 0; i < engines->count; i++) {
     if (!igpu_engine_is_on(slice->device, &engines->items[i], gts))
       continue;
-    struct igpu_engine_account *engine = &self->engines[i];
     const int gt = gt_of(slice->device, &engines->items[i]);
     const double busy_s = slice->counts->busy_s[i];
-    engine->counted_s += busy_s;
-    if (gt < 0 || !(lagging & 1U << gt) || !(busy_s > 0)) {
-      engine->load_s += busy_s * (1 - past_share);
-      continue;
-    }
-    const double assumed_s = IGPU_MIN(busy_s, engine->assumed_s);
-    engine->assumed_s -= assumed_s;
-    engine->shown_s += busy_s;
-    engine->load_s +=
-        igpu_pending_recent_s(&self->gts[gt].pending, busy_s - assumed_s);
+    self->engines[i].counted_s += busy_s;
+    if (gt < 0 || !(lagging & 1U << gt) || !(busy_s > 0))
+      self->engines[i].load_s += busy_s * (1 - past_share);
   }
   for (unsigned gt = 0; gt < IGPU_MAX_GTS; gt++)
     if (lagging & 1U << gt)
-      settle(self, slice, gt);
+      add_lagging(self, slice, gt, past_share);
 }
 
 /* Returns the time awake that can be neither counted nor assumed. A GT is also
@@ -141,7 +173,8 @@ double igpu_engine_work_end(struct igpu_engine_work *self,
     if (!(gts & 1U << gt))
       continue;
     const double own_s = assume(self, device, engines, gt, span_s);
-    unknown_s = IGPU_MAX(unknown_s, own_s);
+    unknown_s = IGPU_MAX(unknown_s, own_s + self->gts[gt].doubt_s);
+    self->gts[gt].doubt_s = 0;
     most_s = IGPU_MAX(most_s, span_s + self->gts[gt].owed_s);
     self->gts[gt].owed_s = self->gts[gt].pending.all_s;
   }

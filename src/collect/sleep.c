@@ -59,8 +59,9 @@ static bool is_poll_period(double seconds) {
 static void begin_wake(struct igpu_sleep *self, uint64_t began_ns,
                        uint64_t woke_all_ns) {
   if (woke_all_ns && woke_all_ns + SAMPLER_START_NS >= self->until_ns) {
-    self->unused_s = -igpu_seconds(SAMPLER_START_NS);
-    self->ours_s = self->autosuspend_s - self->unused_s;
+    self->is_poll = true;
+    self->poll_s = igpu_seconds(SAMPLER_START_NS);
+    self->ours_s = self->autosuspend_s + self->poll_s;
     return;
   }
   if (!self->woken_ns)

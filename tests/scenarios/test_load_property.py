@@ -65,6 +65,10 @@ class Plan:
             time = max(ends) + chance.choice([0.5, 3, 8, chance.uniform(15, 45)])
         return self
 
+    @property
+    def now(self):
+        return (self.machine.clock.now_ns - self._origin_ns) / 1e9
+
     def near(self, start):
         """The jobs of an interval and of the one before, for a failure's message."""
         jobs = (
@@ -150,14 +154,14 @@ def worked_s(m):
     return {n: sum(e.busy_ns for e in engines(m, n)) / 1e9 for n in CLASSES}
 
 
-def follow(d, first, count, upset=lambda: None):
+def follow(d, plan, count, upset=lambda: None):
     m, found = d.machine, []
-    for number in range(first, first + count):
-        before = worked_s(m)
+    for _ in range(count):
+        start, before = plan.now, worked_s(m)
         upset()
         series = d.step().series(m.gpu)
         rises = {name: total - before[name] for name, total in worked_s(m).items()}
-        found.append(Interval(number * INTERVAL, rises, series))
+        found.append(Interval(start, rises, series))
     return found
 
 
@@ -209,7 +213,7 @@ def test_nearly_every_interval_has_its_load(machine, chance, model, version):
     m = make(machine, chance, model, version)
     with Collectd(m, chance.choice(["", 'ClientsBy "process"']), INTERVAL) as d:
         plan = Plan(m, chance).draw(INTERVALS * INTERVAL)
-        intervals = follow(d, 0, INTERVALS)
+        intervals = follow(d, plan, INTERVALS)
     check_loads(m, plan, intervals)
     totals = check_totals(intervals, Counter())
 
@@ -252,9 +256,9 @@ def test_faults_and_restarts_cost_values_but_give_no_wrong_one(
 
     count, uncounted_s = INTERVALS // 4, Counter()
     plan = Plan(m, chance).draw(3 * count * INTERVAL + 60)
-    for run in range(3):
+    for _ in range(3):
         with Collectd(m, chance.choice(["", 'ClientsBy "process"']), INTERVAL) as d:
-            intervals = follow(d, run * count, count, upset)
+            intervals = follow(d, plan, count, upset)
         check_loads(m, plan, intervals)
         assert any(f"percent/busy-{CLASSES[0]}" in each.series for each in intervals)
         check_totals(intervals, uncounted_s)

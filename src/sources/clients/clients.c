@@ -47,7 +47,7 @@ static const char *explain(enum igpu_blind_spot blind_spot) {
   "xe has it"
 
 /* Between reads, a search of /proc serves all looks for this long. */
-#define SEARCH_LASTS_NS (500 * IGPU_NS_PER_MS)
+#define SEARCH_LASTS_NS (400 * IGPU_NS_PER_MS)
 
 /* With the kernel's list, one descriptor is looked at for this much of the
  * time, which takes about 0.5 % of a core. */

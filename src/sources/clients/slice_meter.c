@@ -39,7 +39,6 @@ void igpu_slice_meter_read(struct igpu_slice_meter *meter,
                            const struct igpu_slice_times *times,
                            const struct igpu_fdinfo *info, uint64_t absent_ns,
                            struct igpu_client_work *sum) {
-  const double span_s = igpu_seconds(times->now_ns - times->previous_ns);
   double most_s = 0;
   bool has_risen = false;
   sum->has_newcomer |=
@@ -61,11 +60,14 @@ void igpu_slice_meter_read(struct igpu_slice_meter *meter,
       sum->undated_classes |= 1U << c;
       continue;
     }
-    if (!(meter->classes & 1U << c))
+    const bool is_new = !(meter->classes & 1U << c);
+    const uint64_t from_ns = is_new ? absent_ns : times->previous_ns;
+    if (times->now_ns > from_ns)
+      meter->share[c] = IGPU_MIN(work_s / igpu_seconds(times->now_ns - from_ns),
+                                 sum->engines[c]);
+    if (is_new)
       work_s = date_past(times, c, work_s, absent_ns, sum);
     sum->work_s[c] += work_s;
-    if (span_s > 0)
-      meter->share[c] = IGPU_MIN(work_s / span_s, sum->engines[c]);
     if (work_s > most_s) {
       meter->job.last_job_s = most_s = work_s;
       meter->job_class = c;
