@@ -77,8 +77,9 @@ def test_the_kernel_survives_20_rebinds_at_random_moments(guest, record_property
     expect_short(waits, record_property)
 
 
-@runs_on([s for s in WITH_PMU if s.kernel != "newest" or s.card.driver == "xe"])
+@runs_on([s for s in WITH_PMU if s.kernel != "newest"])
 def test_nothing_is_held_while_unbind_is_open(guest):
+    """From Linux 6.16 on, open events survive an unbind and need no guard."""
     gpu = guest.gpu
     gpu.load("render", 80)
     with Collectd(guest, interval=1) as d:
