@@ -10,11 +10,11 @@ MACHINES = [*on(A770, "6.12", "newest"), *on(B580, "6.12", "newest")]
 SEES_CLIENTS = ("sys_ptrace", "dac_read_search")
 
 
-def measure_as_user(guest, *capabilities, group="user", until, intervals=0):
+def measure_as_user(guest, *capabilities, group="user", until, intervals=0, config=""):
     """Under a load of root's. Returns readings that have `until`, and the log."""
     wrapper = as_user(*capabilities, group=group)
     guest.gpu.load("render", 40, name="game", held_mib=256)
-    with Collectd(guest, 'ClientsBy "process"', wrapper=wrapper) as d:
+    with Collectd(guest, f'ClientsBy "process"\n{config}', wrapper=wrapper) as d:
         return d.measure(guest.gpu, *until, intervals=intervals), d
 
 
@@ -34,7 +34,13 @@ def test_the_pmu_needs_what_the_manual_says(guest, paranoid, capability, allowed
     capabilities = [capability] if capability else []
     if allowed:
         needed = ["percent/busy-render"]
-        readings, _ = measure_as_user(guest, *capabilities, until=needed, intervals=4)
+        readings, _ = measure_as_user(
+            guest,
+            *capabilities,
+            until=needed,
+            intervals=4,
+            config="UnguardedEvents true",
+        )
         assert average(readings, "percent/busy-render") == approx(40, abs=2)
     else:
         readings, d = measure_as_user(guest, *capabilities, until=["gauge/up-pmu"])
@@ -43,6 +49,23 @@ def test_the_pmu_needs_what_the_manual_says(guest, paranoid, capability, allowed
             len(d.logged("pmu", "CAP_SYS_ADMIN" if paranoid > 2 else "CAP_PERF")) == 1
         )
     assert readings[-1]["gauge/up-pmu"] == allowed
+
+
+@runs_on([*on(N100, "6.1"), *on(A770, "6.12")], core=False)
+@pytest.mark.parametrize(
+    "capabilities, lacking",
+    [
+        (["perfmon"], "CAP_SYS_ADMIN"),
+        (["sys_admin"], "CAP_DAC_READ_SEARCH"),
+        (["sys_admin", "dac_read_search"], None),
+    ],
+    ids=["perfmon", "sys_admin", "sys_admin+dac_read_search"],
+)
+def test_the_guard_needs_what_the_manual_says(guest, capabilities, lacking):
+    guest.change(PARANOID, 2)
+    readings, d = measure_as_user(guest, *capabilities, until=["gauge/up-pmu"])
+    assert readings[-1]["gauge/up-pmu"] == (lacking is None)
+    assert len(d.logged("pmu", "stay closed", lacking or "")) == bool(lacking)
 
 
 @runs_on(MACHINES, core=False)
