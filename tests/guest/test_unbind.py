@@ -155,12 +155,12 @@ def test_record_ends_at_an_unbind_and_keeps_its_rows(guest):
 @runs_on([*on(A770, "6.12"), *on(B580, "newest")], core=False)
 @pytest.mark.parametrize("what", ["remove", "../remove"], ids=["gpu", "bridge"])
 def test_a_gpu_can_leave_the_bus(guest, what):
+    """The client ends first, since i915 warns of one that outlives its card."""
     gpu = guest.gpu
     with Collectd(guest, "ReportByEngine true") as d:
         for _ in range(2):
-            load = just_after_work(d, gpu)
+            just_after_work(d, gpu).stop()
             gpu.write_timed(f"{gpu.path}/{what}", 1, "echo 1 >/sys/bus/pci/rescan")
-            load.stop()
             gpu.find_nodes()
         expect_to_work(d, gpu)
 
