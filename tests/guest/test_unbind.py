@@ -77,8 +77,9 @@ def test_the_kernel_survives_20_rebinds_at_random_moments(guest, record_property
     expect_short(waits, record_property)
 
 
-@runs_on([s for s in WITH_PMU if s.kernel != "newest" or s.card.driver == "xe"])
+@runs_on([s for s in WITH_PMU if s.kernel != "newest"])
 def test_nothing_is_held_while_unbind_is_open(guest):
+    """From Linux 6.16 on, open events survive an unbind and need no guard."""
     gpu = guest.gpu
     gpu.load("render", 80)
     with Collectd(guest, interval=1) as d:
@@ -154,12 +155,12 @@ def test_record_ends_at_an_unbind_and_keeps_its_rows(guest):
 @runs_on([*on(A770, "6.12"), *on(B580, "newest")], core=False)
 @pytest.mark.parametrize("what", ["remove", "../remove"], ids=["gpu", "bridge"])
 def test_a_gpu_can_leave_the_bus(guest, what):
+    """The client ends first, since i915 warns of one that outlives its card."""
     gpu = guest.gpu
     with Collectd(guest, "ReportByEngine true") as d:
         for _ in range(2):
-            load = just_after_work(d, gpu)
+            just_after_work(d, gpu).stop()
             gpu.write_timed(f"{gpu.path}/{what}", 1, "echo 1 >/sys/bus/pci/rescan")
-            load.stop()
             gpu.find_nodes()
         expect_to_work(d, gpu)
 
