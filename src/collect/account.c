@@ -5,6 +5,9 @@
 /* The clients explain the events' count if they have this share of it. */
 #define MOST_OF_THE_WORK 0.8
 
+/* The events and the clients are not read at the same instant. */
+#define SHORTEST_WORK_S 0.002
+
 /* A GT has not been in C6 if residency, which counts milliseconds, has risen by
  * no more than the first of these in a slice of at least the second, which is
  * longer than a search for clients lasts. */
@@ -99,14 +102,16 @@ static bool check_blank(struct igpu_gt_kind *kind,
   if (clients->obstacle == IGPU_CLIENTS_UNREAD)
     return false;
   double most_s;
-  igpu_class_work_sum_s(&kind->clients, slice, &most_s);
+  const double work_s = igpu_class_work_sum_s(&kind->clients, slice, &most_s);
   const bool is_undated = clients->work.undated_classes & kind->clients.classes;
+  const bool has_more = work_s > kind->uncompared_s + SHORTEST_WORK_S;
   if (clients->obstacle == IGPU_CLIENTS_USABLE &&
-      (kind->lacks_baseline || is_undated)) {
+      ((kind->uncompared_s > 0 && has_more) || is_undated)) {
     kind->unconfirmed_s += clients->work.has_active ? slice->active_s : 0;
     return false;
   }
   const bool stands_still = clients->obstacle == IGPU_CLIENTS_USABLE &&
+                            has_more &&
                             most_s > IGPU_IDLE_SHARE * clients->work.span_s;
   add_unread(kind, stands_still ? kind->unconfirmed_s : 0);
   kind->unconfirmed_s = 0;
@@ -145,8 +150,8 @@ static enum igpu_origin add_counted(struct igpu_account *self,
     kind->has_work = !igpu_gt_rested(awake_s, counts->span_s);
     return kind->has_work ? IGPU_ORIGIN_PMU : IGPU_ORIGIN_ASLEEP;
   }
-  const bool is_compared =
-      slice->clients->obstacle == IGPU_CLIENTS_USABLE && !kind->lacks_baseline;
+  const bool is_compared = slice->clients->obstacle == IGPU_CLIENTS_USABLE &&
+                           kind->uncompared_s == 0;
   kind->is_explained =
       is_compared &&
       igpu_class_work_sum_s(&kind->clients, slice, &clients_most_s) +
@@ -155,7 +160,7 @@ static enum igpu_origin add_counted(struct igpu_account *self,
   kind->is_unexplained =
       is_compared ? !kind->is_explained : self->obstacle > IGPU_CLIENTS_USABLE;
   kind->counted_ns = counts->read_ns;
-  kind->lacks_baseline = true;
+  kind->uncompared_s += work_s;
   kind->is_confirmed = kind->clients.has_base = false;
   kind->unconfirmed_s = 0;
   kind->contradictions = 0;
@@ -234,7 +239,7 @@ static enum igpu_origin add_uncounted(const struct igpu_account *self,
     return IGPU_ORIGIN_UNKNOWN;
   }
   add_unknown(kind, straddling_s(kind, slice), IGPU_GAP_UNREAD);
-  if (is_read && !kind->lacks_baseline &&
+  if (is_read && kind->uncompared_s == 0 &&
       !(clients->work.undated_classes & kind->clients.classes))
     return add_clients(kind, slice);
 
@@ -274,7 +279,8 @@ void igpu_account_add_slice(struct igpu_account *self,
     kind->origin = is_counted(kind, slice) ? add_counted(self, kind, slice)
                                            : add_uncounted(self, kind, slice);
     kind->origins |= 1U << kind->origin;
-    kind->lacks_baseline &= clients->obstacle != IGPU_CLIENTS_USABLE;
+    if (clients->obstacle == IGPU_CLIENTS_USABLE)
+      kind->uncompared_s = 0;
     kind->clients.has_base |= !(slice->awake_gts & kind->clients.gts);
   }
 }

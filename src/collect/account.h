@@ -43,7 +43,7 @@ struct igpu_gt_kind {
       is_unexplained; /* by the clients; neither if not compared */
 
   uint64_t counted_ns; /* the last slice in which the events counted work */
-  bool lacks_baseline; /* the clients have not been read since */
+  double uncompared_s; /* the events' work since the clients were last read */
   bool never_rests;    /* the GT stays out of C6 without work */
 
   /* While the events show nothing on a GT that is awake. */

@@ -55,6 +55,19 @@ static void take_late_work(struct igpu_class_work *self,
   }
 }
 
+/* A job began at some time awake since the clients were last read. It had at
+ * least the part of that which `others_s` of work does not explain. */
+static void date_jobs(struct igpu_class_work *self, unsigned newcomers,
+                      double others_s) {
+  const double most_s = self->pending.all_s - self->read_s;
+  const double least_s = IGPU_MAX(most_s - others_s, 0);
+  for (unsigned c = 0; c <= IGPU_CLASS_COUNT; c++)
+    if (newcomers & 1U << c) {
+      self->jobs[c].lead_s = (most_s + least_s) / 2;
+      self->jobs[c].doubt_s = (most_s - least_s) / 2;
+    }
+}
+
 /* A job keeps its GT awake. So a silent client has one if the GT has not rested
  * since it fell silent, or if nothing else explains the time awake. */
 static bool find_jobs(struct igpu_class_work *self,
@@ -64,16 +77,21 @@ static bool find_jobs(struct igpu_class_work *self,
   if (!is_awake || awake_s < ALL_THE_TIME * slice->active_s)
     self->rested_ns = work->read_ns;
   double most_s;
-  const bool is_unexplained = igpu_class_work_sum_s(self, slice, &most_s) == 0;
+  const double work_s = igpu_class_work_sum_s(self, slice, &most_s);
   bool has_job = false;
+  unsigned newcomers = 0, count = 0;
   for (unsigned c = 0; c <= IGPU_CLASS_COUNT; c++) {
     const struct igpu_silent_job *job = &work->jobs[c];
     const bool is_silent = is_awake && job->since_ns;
     const bool runs = is_silent && job->since_ns >= self->rested_ns &&
                       (c == IGPU_CLASS_COUNT || self->classes & 1U << c);
-    self->jobs[c] = runs ? *job : (struct igpu_silent_job){0};
-    has_job |= runs || (is_silent && is_unexplained);
+    if (runs && job->since_ns != self->jobs[c].seen.since_ns)
+      newcomers |= 1U << c;
+    self->jobs[c].seen = runs ? *job : (struct igpu_silent_job){0};
+    count += runs;
+    has_job |= runs || (is_silent && work_s == 0);
   }
+  date_jobs(self, newcomers, count == 1 && !isnan(awake_s) ? work_s : INFINITY);
   return has_job;
 }
 
@@ -150,6 +168,7 @@ void igpu_class_work_add(struct igpu_class_work *self,
   self->has_job = find_jobs(self, slice, awake_s);
   if (!self->has_job)
     settle(self, slice, awake_s);
+  self->read_s = self->pending.all_s;
 }
 
 void igpu_class_work_stand_in(struct igpu_class_work *self,
@@ -161,37 +180,33 @@ void igpu_class_work_stand_in(struct igpu_class_work *self,
 void igpu_class_work_give_up(struct igpu_class_work *self) {
   self->unknown_s += self->pending.all_s - self->pending.past_s;
   self->pending = (struct igpu_pending){0};
-  self->shown_s = 0;
+  self->shown_s = self->read_s = 0;
   self->has_job = false;
 }
 
 /* A job that is still running is taken to be of its client's last class, unless
- * it has already outlasted that client's last job. Only a sole job is sure to
- * have had all the time that is unexplained. */
+ * it has already outlasted that client's last job. */
 void igpu_class_work_end(struct igpu_class_work *self, uint64_t now_ns,
                          double span_s) {
   const double recent_s = self->pending.all_s - self->pending.past_s;
-  const double unexplained_s = IGPU_MAX(recent_s - self->shown_s, 0);
-  unsigned count = 0;
-  for (unsigned c = 0; self->has_job && c <= IGPU_CLASS_COUNT; c++)
-    count += self->jobs[c].since_ns != 0;
   double longest_s = 0;
-  for (unsigned c = 0; count && c <= IGPU_CLASS_COUNT; c++) {
-    const struct igpu_silent_job *job = &self->jobs[c];
-    if (!job->since_ns)
+  for (unsigned c = 0; self->has_job && c <= IGPU_CLASS_COUNT; c++) {
+    const struct igpu_running_job *job = &self->jobs[c];
+    if (!job->seen.since_ns)
       continue;
-    const double age_s = igpu_seconds(now_ns - job->since_ns);
-    const double job_s =
-        IGPU_MAX(IGPU_MIN(age_s, recent_s), count == 1 ? unexplained_s : 0);
+    const double age_s =
+        igpu_seconds(now_ns - job->seen.since_ns) + job->lead_s;
+    const double job_s = IGPU_MIN(age_s, recent_s);
     const double most_s =
-        IGPU_MIN(job->last_job_s, span_s / 2) + IGPU_MOST_ASSUMED * span_s;
-    if (c < IGPU_CLASS_COUNT && IGPU_MAX(age_s, job_s) <= most_s)
+        IGPU_MIN(job->seen.last_job_s, span_s / 2) + IGPU_MOST_ASSUMED * span_s;
+    const bool is_assumed = c < IGPU_CLASS_COUNT && age_s <= most_s;
+    if (is_assumed)
       self->load_s[c] += job_s;
-    else
-      self->unknown_s += job_s;
+    self->unknown_s += is_assumed ? job->doubt_s : job_s;
     longest_s = IGPU_MAX(longest_s, job_s);
   }
-  self->unknown_s += self->suspect_s + IGPU_MAX(unexplained_s - longest_s, 0);
+  self->unknown_s +=
+      self->suspect_s + IGPU_MAX(recent_s - self->shown_s - longest_s, 0);
   self->suspect_s = 0;
   self->pending.past_s = self->pending.all_s;
 }

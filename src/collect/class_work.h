@@ -17,7 +17,11 @@ struct igpu_class_work {
   struct igpu_pending pending;
   double shown_s;     /* the clients' work during that time */
   uint64_t rested_ns; /* the last slice in which the GT was not always awake */
-  struct igpu_silent_job jobs[IGPU_CLASS_COUNT + 1]; /* that are taken to run */
+  double read_s;      /* what was pending when the clients were last read */
+  struct igpu_running_job {
+    struct igpu_silent_job seen;
+    double lead_s, doubt_s; /* that it ran before it was seen, give or take */
+  } jobs[IGPU_CLASS_COUNT + 1];
   bool has_job;
   bool has_base; /* no job can be running that began before the account did */
 

@@ -91,12 +91,11 @@ static enum igpu_result start(struct igpu_event_set *set,
   return IGPU_OK;
 }
 
-/* The settings are read before the lock is taken: opening their files waits for
- * the guard's thread. */
-enum igpu_result igpu_events_open(struct igpu_events *self,
-                                  struct igpu_event_set *set, unsigned gts,
-                                  const struct igpu_call *call) {
-  const struct igpu_device *device = &call->gpu->device;
+/* With the lock, and after the arming, so that no change can come in between.
+ */
+static enum igpu_result start_as_set(struct igpu_events *self,
+                                     struct igpu_event_set *set, unsigned gts,
+                                     const struct igpu_call *call) {
   const int code =
       read_settings(self, call, &set->pmu.function_count, &self->digest);
   if (code == -E2BIG) {
@@ -107,12 +106,20 @@ enum igpu_result igpu_events_open(struct igpu_events *self,
   if (code < 0)
     return igpu_result_of(
         igpu_fail(call->error, code, "cannot read the engines' settings: %m"));
+  set->pmu.gts =
+      set->pmu.function_count ? igpu_all_gts(&call->gpu->device) : gts;
+  return start(set, call);
+}
+
+enum igpu_result igpu_events_open(struct igpu_events *self,
+                                  struct igpu_event_set *set, unsigned gts,
+                                  const struct igpu_call *call) {
+  const struct igpu_device *device = &call->gpu->device;
   const bool can_crash = device->driver->pmu->can_crash(device);
   igpu_guard_lock(self->guard);
-  set->pmu.gts = set->pmu.function_count ? igpu_all_gts(device) : gts;
   enum igpu_result result = arm(self, can_crash, call);
   if (result == IGPU_OK)
-    result = start(set, call);
+    result = start_as_set(self, set, gts, call);
   igpu_guard_unlock(self->guard);
   return result;
 }

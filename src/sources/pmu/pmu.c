@@ -24,6 +24,9 @@ struct state {
 
 struct lasting {
   struct igpu_logged_fault left_out;
+  /* While it has a user, the guard remembers who holds a file across a rebind.
+   */
+  struct igpu_guard_user *placeholder;
 };
 
 static int sample_waits(struct state *self,
@@ -194,7 +197,13 @@ static enum igpu_result adjust_events(const struct igpu_call *call) {
   return result;
 }
 
+static void hold_nothing(void *context) { (void)context; }
+
 static enum igpu_result open_pmu(const struct igpu_call *call) {
+  struct lasting *lasting = call->lasting;
+  if (!lasting->placeholder)
+    lasting->placeholder =
+        igpu_guard_user_new(&call->gpu->device, hold_nothing, NULL);
   const enum igpu_result result =
       igpu_events_init(&((struct state *)call->state)->events, call);
   ((struct igpu_pmu_report *)call->report)->events.is_usable =
@@ -208,6 +217,10 @@ static void close_pmu(const struct igpu_call *call) {
   forget_functions(&self->sums);
 }
 
+static void release_pmu(void *lasting) {
+  igpu_guard_user_free(((struct lasting *)lasting)->placeholder);
+}
+
 const struct igpu_source igpu_pmu_source = {
     .name = "pmu",
     .gives = "engine load",
@@ -218,4 +231,5 @@ const struct igpu_source igpu_pmu_source = {
     .look = look_at_events,
     .adjust = adjust_events,
     .close = close_pmu,
+    .release = release_pmu,
 };
