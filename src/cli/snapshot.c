@@ -169,6 +169,14 @@ void igpu_snapshots_free(struct igpu_snapshots *snapshots) {
   free(snapshots);
 }
 
+const struct igpu_source_state *
+igpu_snapshot_load_origin(const struct igpu_snapshot *snapshot) {
+  for (size_t i = 0; i < snapshot->source_count; i++)
+    if (igpu_sources[i]->is_verdict && snapshot->sources[i].reason.text[0])
+      return &snapshot->sources[i];
+  return NULL;
+}
+
 double igpu_snapshot_get(const struct igpu_snapshot *snapshot,
                          enum igpu_scope scope, const char *owner,
                          enum igpu_series series, const char *item) {

@@ -53,6 +53,10 @@ void igpu_snapshots_free(struct igpu_snapshots *snapshots);
 const char *igpu_snapshot_domain(const struct igpu_snapshot *snapshot,
                                  enum igpu_series series);
 
+/* Where its load came from, or why it has none. NULL if it was not read. */
+const struct igpu_source_state *
+igpu_snapshot_load_origin(const struct igpu_snapshot *snapshot);
+
 /* NAN if there is no such value. */
 double igpu_snapshot_get(const struct igpu_snapshot *snapshot,
                          enum igpu_scope scope, const char *owner,

@@ -69,12 +69,14 @@ static void date_jobs(struct igpu_class_work *self, unsigned newcomers,
 }
 
 /* A job keeps its GT awake. So a silent client has one if the GT has not rested
- * since it fell silent, or if nothing else explains the time awake. */
+ * since it fell silent, and may have one if nothing else explains the time
+ * awake or the GT is awake throughout. */
 static bool find_jobs(struct igpu_class_work *self,
                       const struct igpu_slice *slice, double awake_s) {
   const struct igpu_client_work *work = &slice->clients->work;
   const bool is_awake = slice->awake_gts & self->gts;
-  if (!is_awake || awake_s < ALL_THE_TIME * slice->active_s)
+  const bool has_rested = !is_awake || awake_s < ALL_THE_TIME * slice->active_s;
+  if (has_rested)
     self->rested_ns = work->read_ns;
   double most_s;
   const double work_s = igpu_class_work_sum_s(self, slice, &most_s);
@@ -89,7 +91,8 @@ static bool find_jobs(struct igpu_class_work *self,
       newcomers |= 1U << c;
     self->jobs[c].seen = runs ? *job : (struct igpu_silent_job){0};
     count += runs;
-    has_job |= runs || (is_silent && work_s == 0);
+    has_job |= runs || (is_silent &&
+                        (work_s == 0 || (!has_rested && work_s < awake_s / 2)));
   }
   date_jobs(self, newcomers, count == 1 && !isnan(awake_s) ? work_s : INFINITY);
   return has_job;

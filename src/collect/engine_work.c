@@ -52,7 +52,7 @@ static void settle(struct igpu_engine_work *self,
                           (shown_s > 0 && shown_s + SHORTEST_S > pending_s);
   if (slice->awake_s[gt] > 2 * SHORTEST_S) {
     if (!(slice->awake_gts & 1U << gt) ||
-        slice->end_ns - self->awake_ns > IGPU_NS_PER_S + IGPU_NS_PER_S / 2)
+        self->awake_ns + IGPU_NS_PER_S / 10 < slice->counts->since_ns)
       self->parked_ns = slice->end_ns;
     self->awake_ns = slice->end_ns;
     self->is_behind |= !is_current && pending_s > MUCH_PENDING_S;

@@ -33,9 +33,9 @@ static const char *const gaps[] = {
                     "files; a longer Interval gives the search more time",
     [IGPU_GAP_LAG] = "work ended before the driver had counted it"};
 
-static const char *const origins[] = {
-    "none, since the GPU was suspended or in C6", "from the PMU",
-    "from the clients", "from the PMU and the clients, in turns"};
+static const char *const origins[] = {"0, since the GPU was suspended or in C6",
+                                      "from the PMU", "from the clients",
+                                      "from the PMU and the clients, in turns"};
 
 /* i915 lists four compute engines for a tile of Max or Flex. One, two or all of
  * them share its vector engines, as the running programs have asked. Returns

@@ -16,6 +16,7 @@
 #define MOST_LOST_SHARE 0.02
 #define QUICK_LOOK_S 0.15
 #define QUICKEST_LOOK_S 0.02
+#define SLOWEST_LOOK_S 3.3
 
 /* i915's busy time lags, and bursts may come back for this long. */
 #define BURSTS_END_S 15.0
@@ -76,7 +77,10 @@ static double lagging_gap_s(const struct igpu_engine_work *work,
   if (work->is_behind)
     return quick_s / 4;
   const double gap_s = MOST_LOST_SHARE * since_s(work->parked_ns, now_ns);
-  return IGPU_MIN(IGPU_MAX(gap_s, quick_s), interval_s / 10);
+  if (gap_s > IGPU_USUAL_LOOK_S)
+    return IGPU_MIN(gap_s, SLOWEST_LOOK_S);
+  return IGPU_MIN(IGPU_MAX(gap_s, quick_s),
+                  IGPU_MIN(interval_s / 10, IGPU_USUAL_LOOK_S));
 }
 
 double igpu_pace_gap_s(struct igpu_pace *self,
@@ -97,6 +101,5 @@ double igpu_pace_gap_s(struct igpu_pace *self,
   self->phase += UINT32_C(2654435769);
   if (gap_s <= QUICK_LOOK_S)
     gap_s = IGPU_MAX(gap_s, QUICKEST_LOOK_S) * (0.5 + self->phase / 0x1p32);
-  return IGPU_MAX(IGPU_MIN(gap_s, IGPU_USUAL_LOOK_S),
-                  GAP_PER_CLIENT_S * (double)self->client_count);
+  return IGPU_MAX(gap_s, GAP_PER_CLIENT_S * (double)self->client_count);
 }

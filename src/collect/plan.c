@@ -95,7 +95,7 @@ static bool needs_clients(const struct igpu_evidence *self,
        !igpu_evidence_is_working(self) && !igpu_is_integrated(device)))
     return true;
   return igpu_account_needs_clients(&self->account, slice, ends_interval) ||
-         (holds_awake && slice->counts->gts &&
+         (holds_awake && slice->counts->gts && !igpu_evidence_streams(self) &&
           igpu_pace_needs_clients(&self->pace, &self->account));
 }
 

@@ -13,7 +13,7 @@
 
 #include <limits.h>
 
-#define IGPU_STATUS_HEADING "intel_gpu status 1, read at "
+#define IGPU_STATUS_HEADING "intel_gpu status 2, read at "
 /* With `collectd -C`, a hash of the path follows: each daemon has its own. */
 #define IGPU_STATUS_NAME "status"
 

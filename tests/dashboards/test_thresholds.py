@@ -101,7 +101,7 @@ def test_no_threshold_minds_a_gpu_that_is_passed_to_a_guest(m):
         assert "percent/busy-compute" not in d.step(11 * MINUTE).series(m.gpu)
         m.bind(m.gpu)
         assert "percent/busy-compute" in d.step(3).series(m.gpu)
-        assert alerts(d) == []
+        assert alerts(d) == alerts(d, own=True) == []
 
 
 def test_each_reset_warns_and_the_fifth_is_a_failure(m):

@@ -89,3 +89,36 @@ def test_a_failed_listing_is_not_a_lost_gpu(machine):
         assert len(d.logged("discovery", "Too many open files")) == 1
         assert len(d.logged("discovery", "working again")) == 1
         assert not d.notifications
+
+
+def test_a_hand_over_to_vfio_is_no_loss(machine):
+    m = machine("a770")
+    with Collectd(m) as d:
+        assert d.step().series(m.gpu)["gauge/released"] == 0
+        m.tree.file(f"{m.gpu.pci_path}/driver_override", "vfio-pci")
+        for driver in (None, "vfio-pci"):
+            m.unbind(m.gpu, then=driver)
+            assert d.step(2).series(m.gpu) == {"gauge/released": 1}
+        m.tree.file(f"{m.gpu.pci_path}/driver_override", "(null)")
+        m.bind(m.gpu)
+        assert d.step().series(m.gpu)["gauge/released"] == 0
+        assert news(d) == [] and not d.logged("error")
+
+
+def test_a_gpu_that_is_on_vfio_from_the_start_is_released_until_it_is_lost(machine):
+    m = machine(gpus=["n100", "a770"])
+    m.unbind(m.gpu, then="vfio-pci")
+    with Collectd(m) as d:
+        assert d.step().series(m.gpu) == {"gauge/released": 1}
+        m.unplug(m.gpu)
+        assert not d.step().series(m.gpu)
+
+
+def test_a_gpu_that_does_not_return_from_vfio_is_gone(machine):
+    m = machine("a770")
+    with Collectd(m) as d:
+        m.unbind(m.gpu, then="vfio-pci")
+        d.step(2)
+        m.unplug(m.gpu)
+        assert not d.step().series(m.gpu)
+        assert news(d) == [("failure", m.gpu.instance)]

@@ -97,7 +97,10 @@ def test_all_works_and_the_sampler_keeps_one_capability(
     careless = ["sh", "-c", 'exec "$@" 9</dev/zero', "sh"]
     with Collectd(m, CONFIG, wrapper=wrapper + careless) as d:
         got = d.step(3).series(m.gpu)
-        assert set(got.under("gauge/up-").values()) == {1} and not d.logged("warning")
+        assert set(got.under("gauge/up-").values()) == {1}
+        # Only CAP_SYS_ADMIN gives the stream its guard.
+        unguarded = d.logged("an unbind of this GPU") if uid == SERVICE else []
+        assert d.logged("warning") == unguarded
         theirs = d.last.series(m.gpu, process="theirs")
         assert got["percent/busy-render"] == approx(50) == theirs["percent/busy-render"]
 

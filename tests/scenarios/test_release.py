@@ -61,8 +61,9 @@ def test_nothing_is_held_or_read_while_the_command_runs(machine, name, config):
             d.step(2)
             m.activity.trace()
             m.activity.clear()
-            assert set(d.step(2).series(m.gpu)) - {"gauge/released"} == {
-                f"gauge/device-8086_{m.gpu.device_id:x}"
+            assert d.step(2).series(m.gpu) == {
+                "gauge/released": 1,
+                f"gauge/device-8086_{m.gpu.device_id:x}": 1,
             }
             assert not holds(m, m.gpu)
             assert not m.activity.find("read", f"{m.gpu.pci_path}/*")

@@ -35,6 +35,23 @@ ENTRIES = (
         ("*/card?-DP-1", "*/card?-DP-1/*"),
     ),
     Entry(
+        "A text console's framebuffer",
+        LINUX + "drivers/video/fbdev/core/fbsysfs.c",
+        ("*/graphics", "*/graphics/*"),
+    ),
+    Entry(
+        "The kernel's polls of connectors, and the mode restored at the last close",
+        LINUX + "drivers/gpu/drm/drm_probe_helper.c and drm_file.c",
+    ),
+    Entry(
+        "Reads that keep a Max of two tiles out of RC6",
+        BACKPORT + "drivers/gpu/drm/i915, pvc_wa_disallow_rc6",
+    ),
+    Entry(
+        "A PMU that counts only the host's function",
+        "strongtz/i915-sriov-dkms: drivers/gpu/drm/i915/i915_pmu.c",
+    ),
+    Entry(
         "The firmware's version, for which a guest's GPU would have to answer mei",
         LINUX + "drivers/misc/mei/main.c and gpu/drm/xe/xe_heci_gsc.c",
         ("*.mei-gscfi.*",),

@@ -121,6 +121,22 @@ static void draw_engines(const struct igpu_view *view,
         view->out);
 }
 
+/* A summary has one line for it, whatever its length. */
+static void draw_origin(const struct igpu_view *view,
+                        const struct igpu_snapshot *snapshot) {
+  const struct igpu_source_state *origin = igpu_snapshot_load_origin(snapshot);
+  struct igpu_error text = {""};
+  if (origin)
+    igpu_error_append(&text, "Load: %s%s",
+                      origin->result == IGPU_OK ? "" : "none; ",
+                      origin->reason.text);
+  fputs("  ", view->out);
+  if (view->detail == IGPU_SUMMARY)
+    fprintf(view->out, "%.*s\n", view->terminal.columns - 3, text.text);
+  else
+    igpu_wrap(&view->terminal, view->out, 2, text.text);
+}
+
 /* PCIe 1.0 has 2.5 GT/s, 2.0 has 5, 3.0 has 8, and each later one twice that.
  */
 static void add_link(struct igpu_error *text, const char *before,
@@ -248,6 +264,7 @@ static void draw_gpu(const struct igpu_view *view, size_t place) {
   draw_heading(view, &view->snapshots->gpus->items[place], snapshot);
   draw_troubles(view, snapshot);
   draw_engines(view, snapshot);
+  draw_origin(view, snapshot);
   igpu_history_draw(&view->histories[place], &view->terminal,
                     view->graph_height, view->out);
   draw_sensors(view, snapshot);

@@ -138,6 +138,10 @@ static void print_json(const struct watch *watch, double time) {
   for (size_t i = 0; i < watch->gpus.count; i++) {
     igpu_json_open(&json, NULL, '{');
     igpu_chosen_json(&watch->gpus.items[i], &json);
+    const struct igpu_source_state *origin =
+        igpu_snapshot_load_origin(&watch->snapshots->of[i]);
+    if (origin)
+      igpu_json_string(&json, "load_origin", origin->reason.text);
     igpu_json_open(&json, "values", '{');
     print_values(&watch->gpus.items[i], &watch->snapshots->of[i].values, time,
                  &json);

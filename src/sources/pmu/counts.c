@@ -2,10 +2,9 @@
 
 #include <math.h>
 
-/* A GT that was awake for this share of a span is taken to be so still. */
-#define ALL_THE_TIME 0.99
 /* Two clocks that are read in turn differ by this much. */
 #define HARDLY_AT_ALL 0.001
+#define ALL_THE_TIME (1 - HARDLY_AT_ALL)
 
 /* The firmware's clock follows a crystal, of 12.5 to 38.4 MHz. */
 #define SLOWEST_TICKS_PER_S 12e6

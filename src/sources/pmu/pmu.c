@@ -3,6 +3,7 @@
  * have 64 bits and do not wrap. The core says for which GTs the events are to
  * be open, and igpu_guard_arm whether that is safe.
  */
+#include "linux/privilege.h"
 #include "model/log_once.h"
 #include "sources/pmu/counts.h"
 #include "sources/pmu/events.h"
@@ -174,6 +175,15 @@ static enum igpu_result follow_waits(const struct igpu_call *call) {
   return result;
 }
 
+/* An opening reads the engines. After our own reads of a GT at work, such a
+ * read while it rests makes their busy time leap before Linux 6.6. */
+static bool would_leap(const struct igpu_call *call) {
+  const struct state *self = call->state;
+  return self->read_ns && self->events.load.pmu.busy_lags &&
+         call->gpu->device.driver == &igpu_i915 && !call->look->is_awake &&
+         igpu_kernel_predates(6, 6);
+}
+
 static enum igpu_result adjust_events(const struct igpu_call *call) {
   struct state *self = call->state;
   struct igpu_events *events = &self->events;
@@ -181,7 +191,7 @@ static enum igpu_result adjust_events(const struct igpu_call *call) {
   const unsigned gts = call->look->gts;
   enum igpu_result result = IGPU_OK;
   if (!igpu_events_keep(events, &events->load, gts) && gts)
-    result = open_load(call);
+    result = would_leap(call) ? IGPU_SKIPPED : open_load(call);
   ((struct igpu_pmu_report *)call->report)->events = (struct igpu_pmu_events){
       .is_usable = result == IGPU_OK,
       .open_gts = result == IGPU_OK && gts ? pmu->gts : 0,
