@@ -82,9 +82,9 @@ static bool shows_work(const struct igpu_evidence *self,
     const double awake_s = igpu_slice_awake_s(slice, gts);
     const bool is_doubtful =
         may_leak && kind->busy_share == 0 && awake_s > 0.99 * slice->active_s;
-    shows |=
-        (kind->has_work && !is_doubtful) ||
-        (isnan(awake_s) && self->residency.awake_gts & gts & ~slice->held_gts);
+    shows |= (kind->has_work && !is_doubtful) ||
+             ((isnan(awake_s) || slice->active_s == 0) &&
+              self->residency.awake_gts & gts & ~slice->held_gts);
   }
   return shows;
 }

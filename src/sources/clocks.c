@@ -15,7 +15,8 @@ struct gts {
   struct igpu_gt_files files;
   bool knows_hardware_max; /* it never changes, so it is read once */
   struct igpu_gt_values hardware_max_hz;
-  size_t reason_count; /* they differ between parts */
+  struct igpu_gt_values actual_hz, requested_hz; /* when both were last read */
+  size_t reason_count;                           /* they differ between parts */
   char reasons[MAX_REASONS][REASON_SIZE];
 };
 
@@ -47,10 +48,11 @@ static int read_clock(const struct igpu_call *call, const char *name,
   return code;
 }
 
-/* xe's requested clock comes last: reading it takes the GT out of C6. */
+/* Reading the requested clock takes the GT out of C6 for a moment. So it comes
+ * last, and between two reads only if the actual clock has moved. */
 static enum igpu_result sample_clocks(const struct igpu_call *call) {
-  const struct igpu_gt_layout *layout =
-      ((struct gts *)call->state)->files.layout;
+  struct gts *gts = call->state;
+  const struct igpu_gt_layout *layout = gts->files.layout;
   struct igpu_clocks_report *report = call->report;
   struct igpu_gt_values wanted;
   for (unsigned gt = 0; gt < IGPU_MAX_GTS; gt++)
@@ -58,8 +60,18 @@ static enum igpu_result sample_clocks(const struct igpu_call *call) {
   report->gts = call->look->gts;
   const int actual =
       read_clock(call, layout->actual, &wanted, &report->actual_hz);
+  for (unsigned gt = 0; !call->look->ends_interval && gt < IGPU_MAX_GTS; gt++)
+    if (report->actual_hz.of[gt] == gts->actual_hz.of[gt] &&
+        gts->requested_hz.of[gt] > 0)
+      wanted.of[gt] = 0;
   const int requested =
       read_clock(call, layout->requested, &wanted, &report->requested_hz);
+  for (unsigned gt = 0; gt < IGPU_MAX_GTS; gt++)
+    if (wanted.of[gt] > 0) {
+      gts->actual_hz.of[gt] = report->actual_hz.of[gt];
+      gts->requested_hz.of[gt] = report->requested_hz.of[gt];
+    }
+  report->requested_hz = gts->requested_hz;
   return igpu_result_of(IGPU_MIN(actual, requested));
 }
 

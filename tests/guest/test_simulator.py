@@ -28,7 +28,6 @@ def copy_of(machine, guest):
         ).split()
         names["intel_vsec.telemetry.0"] = found[0].split("/")[-3]
         names |= {f"telem{n}": Path(path).name for n, path in enumerate(found, 1)}
-    names[str(m.gpu.irq)] = guest.run(f"ls {real.path}/msi_irqs").split()[0]
     return m, names
 
 

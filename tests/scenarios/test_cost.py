@@ -22,11 +22,12 @@ metered = pytest.mark.skipif(
 @pytest.mark.parametrize(
     "model, load, most_calls, most_opens",
     [
-        ("b580", 0, 30, 0),
-        ("b580", 0.5, 60, 1),
-        ("tiger-lake", 0.5, 30, 1),
-        ("n100", 0, 22, 0),
-        # With GuC, work is polled: more often if it comes in bursts.
+        # Nine looks between two reads take three calls each while the GPU sleeps.
+        ("b580", 0, 57, 0),
+        ("b580", 0.5, 135, 1),
+        ("tiger-lake", 0.5, 78, 1),
+        ("n100", 0, 49, 0),
+        # With GuC, looks come more often if the work comes in bursts.
         ("n100", 1, 65, 1),
         ("a770", 0.5, 315, 1),
     ],
@@ -84,7 +85,7 @@ def test_a_short_period_loses_no_report(machine):
             assert reading.series(m.gpu)["percent/coverage-counters"] == approx(100)
 
 
-def test_nothing_wakes_between_the_intervals_of_a_sleeping_gpu(machine):
+def test_no_other_thread_wakes_between_the_intervals_of_a_sleeping_gpu(machine):
     m = machine("b580")
     with Collectd(m, 'ClientsBy "process"') as d:
         assert d.step(3).series(m.gpu)["percent/suspended"] == 100

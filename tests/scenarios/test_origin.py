@@ -95,6 +95,7 @@ def test_doctor_and_watch_say_where_a_load_came_from(
     m = machine(gpus=[model], kernel=kernel)
     m.processes.spawn("game").open(m.gpu).load(render=share)
     findings = doctor(m, "--no-daemon")["findings"]
-    assert [words in f["text"] for f in findings if f["subject"] == "load"] == [True]
+    (told,) = (f["text"] for f in findings if f["subject"] == "load")
+    assert words in told or (not share and "from the" in told)  # doctor wakes it
     watched = json.loads(m.run([paths.COMMAND, "watch", "--once", "--json"]).stdout)
     assert words in watched["gpus"][0]["load_origin"]

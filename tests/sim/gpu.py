@@ -146,9 +146,7 @@ class Gpu:
         self.resets = 0
         self.interrupts_per_second = 1000.0  # while there is load
         self.interrupts = 0.0
-        self.load_changes = 0  # each causes an interrupt too
         self.vblanks_per_second = 0.0  # display and GT share i915's interrupt
-        self.irq = 0
         self.on_load: list[Callable[[], None]] = []
 
         stays_on = self.is_vf or (self.driver == "i915" and self.discrete)
@@ -250,7 +248,6 @@ class Gpu:
 
     def _load_changed(self) -> None:
         working = any(engine.share for engine in self.engines)
-        self.load_changes += working or self.busy
         if working and self._work is None:
             self._work = self.pm.hold("load", counted=False)
         elif not working and self._work is not None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import os
 from typing import TYPE_CHECKING
 
@@ -24,7 +23,6 @@ class Pci:
         self._uevents = machine.uevents
         self._identities: dict[str, dict[str, str]] = {}
         self._next_root_port = 0
-        self._irqs = itertools.count(128)
         self._tree.mkdir(f"{BUS}/devices")
 
     def add_function(self, path: str, vendor: int, device: int, kind: int) -> None:
@@ -98,7 +96,6 @@ class Pci:
         )
         header = INTEL.to_bytes(2, "little") + gpu.device_id.to_bytes(2, "little")
         self._tree.file(f"{path}/config", header.ljust(64, b"\0"), wakes=pm)
-        self._add_interrupt(gpu)
         if gpu.total_vfs:
             self._tree.file(f"{path}/sriov_totalvfs", gpu.total_vfs)
             self._tree.file(f"{path}/sriov_numvfs", lambda: len(gpu.vfs))
@@ -112,27 +109,6 @@ class Pci:
             self._tree.remove(self._virtfn(gpu))
         self.remove_function(gpu.pci_path)
 
-    def _add_interrupt(self, gpu: Gpu) -> None:
-        def counts() -> str:
-            others = ",0" * (len(gpu.machine.kernel.cpus) - 1)
-            return f"{round(gpu.interrupts) + gpu.load_changes}{others}"
-
-        def bind(bound: Gpu) -> None:
-            if bound is gpu:
-                self._tree.file(f"{gpu.pci_path}/msi_irqs/{gpu.irq}", "msi")
-                self._tree.file(f"/sys/kernel/irq/{gpu.irq}/per_cpu_count", counts)
-
-        def unbind(unbound: Gpu) -> None:
-            if unbound is gpu:
-                self._tree.remove(f"{gpu.pci_path}/msi_irqs")
-                self._tree.remove(f"/sys/kernel/irq/{gpu.irq}")
-
-        if not gpu.irq and gpu.spec.get("msi", True):
-            gpu.irq = next(self._irqs)
-            gpu.machine.on_bind.append(bind)
-            gpu.machine.on_unbind.append(unbind)
-
-    @staticmethod
     def _virtfn(vf: Gpu) -> str:
         assert vf.physfn
         return f"{vf.physfn.pci_path}/virtfn{vf.physfn.vfs.index(vf)}"
