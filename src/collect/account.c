@@ -14,9 +14,9 @@
 #define NO_REST_S 0.005
 #define TELLING_SLICE_S 0.45
 
-void igpu_account_init(struct igpu_account *self,
+void igpu_account_init(struct igpu_load_account *self,
                        const struct igpu_device *device) {
-  *self = (struct igpu_account){0};
+  *self = (struct igpu_load_account){0};
   for (unsigned gt = 0; gt < device->gt_count; gt++) {
     const unsigned kind = device->gts[gt].is_media;
     struct igpu_class_work *clients = &self->kinds[kind].clients;
@@ -64,7 +64,7 @@ static bool has_rested(const struct igpu_gt_kind *kind,
          igpu_gt_rested(awake_s_of(kind, slice), slice->active_s);
 }
 
-bool igpu_account_needs_clients(const struct igpu_account *self,
+bool igpu_account_needs_clients(const struct igpu_load_account *self,
                                 const struct igpu_slice *slice,
                                 bool ends_interval) {
   if (self->obstacle > IGPU_CLIENTS_USABLE && !ends_interval)
@@ -124,7 +124,7 @@ static bool check_blank(struct igpu_gt_kind *kind,
   return stands_still;
 }
 
-static enum igpu_origin add_counted(struct igpu_account *self,
+static enum igpu_origin add_counted(struct igpu_load_account *self,
                                     struct igpu_gt_kind *kind,
                                     const struct igpu_slice *slice) {
   const struct igpu_pmu_counts *counts = slice->counts;
@@ -224,7 +224,7 @@ static double straddling_s(const struct igpu_gt_kind *kind,
   return doubt_s > 0 && past < 1 ? doubt_s : 0;
 }
 
-static enum igpu_origin add_uncounted(const struct igpu_account *self,
+static enum igpu_origin add_uncounted(const struct igpu_load_account *self,
                                       struct igpu_gt_kind *kind,
                                       const struct igpu_slice *slice) {
   const struct igpu_clients_report *clients = slice->clients;
@@ -260,7 +260,7 @@ static enum igpu_origin add_uncounted(const struct igpu_account *self,
   return IGPU_ORIGIN_UNKNOWN;
 }
 
-void igpu_account_add_slice(struct igpu_account *self,
+void igpu_account_add_slice(struct igpu_load_account *self,
                             const struct igpu_slice *slice) {
   const struct igpu_clients_report *clients = slice->clients;
   if (clients->obstacle != IGPU_CLIENTS_UNREAD)
@@ -303,7 +303,7 @@ static void end_unknown(struct igpu_gt_kind *kind,
   }
 }
 
-static void end_kind(struct igpu_account *self, struct igpu_gt_kind *kind,
+static void end_kind(struct igpu_load_account *self, struct igpu_gt_kind *kind,
                      const struct igpu_slice *open,
                      struct igpu_interval_work *work, double *engine_total_s) {
   struct igpu_class_work *clients = &kind->clients;
@@ -334,7 +334,7 @@ static void end_kind(struct igpu_account *self, struct igpu_gt_kind *kind,
   kind->origins = 0;
 }
 
-void igpu_account_end_interval(struct igpu_account *self,
+void igpu_account_end_interval(struct igpu_load_account *self,
                                const struct igpu_slice *open,
                                struct igpu_interval_work *work,
                                struct igpu_work_totals *totals) {

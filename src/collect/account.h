@@ -69,7 +69,7 @@ struct igpu_work_totals {
   double device_s[IGPU_CLASS_COUNT], tile_s[IGPU_MAX_TILES][IGPU_CLASS_COUNT];
 };
 
-struct igpu_account {
+struct igpu_load_account {
   struct igpu_gt_kind kinds[2];
   unsigned kind_count;
   struct igpu_engine_work engines;
@@ -77,20 +77,20 @@ struct igpu_account {
   unsigned client_engines[IGPU_CLASS_COUNT];
 };
 
-void igpu_account_init(struct igpu_account *account,
+void igpu_account_init(struct igpu_load_account *account,
                        const struct igpu_device *device);
 
 /* Whether the clients are to be read before the slice is added. */
-bool igpu_account_needs_clients(const struct igpu_account *account,
+bool igpu_account_needs_clients(const struct igpu_load_account *account,
                                 const struct igpu_slice *slice,
                                 bool ends_interval);
 
-void igpu_account_add_slice(struct igpu_account *account,
+void igpu_account_add_slice(struct igpu_load_account *account,
                             const struct igpu_slice *slice);
 
 /* `open` is the slice that has not ended: the time out of suspend in it is
  * unknown. Adds the interval to `totals`. */
-void igpu_account_end_interval(struct igpu_account *account,
+void igpu_account_end_interval(struct igpu_load_account *account,
                                const struct igpu_slice *open,
                                struct igpu_interval_work *work,
                                struct igpu_work_totals *totals);

@@ -67,22 +67,25 @@ static void settle(struct igpu_engine_work *self,
       engine->ratio = IGPU_MIN(IGPU_MAX(engine->shown_s / pending_s, 0), 1);
     engine->shown_s = engine->assumed_s = 0;
   }
+  lag->was_current = true;
   lag->has_ratios |= pending_s >= SHORTEST_S;
   lag->pending = (struct igpu_pending){0};
 }
 
 /* An engine that shows more than all the time pending has worked before that,
  * as before the events were opened. Returns how many show any work. */
-static unsigned date_work(struct igpu_pending *pending,
+static unsigned date_work(struct igpu_gt_lag *lag,
                           const struct igpu_slice *slice, unsigned gt) {
   const struct igpu_engines *engines = &slice->events->engines;
+  struct igpu_pending *pending = &lag->pending;
   unsigned count = 0;
   for (unsigned i = 0; i < engines->count; i++) {
     const double busy_s = slice->counts->busy_s[i];
     if (gt_of(slice->device, &engines->items[i]) != (int)gt || !(busy_s > 0))
       continue;
     count++;
-    if (pending->all_s > 0 && busy_s > pending->all_s + MUCH_PENDING_S)
+    if (!lag->was_current && pending->all_s > 0 &&
+        busy_s > pending->all_s + MUCH_PENDING_S)
       igpu_pending_add(pending, busy_s - pending->all_s, 1);
   }
   return count;
@@ -97,7 +100,7 @@ static void add_lagging(struct igpu_engine_work *self,
   struct igpu_gt_lag *lag = &self->gts[gt];
   igpu_pending_add(&lag->pending, slice->awake_s[gt], past_share);
   lag->was_awake |= slice->awake_s[gt] > 2 * SHORTEST_S;
-  const bool is_shared = date_work(&lag->pending, slice, gt) > 1;
+  const bool is_shared = date_work(lag, slice, gt) > 1;
   double doubt_s = 0;
   for (unsigned i = 0; i < engines->count; i++) {
     struct igpu_engine_account *engine = &self->engines[i];

@@ -23,6 +23,7 @@ struct igpu_engine_work {
     struct igpu_pending pending;
     double owed_s;              /* pending at the start of this interval */
     double doubt_s;             /* of work that may be of the interval before */
+    bool was_current;           /* ever */
     bool has_ratios, was_awake; /* the second in this interval */
   } gts[IGPU_MAX_GTS];
 

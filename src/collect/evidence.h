@@ -46,7 +46,7 @@ struct igpu_evidence {
 
   struct igpu_sleep sleep;
   struct igpu_gt_time gt_time;
-  struct igpu_account account;
+  struct igpu_load_account account;
   struct igpu_pace pace;
   uint64_t slice_ns; /* when the last one ended */
   double past_s;     /* of the open slice's active time, in earlier intervals */

@@ -177,7 +177,7 @@ static const char *reason_for_gap(const struct igpu_evidence *evidence) {
 /* Only what lasts is logged, and hidden clients are their own source's news. */
 static void log_fault(const struct igpu_call *call,
                       const struct igpu_evidence *evidence) {
-  const struct igpu_account *account = &evidence->account;
+  const struct igpu_load_account *account = &evidence->account;
   const struct igpu_interval_work *work = &evidence->interval.work;
   const char *fault = NULL;
   if (work->has_gap && !evidence->pmu.events.is_usable &&

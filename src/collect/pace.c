@@ -32,7 +32,7 @@ static double since_s(uint64_t then_ns, uint64_t now_ns) {
 }
 
 void igpu_pace_follow(struct igpu_pace *self,
-                      const struct igpu_account *account,
+                      const struct igpu_load_account *account,
                       const struct igpu_slice *slice, double span_s,
                       bool needs_engines) {
   const uint64_t now_ns = slice->end_ns;
@@ -61,7 +61,7 @@ void igpu_pace_follow(struct igpu_pace *self,
 }
 
 bool igpu_pace_needs_clients(const struct igpu_pace *self,
-                             const struct igpu_account *account) {
+                             const struct igpu_load_account *account) {
   bool needs = false;
   for (unsigned i = 0; i < account->kind_count; i++)
     needs |= self->event_gts & account->kinds[i].clients.gts &&
@@ -84,7 +84,7 @@ static double lagging_gap_s(const struct igpu_engine_work *work,
 }
 
 double igpu_pace_gap_s(struct igpu_pace *self,
-                       const struct igpu_account *account, uint64_t now_ns,
+                       const struct igpu_load_account *account, uint64_t now_ns,
                        double interval_s, bool lacks_clock) {
   double gap_s = lagging_gap_s(&account->engines, now_ns, interval_s);
   if (lacks_clock)

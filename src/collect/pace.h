@@ -22,17 +22,17 @@ struct igpu_pace {
 /* After the account has had the slice. With `needs_engines`, series are wanted
  * that the clients cannot give. */
 void igpu_pace_follow(struct igpu_pace *pace,
-                      const struct igpu_account *account,
+                      const struct igpu_load_account *account,
                       const struct igpu_slice *slice, double span_s,
                       bool needs_engines);
 
 /* Whether the clients are to be read, to see if the events can be closed. */
 bool igpu_pace_needs_clients(const struct igpu_pace *pace,
-                             const struct igpu_account *account);
+                             const struct igpu_load_account *account);
 
 /* The time until the next look at a GPU that is awake. */
 double igpu_pace_gap_s(struct igpu_pace *pace,
-                       const struct igpu_account *account, uint64_t now_ns,
+                       const struct igpu_load_account *account, uint64_t now_ns,
                        double interval_s, bool lacks_clock);
 
 #endif

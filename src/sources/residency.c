@@ -66,7 +66,12 @@ static enum igpu_result look_at_gts(const struct igpu_call *call) {
     const bool may_be_awake =
         may_wake ? !(report->span_s[gt] - report->idle_s[gt] <= 1e-3)
                  : !device->driver->clocks_wake;
-    const int awake = may_be_awake ? is_awake(call, gt) : 0;
+    /* Where a read of the clock would keep it awake, its time has to tell. */
+    const int awake =
+        igpu_reads_forbid_rc6(device)
+            ? may_wake && report->idle_s[gt] < report->span_s[gt] / 2
+        : may_be_awake ? is_awake(call, gt)
+                       : 0;
     report->awake_gts |= (unsigned)(awake != 0) << gt;
     result = IGPU_MIN(result, IGPU_MIN(timed, awake));
   }

@@ -47,7 +47,7 @@ def test_media_server(machine):
         series = d.step(2).series(m.gpu)
     assert d.last.series(m.gpu, process="ffmpeg")["percent/busy-video"] == approx(50)
     assert series["percent/busy-video"] == approx(50)
-    assert series["percent/engine-vcs0"] == approx(100)
+    assert series["percent/busiest-video"] == approx(100)
     assert not m.level_zero.sessions
 
 

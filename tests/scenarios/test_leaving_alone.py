@@ -74,8 +74,10 @@ def test_events_close_for_a_gt_whose_work_has_become_little(machine):
         assert not any(gt.forcewake for gt in m.gpu.gts)
 
 
-def test_an_idle_max_of_two_tiles_stays_in_rc6(machine):
-    m = machine(gpus=[{"model": "max-1550", "power_control": "on"}])
+@pytest.mark.parametrize("lacks_pmu", [False, True])
+def test_an_idle_max_of_two_tiles_stays_in_rc6(machine, lacks_pmu):
+    gpu = {"model": "max-1550", "power_control": "on"}
+    m = machine(gpus=[gpu], kernel={"seccomp": lacks_pmu})
     with Collectd(m) as d:
         d.step(3)
         before_ns = [gt.idle_ns for gt in m.gpu.gts]

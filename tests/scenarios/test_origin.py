@@ -85,7 +85,7 @@ def test_mean_clocks_come_from_samples_and_the_time_awake(machine, model, period
     [
         ("a770", {}, 0.5, "from the PMU"),
         ("b580", {"version": "6.12"}, 0.5, "from the clients"),
-        ("b580", {}, 0, "suspended or in C6"),
+        ("n100", {}, 0, "suspended or in C6"),
         ("n100", {"version": "6.1", "seccomp": True}, 0.5, "keeps no busy time"),
     ],
 )
@@ -96,6 +96,6 @@ def test_doctor_and_watch_say_where_a_load_came_from(
     m.processes.spawn("game").open(m.gpu).load(render=share)
     findings = doctor(m, "--no-daemon")["findings"]
     (told,) = (f["text"] for f in findings if f["subject"] == "load")
-    assert words in told or (not share and "from the" in told)  # doctor wakes it
+    assert words in told
     watched = json.loads(m.run([paths.COMMAND, "watch", "--once", "--json"]).stdout)
     assert words in watched["gpus"][0]["load_origin"]

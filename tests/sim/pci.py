@@ -109,6 +109,7 @@ class Pci:
             self._tree.remove(self._virtfn(gpu))
         self.remove_function(gpu.pci_path)
 
+    @staticmethod
     def _virtfn(vf: Gpu) -> str:
         assert vf.physfn
         return f"{vf.physfn.pci_path}/virtfn{vf.physfn.vfs.index(vf)}"
