@@ -159,6 +159,7 @@ static enum igpu_origin add_counted(struct igpu_load_account *self,
           MOST_OF_THE_WORK * work_s;
   kind->is_unexplained =
       is_compared ? !kind->is_explained : self->obstacle > IGPU_CLIENTS_USABLE;
+  kind->never_rests |= kind->is_explained;
   kind->counted_ns = counts->read_ns;
   kind->uncompared_s += work_s;
   kind->is_confirmed = kind->clients.has_base = false;
@@ -167,8 +168,9 @@ static enum igpu_origin add_counted(struct igpu_load_account *self,
   return IGPU_ORIGIN_PMU;
 }
 
-/* A driver can leak a hold on a GT, whose time awake then tells nothing. The
- * events, where there are any, are asked first. */
+/* Another monitor can hold a GT out of C6, and a driver can leak a hold. Its
+ * time awake then tells nothing, until it rests or a new client comes. The
+ * events, where there are any, must first have agreed with the clients. */
 static void follow_leak(struct igpu_gt_kind *kind,
                         const struct igpu_slice *slice) {
   const struct igpu_clients_report *clients = slice->clients;
@@ -178,7 +180,8 @@ static void follow_leak(struct igpu_gt_kind *kind,
                        !clients->is_behind && !clients->work.has_active &&
                        !clients->work.has_newcomer;
   double most_s;
-  if (rest_s > NO_REST_S && !slice->follows_sleep)
+  if ((rest_s > NO_REST_S && !slice->follows_sleep) ||
+      clients->work.has_newcomer)
     kind->never_rests = false;
   else if (rest_s <= NO_REST_S && slice->active_s >= TELLING_SLICE_S &&
            is_idle &&

@@ -72,8 +72,9 @@ static void settle(struct igpu_engine_work *self,
   lag->pending = (struct igpu_pending){0};
 }
 
-/* An engine that shows more than all the time pending has worked before that,
- * as before the events were opened. Returns how many show any work. */
+/* The first count can bring work from before the events were opened, which
+ * shows as more than all the time pending. Returns how many engines show any
+ * work. */
 static unsigned date_work(struct igpu_gt_lag *lag,
                           const struct igpu_slice *slice, unsigned gt) {
   const struct igpu_engines *engines = &slice->events->engines;

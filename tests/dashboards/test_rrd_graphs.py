@@ -93,6 +93,7 @@ def test_the_legends_hold_the_scenarios_figures(folder, tmp_path):
 
 def test_the_recipe_for_a_months_energy(tmp_path):
     with Machine("b580") as m, Rrd(tmp_path) as rrd:
+        m.timers.are_punctual = False  # a day of looks would take a minute
         m.clock.step_wall_clock(-24 * 3600)
         m.gpu.load(compute=0.8)
         m.hwmon[m.gpu].energy["card"].watts = 100

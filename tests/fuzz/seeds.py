@@ -90,7 +90,7 @@ SEEDS: dict[str, list[str | bytes]] = {
         b"5,901,5001,-;[drm] a[42] context reset due to GPU hang\n DEVICE=+pci:0000:00:02.0\n",
     ],
     "status": [
-        "intel_gpu status 1, read at 7\ninterval_ns 1\nsettings 2\nuid 0\n"
+        "intel_gpu status 2, read at 7\ninterval_ns 1\nsettings 2\nuid 0\n"
         "capabilities 3\nroot_id 4\nplugin_id 5\nplugin /a.so\nconfig \n"
         "gpu 0000:03:00.0 13\nok sysfs \njust_failed sysfs why\nfailed pmu why\n"
     ],

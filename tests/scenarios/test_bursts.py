@@ -258,6 +258,17 @@ def test_a_gt_that_is_never_in_c6_is_no_proof_of_work(machine, version):
         assert m.gpu.pm.suspended
 
 
+def test_a_gt_that_another_monitor_holds_awake_keeps_its_load(machine):
+    m = make(machine, "b580", "7.2")
+    m.processes.spawn("ffmpeg").open(m.gpu).load(copy=0.3)
+    with Collectd(m, interval=2) as d:
+        d.step(10)
+        m.gpu.gts[0].forcewake += 1
+        d.step(2)
+        assert [r.series(m.gpu).get(MEAN) for r in d.steps(20)] == approx([30] * 20)
+        assert m.gpu.gts[0].forcewake == 1
+
+
 @pytest.mark.parametrize("version", ["6.12", "7.2"])
 def test_a_card_that_others_only_poll_is_seldom_woken(machine, version):
     m = make(machine, "b580", version)
