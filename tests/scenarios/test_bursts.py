@@ -264,8 +264,8 @@ def test_a_gt_that_another_monitor_holds_awake_keeps_its_load(machine):
     with Collectd(m, interval=2) as d:
         d.step(10)
         m.gpu.gts[0].forcewake += 1
-        d.step(2)
-        assert [r.series(m.gpu).get(MEAN) for r in d.steps(20)] == approx([30] * 20)
+        loads = [reading.series(m.gpu).get(MEAN) for reading in d.steps(30)]
+        assert [load for load in loads if load] == approx([30] * 29), loads
         assert m.gpu.gts[0].forcewake == 1
 
 

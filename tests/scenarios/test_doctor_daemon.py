@@ -343,6 +343,7 @@ def test_a_collectd_without_a_status_is_found_among_the_processes(
     Path(m.tree.real("/run/collectd-intel-gpu")).touch()
     with Collectd(m, load_plugin=False, extra=text) as d:
         edit(d, text, plugin_config())
+        m.timers.are_punctual = False
         m.clock.advance(10**8)  # it has not only just started
         report = doctor(m, "-c", d.folder / "collectd.conf")
     assert words in texts(report, level, "collectd")[0]
