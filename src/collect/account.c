@@ -9,10 +9,9 @@
 #define SHORTEST_WORK_S 0.002
 
 /* A GT has not been in C6 if residency, which counts milliseconds, has risen by
- * no more than the first of these in a slice of at least the second, which is
- * longer than a search for clients lasts. */
+ * no more than the first of these in a slice of at least the second. */
 #define NO_REST_S 0.005
-#define TELLING_SLICE_S 0.45
+#define TELLING_SLICE_S 0.05
 
 void igpu_account_init(struct igpu_load_account *self,
                        const struct igpu_device *device) {
@@ -73,8 +72,7 @@ bool igpu_account_needs_clients(const struct igpu_load_account *self,
     const struct igpu_gt_kind *kind = &self->kinds[i];
     if (is_counted(kind, slice)
             ? is_blank(kind, slice) && (ends_interval || !kind->is_confirmed)
-            : !has_rested(kind, slice) || kind->clients.has_job ||
-                  (ends_interval && kind->origins & 1U << IGPU_ORIGIN_CLIENTS))
+            : !has_rested(kind, slice) || kind->clients.has_job)
       return true;
   }
   return false;
@@ -103,10 +101,10 @@ static bool check_blank(struct igpu_gt_kind *kind,
     return false;
   double most_s;
   const double work_s = igpu_class_work_sum_s(&kind->clients, slice, &most_s);
-  const bool is_undated = clients->work.undated_classes & kind->clients.classes;
+
   const bool has_more = work_s > kind->uncompared_s + SHORTEST_WORK_S;
-  if (clients->obstacle == IGPU_CLIENTS_USABLE &&
-      ((kind->uncompared_s > 0 && has_more) || is_undated)) {
+  if (clients->obstacle == IGPU_CLIENTS_USABLE && kind->uncompared_s > 0 &&
+      has_more) {
     kind->unconfirmed_s += clients->work.has_active ? slice->active_s : 0;
     return false;
   }
@@ -205,10 +203,7 @@ static enum igpu_origin add_clients(struct igpu_gt_kind *kind,
                      IGPU_MAX(span_s, 1e-9);
   if (clients->has_job)
     kind->busy_share = 1;
-  for (enum igpu_class c = 0; c < IGPU_CLASS_COUNT; c++)
-    if (clients->classes & 1U << c && slice->clients->work.late_s[c] > 0)
-      kind->busy_share =
-          fmin(awake_s_of(kind, slice), span_s) / IGPU_MAX(span_s, 1e-9);
+
   kind->has_work = kind->busy_share > IGPU_IDLE_SHARE || kind->is_unexplained;
   kind->is_confirmed &= most_s == 0;
   if (kind->is_unexplained)
@@ -249,10 +244,8 @@ static enum igpu_origin add_uncounted(const struct igpu_load_account *self,
   const double awake_s = fmin(awake_s_of(kind, slice), slice->active_s);
   kind->clients.has_base =
       is_read ? !clients->work.has_active : kind->clients.has_base;
-  if (has_rested(kind, slice) && !kind->clients.has_job) {
-    kind->slight_s += self->obstacle > IGPU_CLIENTS_USABLE ? awake_s : 0;
+  if (has_rested(kind, slice) && !kind->clients.has_job)
     return IGPU_ORIGIN_ASLEEP;
-  }
   igpu_pending_add(&kind->clients.pending, awake_s, slice->past_share);
   kind->has_work = !isnan(awake_s_of(kind, slice));
   const bool has_obstacle = self->obstacle > IGPU_CLIENTS_USABLE;
@@ -300,10 +293,6 @@ static void end_unknown(struct igpu_gt_kind *kind,
   add_unknown(kind,
               kind->unconfirmed_s + open->active_s * (1 - open->past_share),
               IGPU_GAP_UNREAD);
-  if (!igpu_gt_rested(kind->slight_s, 2 * kind->span_s)) {
-    add_unknown(kind, kind->span_s, IGPU_GAP_OBSTACLE);
-    kind->is_unexplained = true;
-  }
 }
 
 static void end_kind(struct igpu_load_account *self, struct igpu_gt_kind *kind,
@@ -332,8 +321,7 @@ static void end_kind(struct igpu_load_account *self, struct igpu_gt_kind *kind,
   work->has_gap |= !is_known;
   work->gap = is_known ? work->gap : kind->gap;
   clients->start_ns = open->end_ns;
-  kind->span_s = kind->unknown_s = kind->slight_s = kind->unconfirmed_s =
-      clients->unknown_s = 0;
+  kind->span_s = kind->unknown_s = kind->unconfirmed_s = clients->unknown_s = 0;
   kind->origins = 0;
 }
 

@@ -31,7 +31,6 @@ struct igpu_gt_kind {
 
   /* Of the interval. */
   double span_s, unknown_s;
-  double slight_s;  /* awake, though too little to tell from our own reads */
   unsigned origins; /* a mask */
   enum igpu_gap gap;
 

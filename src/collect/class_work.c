@@ -69,8 +69,8 @@ static void date_jobs(struct igpu_class_work *self, unsigned newcomers,
 }
 
 /* A job keeps its GT awake. So a silent client has one if the GT has not rested
- * since it fell silent, and may have one if nothing else explains the time
- * awake or the GT is awake throughout. */
+ * since it fell silent, and may have one if the others explain little of a
+ * slice without rest. */
 static bool find_jobs(struct igpu_class_work *self,
                       const struct igpu_slice *slice, double awake_s) {
   const struct igpu_client_work *work = &slice->clients->work;
@@ -91,8 +91,7 @@ static bool find_jobs(struct igpu_class_work *self,
       newcomers |= 1U << c;
     self->jobs[c].seen = runs ? *job : (struct igpu_silent_job){0};
     count += runs;
-    has_job |= runs || (is_silent &&
-                        (work_s == 0 || (!has_rested && work_s < awake_s / 2)));
+    has_job |= runs || (is_silent && !has_rested && work_s < awake_s / 2);
   }
   date_jobs(self, newcomers, count == 1 && !isnan(awake_s) ? work_s : INFINITY);
   return has_job;
@@ -166,8 +165,7 @@ void igpu_class_work_add(struct igpu_class_work *self,
   take_work(self, slice, watched_s);
   take_late_work(self, &slice->clients->work, since_ns);
   self->shown_s += assume_leavers(self, slice, awake_s);
-  if (self->has_job && slice->clients->work.lost_job)
-    igpu_class_work_give_up(self);
+
   self->has_job = find_jobs(self, slice, awake_s);
   if (!self->has_job)
     settle(self, slice, awake_s);

@@ -40,16 +40,14 @@ static double most_shown_s(const struct igpu_engine_work *self,
   return most_s;
 }
 
-/* All of a GT's counters are brought up to date together, so one that explains
- * all the time awake vouches for the rest. */
+/* A read of a GT that is awake brings all its counters up to date. */
 static void settle(struct igpu_engine_work *self,
                    const struct igpu_slice *slice, unsigned gt) {
   const struct igpu_engines *engines = &slice->events->engines;
   struct igpu_gt_lag *lag = &self->gts[gt];
   const double pending_s = lag->pending.all_s;
-  const double shown_s = most_shown_s(self, slice->device, engines, gt);
-  const bool is_current = slice->awake_gts & 1U << gt ||
-                          (shown_s > 0 && shown_s + SHORTEST_S > pending_s);
+
+  const bool is_current = slice->awake_gts & 1U << gt;
   if (slice->awake_s[gt] > 2 * SHORTEST_S) {
     if (!(slice->awake_gts & 1U << gt) ||
         self->awake_ns + IGPU_NS_PER_S / 10 < slice->counts->since_ns)

@@ -69,22 +69,19 @@ static void note_work(struct igpu_evidence *self, bool has_work,
     igpu_sleep_note_work(&self->sleep);
 }
 
-/* Time awake that nothing explains passes for work, unless it is all the time
- * on xe: that may be a hold which the driver leaks whenever it is resumed.
- * Where no time was measured, a GT that is awake now is the sign. */
+/* Where no time was measured, a GT that is awake now is the sign. */
 static bool shows_work(const struct igpu_evidence *self,
                        const struct igpu_slice *slice) {
-  const bool may_leak = slice->device->driver->pmu->holds_awake;
+
   bool shows = false;
   for (unsigned i = 0; i < self->account.kind_count; i++) {
     const struct igpu_gt_kind *kind = &self->account.kinds[i];
     const unsigned gts = kind->clients.gts;
     const double awake_s = igpu_slice_awake_s(slice, gts);
-    const bool is_doubtful =
-        may_leak && kind->busy_share == 0 && awake_s > 0.99 * slice->active_s;
-    shows |= (kind->has_work && !is_doubtful) ||
-             ((isnan(awake_s) || slice->active_s == 0) &&
-              self->residency.awake_gts & gts & ~slice->held_gts);
+
+    shows |=
+        kind->has_work || ((isnan(awake_s) || slice->active_s == 0) &&
+                           self->residency.awake_gts & gts & ~slice->held_gts);
   }
   return shows;
 }
@@ -140,8 +137,6 @@ static void end_gts(struct igpu_evidence *self, double unread_s) {
     if (isnan(idle) && !sums->was_held && self->clocks.gts & 1U << gt) {
       interval->actual_hz.of[gt] = self->clocks.actual_hz.of[gt];
       interval->requested_hz.of[gt] = self->clocks.requested_hz.of[gt];
-    } else if (isnan(idle) && interval->power == IGPU_POWER_SUSPENDED) {
-      interval->actual_hz.of[gt] = interval->requested_hz.of[gt] = 0;
     }
     *sums = (struct igpu_gt_sums){0};
   }
@@ -155,7 +150,6 @@ static void end_interval(struct igpu_evidence *self) {
   const struct igpu_slice open = igpu_evidence_slice(self);
   igpu_account_end_interval(&self->account, &open, &interval->work,
                             &self->totals);
-  interval->power = self->power.power;
   interval->span_s = sleep->asleep_s + sleep->awake_s;
   interval->awake_s = sleep->awake_s;
   interval->slept_through = sleep->asleep_s > 0 && sleep->awake_s == 0;
@@ -185,7 +179,7 @@ void igpu_evidence_end_slice(struct igpu_evidence *self, bool ends_interval) {
   }
   if (ends_interval)
     end_interval(self);
-  self->fresh &= ~(unsigned)LOOKS;
+  self->fresh &= ~(LOOKS | 1U << IGPU_REPORT_POWER);
   self->residency = (struct igpu_residency_report){0};
   self->pmu.counts = (struct igpu_pmu_counts){0};
   self->clocks.gts = 0;

@@ -14,7 +14,6 @@
 struct igpu_interval {
   struct igpu_interval_work work;
   enum igpu_load load;
-  enum igpu_power power; /* at its end, before we read anything */
   double span_s, awake_s, held_s;
   bool slept_through;
   struct igpu_gt_values idle_percent, actual_hz, requested_hz;

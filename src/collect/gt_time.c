@@ -28,7 +28,7 @@ void igpu_gt_time_measure(const struct igpu_gt_time *self,
       slice->awake_s[gt] = counts->awake_s[gt];
     else if (slice->active_s == 0)
       slice->awake_s[gt] = 0;
-    else if (slice->held_gts & 1U << gt || self->is_skipping || isnan(read_s))
+    else if (slice->held_gts & 1U << gt || isnan(read_s))
       slice->awake_s[gt] = NAN;
     else
       slice->awake_s[gt] = IGPU_MIN(read_s, slice->active_s);

@@ -58,10 +58,8 @@ static unsigned gts_to_sample(const struct igpu_evidence *self,
     const bool is_due =
         !sums->has_sample ||
         slice->end_ns - self->gt_time.sampled_ns[gt] >= SAMPLE_GAP_NS;
-    const bool lacks_mean = ends_interval && !(slice->held_gts & 1U << gt) &&
-                            (!self->slice_ns || sums->unmeasured_s > 0 ||
-                             isnan(slice->awake_s[gt]));
-    if (lacks_mean || (slice->awake_gts & 1U << gt && is_due))
+    if ((ends_interval && !self->slice_ns) ||
+        (slice->awake_gts & 1U << gt && is_due))
       gts |= 1U << gt;
   }
   return gts;
@@ -168,13 +166,16 @@ bool igpu_plan_look(struct igpu_evidence *self, enum igpu_report_kind kind,
     igpu_evidence_file(
         self, kind,
         &(struct igpu_power_report){.power = IGPU_POWER_AWAKE,
-                                    .autosuspend_s = self->sleep.autosuspend_s},
+                                    .autosuspend_s = self->sleep.autosuspend_s,
+                                    .has_console = self->power.has_console},
         self->read_number, true);
     return false;
   }
-  if (ends_interval && !igpu_evidence_has(self, IGPU_REPORT_POWER))
-    igpu_evidence_file(self, IGPU_REPORT_POWER, &(struct igpu_power_report){0},
-                       self->read_number, true);
+  if (!igpu_evidence_has(self, IGPU_REPORT_POWER))
+    igpu_evidence_file(
+        self, IGPU_REPORT_POWER,
+        &(struct igpu_power_report){.has_console = self->power.has_console},
+        self->read_number, true);
   if (!ends_interval && is_suspended(self) &&
       igpu_sleep_active_s(&self->sleep) == 0)
     return false;
@@ -185,7 +186,7 @@ bool igpu_plan_look(struct igpu_evidence *self, enum igpu_report_kind kind,
   if (look->gts && look->may_wake &&
       (kind == IGPU_REPORT_RESIDENCY ||
        (kind == IGPU_REPORT_CLIENTS && driver->fdinfo_wakes))) {
-    self->sleep.was_used |= !ends_interval;
+
     igpu_sleep_note_touch(&self->sleep);
   }
   return look->gts || (kind == IGPU_REPORT_PMU && ends_interval);
@@ -196,7 +197,7 @@ struct igpu_look igpu_plan_next(const struct igpu_evidence *self) {
   const bool is_free =
       !device->driver->pmu->holds_awake || igpu_evidence_streams(self);
   unsigned gts = is_free ? igpu_all_gts(device) : self->pace.event_gts;
-  if (self->faults.is_wedged || (!is_free && is_suspended(self)))
+  if (self->faults.is_wedged)
     gts = 0;
   return (struct igpu_look){.gts = gts,
                             .may_wake = self->may_wake,
@@ -207,6 +208,7 @@ struct igpu_look igpu_plan_next(const struct igpu_evidence *self) {
 void igpu_plan_sensors(struct igpu_evidence *self) {
   self->may_wake |=
       !is_suspended(self) && self->interval.load == IGPU_LOAD_BUSY;
+
   if (!self->may_wake)
     return;
   plan_memory(self);

@@ -50,29 +50,21 @@ static void end_wake(struct igpu_sleep *self) {
   self->is_poll = self->is_new = false;
 }
 
-static bool is_poll_period(double seconds) {
-  return seconds >= SOONEST_POLL_S && seconds <= LATEST_POLL_S;
-}
-
-/* Our own wakes shorten a sleep, and may not move the next poll. After work,
- * one wake is read whenever it comes, since work can have that rhythm too. */
-static void begin_wake(struct igpu_sleep *self, uint64_t began_ns,
-                       uint64_t woke_all_ns) {
+/* Work can come in a poll's rhythm too, so the first such wake is read. */
+static void begin_wake(struct igpu_sleep *self, uint64_t woke_all_ns) {
   if (woke_all_ns && woke_all_ns + SAMPLER_START_NS >= self->until_ns) {
     self->is_poll = true;
     self->poll_s = igpu_seconds(SAMPLER_START_NS);
     self->ours_s = self->autosuspend_s + self->poll_s;
     return;
   }
-  if (!self->woken_ns)
-    self->poll_s = LONGEST_PROBE_S;
-  self->is_poll = self->woken_ns && !self->had_work &&
-                  (is_poll_period(self->slept_s) ||
-                   is_poll_period(igpu_seconds(began_ns - self->woken_ns)));
+
+  const bool is_in_rhythm =
+      self->slept_s >= SOONEST_POLL_S && self->slept_s <= LATEST_POLL_S;
+  self->is_poll = is_in_rhythm && self->was_like_poll;
   self->is_new = !self->is_poll;
   self->was_used |= self->is_new;
-  self->had_work = false;
-  self->woken_ns = began_ns;
+  self->was_like_poll = is_in_rhythm;
 }
 
 void igpu_sleep_follow(struct igpu_sleep *self,
@@ -103,7 +95,7 @@ void igpu_sleep_follow(struct igpu_sleep *self,
     self->slept_s += report->asleep_s;
     /* Less than the delay is no wake, but the end of suspending. */
     if (is_awake || awake_s >= self->autosuspend_s)
-      begin_wake(self, now_ns - (uint64_t)(awake_s * 1e9), woke_all_ns);
+      begin_wake(self, woke_all_ns);
     else
       awake_s = 0;
   }
@@ -124,7 +116,8 @@ void igpu_sleep_note_touch(struct igpu_sleep *self) {
 
 void igpu_sleep_note_work(struct igpu_sleep *self) {
   self->unused_s = 0;
-  self->had_work = self->was_used = true;
+  self->was_like_poll = false;
+  self->was_used = true;
   self->is_poll = false;
 }
 

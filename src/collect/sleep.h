@@ -17,14 +17,14 @@ struct igpu_sleep {
   double autosuspend_s; /* 0 if the GPU never suspends */
   uint64_t until_ns;    /* the time that has been followed */
 
-  uint64_t woken_ns; /* when others began the last wake, or 0 */
-  double slept_s;    /* before this wake, or so far */
-  double unused_s;   /* in this wake, since the last use that we know of */
-  double ours_s;     /* what is left of the delay that our last touch began */
-  double poll_s;     /* by which the kernel's last poll outlasted the delay */
-  bool is_poll;  /* this wake is taken for the kernel's probe of connectors */
-  bool is_new;   /* others began this wake, and it has not been touched */
-  bool had_work; /* since others last began one */
+  double slept_s;  /* before this wake, or so far */
+  double unused_s; /* in this wake, since the last use that we know of */
+  double ours_s;   /* what is left of the delay that our last touch began */
+  double poll_s;   /* by which the kernel's last poll outlasted the delay */
+  bool is_poll;    /* this wake is taken for the kernel's probe of connectors */
+  bool is_new;     /* others began this wake, and it has not been touched */
+  bool
+      was_like_poll; /* the last wake came in that rhythm, and showed no work */
 
   double unread_s; /* out of suspend, and in no slice yet */
 

@@ -15,8 +15,8 @@ enum igpu_pass {
   IGPU_PASS_CLOSE
 };
 
-/* A slot belongs to the thread that runs its step. While `has_values`, it
- * belongs to the collector. */
+/* A slot belongs to the thread that runs its step. During a read, one that
+ * `has_values` belongs to the collector. */
 struct igpu_source_row {
   struct igpu_slot slot;
   unsigned epoch; /* that the slot is for */

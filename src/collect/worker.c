@@ -71,39 +71,16 @@ static void run_row(struct igpu_worker *self, size_t index) {
   struct igpu_source_row *row = step->row;
   const enum igpu_pass pass = self->pass;
   follow_restart(self, row);
-  if ((pass == IGPU_PASS_OPEN || pass == IGPU_PASS_READ) &&
+  if (self->is_present && (pass == IGPU_PASS_OPEN || pass == IGPU_PASS_READ) &&
       (!self->may_use || (index == 0 && !self->use.is_marked)))
     begin_use(self);
   const bool is_too_soon =
       pass == IGPU_PASS_READ && row->ended_ns &&
       igpu_now_ns() - row->ended_ns < self->gpu.timing.shortest_span_ns;
-  if (self->may_use && row->epoch == self->steps.epoch && !is_too_soon)
+  if (self->may_use && pass != IGPU_PASS_CLOSE &&
+      row->epoch == self->steps.epoch && !is_too_soon)
     igpu_steps_run(&self->steps, step, pass);
   follow_restart(self, row);
-}
-
-static void run_task(void *context, size_t index) {
-  struct igpu_worker *self = context;
-  const struct igpu_step *step = &self->steps.steps[index];
-  struct igpu_source_row *row = step->row;
-  if (!row) {
-    if (self->may_use)
-      igpu_steps_run(&self->steps, step, self->pass);
-    return;
-  }
-  if (row->is_busy) {
-    row->owes_read |=
-        step->kind == IGPU_STEP_READ && self->pass == IGPU_PASS_READ;
-    return;
-  }
-  if (row->has_values && self->pass != IGPU_PASS_CLOSE)
-    return;
-  row->is_busy = true;
-  row->step = index;
-  run_row(self, index);
-  row->is_busy = false;
-  if (!self->is_present)
-    end_use(self);
 }
 
 /* Looks begin after the first read of an epoch. */
@@ -120,6 +97,34 @@ static void plan_look(struct igpu_worker *self) {
   igpu_timer_set(&self->timer, self->awaits_peek ? 0 : at_ns);
   if (self->awaits_peek)
     igpu_timer_set(self->shared_timer, at_ns);
+}
+
+static void run_task(void *context, size_t index) {
+  struct igpu_worker *self = context;
+  const struct igpu_step *step = &self->steps.steps[index];
+  struct igpu_source_row *row = step->row;
+  if (!row) {
+    if (self->may_use)
+      igpu_steps_run(&self->steps, step, self->pass);
+    return;
+  }
+  if (row->is_busy) {
+    row->owes_read |=
+        step->kind == IGPU_STEP_READ && self->pass == IGPU_PASS_READ;
+    return;
+  }
+  if (row->has_values && self->pass != IGPU_PASS_CLOSE &&
+      (self->is_reading || step->kind == IGPU_STEP_READ))
+    return;
+  row->is_busy = true;
+  row->step = index;
+  run_row(self, index);
+  row->is_busy = false;
+  if (step->kind == IGPU_STEP_LOOK && self->pass == IGPU_PASS_READ &&
+      !self->is_reading)
+    plan_look(self); /* it was late, and has held up the looks */
+  if (!self->is_present)
+    end_use(self);
 }
 
 static void run_steps(struct igpu_worker *self, size_t count) {

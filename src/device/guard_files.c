@@ -38,9 +38,7 @@ static int find_sysfs(const char **root, struct igpu_error *error) {
 static int explain(int code, const char *path, struct igpu_error *error) {
   if (code == -ENOENT)
     return igpu_fail(error, -EBUSY,
-                     "%s has just gone, so the GPU or its driver is being "
-                     "removed",
-                     path);
+                     "%s has just gone, so the GPU is being removed", path);
   const char *remedy = "see the kernel log";
   if (code == -EACCES || code == -EPERM)
     remedy = "grant CAP_DAC_READ_SEARCH, and allow that in any security module";
@@ -132,6 +130,9 @@ int igpu_guard_files_find(struct igpu_guard_files *files,
   snprintf(driver, sizeof driver, "%s/bus/pci/drivers/%s", root,
            device->driver->name);
   code = add(files, driver, "unbind", false, error);
+  if (code == -EBUSY)
+    return igpu_fail(error, -ENOTSUP, "%s/unbind is missing; mount all of /sys",
+                     driver);
   if (code == 0)
     code = add_functions(files, root, device, error);
   return code < 0 ? code : add_settings(files, root, device, error);

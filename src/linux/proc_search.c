@@ -105,8 +105,11 @@ static void *run(void *argument) {
   return NULL;
 }
 
-static int start_round(struct igpu_proc_search *search, uint64_t since_ns) {
-  if (search->asked_round && since_ns <= search->asked_ns)
+/* One that has only just begun will do, and is not taken for stalled. */
+static int start_round(struct igpu_proc_search *search,
+                       const struct igpu_proc_query *query) {
+  if ((search->asked_round && query->since_ns <= search->asked_ns) ||
+      (search->busy && igpu_now_ns() - search->asked_ns < query->timeout_ns))
     return 0;
   const int code =
       search->has_thread ? 0 : igpu_thread_start(&search->thread, run, search);
@@ -166,7 +169,7 @@ int igpu_proc_search_find(struct igpu_proc_search *search,
   fds->count = 0;
   pthread_mutex_lock(&search->lock);
   const uint64_t last_round = search->asked_round;
-  int code = start_round(search, query->since_ns);
+  int code = start_round(search, query);
   const uint64_t round = search->asked_round;
   for (int late = 0; !late && search->busy && search->round == round;)
     late = pthread_cond_timedwait(&search->changed, &search->lock, &deadline);

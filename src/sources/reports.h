@@ -45,8 +45,7 @@ struct igpu_power_report {
   /* Since the last report that had a time. */
   enum { IGPU_ASLEEP_IN_PART, IGPU_ASLEEP_THROUGHOUT, IGPU_ASLEEP_UNREAD } when;
   double asleep_s;
-  /* These two only at the end of an interval. */
-  bool is_off; /* in D3cold, which empties its memory */
+  bool is_off; /* in D3cold, which empties its memory; at an interval's end */
   bool has_console;
 };
 
@@ -130,7 +129,7 @@ struct igpu_client_work {
   double left_share[IGPU_CLASS_COUNT]; /* the last rate of those that went */
   /* By the class that the client last worked on; the last is for none. */
   struct igpu_silent_job jobs[IGPU_CLASS_COUNT + 1];
-  bool has_newcomer, has_active, lost_job;
+  bool has_newcomer, has_active;
 };
 
 /* The clients' use in the interval, for the split of its energy. */

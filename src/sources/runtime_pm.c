@@ -19,6 +19,7 @@ struct reading {
 struct runtime_pm {
   struct reading slice, interval; /* at their starts */
   double autosuspend_s;
+  bool has_console;
 };
 
 /* 0 if runtime suspend is turned off. Where in doubt, it is on. */
@@ -123,9 +124,10 @@ static int measure(const struct igpu_call *call, bool is_suspended) {
 
 /* A GPU that is suspending counts as suspended: a read would call it back. */
 static enum igpu_result look_at_power(const struct igpu_call *call) {
-  const struct runtime_pm *pm = call->state;
+  struct runtime_pm *pm = call->state;
   const char *folder = call->gpu->device.pci_path;
   struct igpu_power_report *report = call->report;
+  report->has_console = pm->has_console;
   if (!call->look->ends_interval && sleeps_on(call)) {
     report->power = IGPU_POWER_SUSPENDED;
     report->when = IGPU_ASLEEP_UNREAD;
@@ -145,7 +147,8 @@ static enum igpu_result look_at_power(const struct igpu_call *call) {
   report->autosuspend_s = pm->autosuspend_s;
   /* A framebuffer is made only once a screen is connected. */
   if (call->look->ends_interval && report->when != IGPU_ASLEEP_THROUGHOUT)
-    report->has_console = igpu_file_exists(NULL, "%s/graphics", folder) != 0;
+    report->has_console = pm->has_console =
+        igpu_file_exists(NULL, "%s/graphics", folder) != 0;
   return igpu_result_of(code);
 }
 

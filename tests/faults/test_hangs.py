@@ -333,3 +333,20 @@ def test_collectd_ends_within_two_seconds_whatever_hangs(machine, way, record_pr
     assert seconds_waited_by_collectd(m) < 1.9
     record_property("exit_seconds", d.exit_seconds)
     m.wait_for(lambda: not samplers(m))
+
+
+def test_looks_go_on_after_one_that_was_late(machine):
+    m = staged(machine, 1, kernel={"version": "6.12"})
+    with Collectd(m, NO_SAMPLER, 10) as d:
+        d.step(2)
+        m.advance(9.99)
+        gate = m.activity.block(*CALLS["fdinfo"](m, m.gpu))
+        m.clock.patience = 2
+        d.step()
+        m.clock.patience = 20
+        gate.open()
+        m.wait_for(lambda: not gate.waiting and sleeps(d.pid))
+        visitor = m.processes.spawn("visitor")
+        visitor.open(m.gpu).load(render=0.4)
+        m.clock.after(5, visitor.exit)
+        assert d.step().series(m.gpu)["percent/busy-render"] == approx(20, abs=3)

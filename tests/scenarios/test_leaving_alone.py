@@ -119,3 +119,56 @@ def test_work_that_ends_between_two_reads_is_charged_without_a_wake(machine):
         assert m.gpu.pm.suspended and not m.gpu.pm.wakeups
     assert (pod[RENDER], pod["duration/busy_total-render"]) == approx((30, 23))
     assert pod["memory/resident-vram"] == GIB and VRAM in d.last.series(m.gpu)
+
+
+def test_a_foreign_wake_does_not_light_the_console(machine):
+    m = machine("b580")
+    m.drm.add_console(m.gpu)
+    process = m.processes.spawn("pod")
+    process.open(m.gpu).load(render=0.8)
+    with Collectd(m) as d:
+        d.step(2)
+        process.exit()
+        m.vram[m.gpu][0].used = GIB
+        assert d.step(3).series(m.gpu)[VRAM] == GIB
+        restores = m.drm.console_restores[m.gpu]
+        for _ in range(4):
+            m.advance(3.5)
+            m.gpu.pm.wake("lspci", counted=False)
+            d.step()
+        assert m.drm.console_restores[m.gpu] == restores
+
+
+def test_vram_is_not_repeated_beside_a_console_if_clients_may_be_hidden(machine):
+    m = machine(gpus=[{"model": "b580", "power_control": "on"}])
+    m.drm.add_console(m.gpu)
+    m.processes.hide_all("namespace")
+    with Collectd(m) as d:
+        assert VRAM not in d.step(4).series(m.gpu)
+
+
+def test_memory_is_not_read_in_every_pause_of_the_work(machine):
+    m = machine("b580")
+    m.processes.spawn("pod").open(m.gpu).load_in_bursts("render", 0.4, 2)
+    with Collectd(m) as d:
+        d.step(2)
+        m.activity.trace()
+        m.activity.clear()
+        d.step()
+        assert len(m.activity.find("open", "/dev/dri/renderD*")) == 1
+
+
+@pytest.mark.parametrize("cause", ["held awake", "hidden clients", "stream"])
+def test_clients_that_can_tell_nothing_new_are_read_once_an_interval(machine, cause):
+    m = machine(gpus=["b580" if cause == "stream" else "a770"])
+    client = m.processes.spawn("pod").open(m.gpu)
+    m.gpu.gts[0].forcewake += cause == "held awake"
+    client.load(render=0.2 * (cause != "held awake"), video=0.2 * (cause == "stream"))
+    if cause == "hidden clients":
+        m.kernel.seccomp = True
+        m.processes.hide_all("namespace")
+    with Collectd(m, 'MetricGroup "ComputeBasic"' * (cause == "stream")) as d:
+        d.step(3)
+        before = client.reads
+        d.step(2)
+        assert client.reads - before <= 2

@@ -99,3 +99,10 @@ def test_doctor_and_watch_say_where_a_load_came_from(
     assert words in told or (not share and "from the PMU" in told)  # it streams
     watched = json.loads(m.run([paths.COMMAND, "watch", "--once", "--json"]).stdout)
     assert words in watched["gpus"][0]["load_origin"]
+
+
+def test_a_short_interval_has_a_sample_of_the_clocks_too(machine):
+    m = machine(gpus=["tiger-lake"])
+    m.gpu.load(render=1)
+    with Collectd(m, interval=0.5) as d:
+        assert all("frequency/actual-graphics" in r.series(m.gpu) for r in d.steps(6))

@@ -83,6 +83,5 @@ void igpu_slice_meter_leave(struct igpu_slice_meter *meter,
     sum->left_share[c] += meter->share[c];
     meter->share[c] = 0;
   }
-  sum->lost_job |= meter->job.since_ns != 0;
   meter->job.since_ns = 0;
 }

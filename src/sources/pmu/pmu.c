@@ -9,6 +9,7 @@
 #include "sources/pmu/events.h"
 
 #include <errno.h>
+#include <math.h>
 #include <string.h>
 
 /* The events of waits cost a timer, and are closed this long after the work. */
@@ -76,8 +77,9 @@ static void end_interval(const struct igpu_call *call) {
   igpu_sink_put(call->sink, IGPU_DEVICE, IGPU_SERIES_INTERRUPTS, NULL,
                 sums->interrupts / sums->open_s);
   details->waits = self->waits;
-  details->waits.is_counted =
-      pmu->device->driver->pmu->has_waits && !self->events.waits.pmu.left_out;
+  details->waits.is_counted = pmu->group.count > 0 &&
+                              pmu->device->driver->pmu->has_waits &&
+                              !self->events.waits.pmu.left_out;
   if (sums->function_s && !pmu->left_out &&
       (sums->counts_guests || sums->open_s == 0))
     details->function_count = pmu->function_count;
@@ -141,6 +143,8 @@ static enum igpu_result open_load(const struct igpu_call *call) {
   const int function_count = pmu->function_count;
   const enum igpu_result result =
       igpu_events_open(events, &events->load, call->look->gts, call);
+  if (self->read_ns)
+    self->waits.missed_s = INFINITY;
   self->read_ns = igpu_now_ns();
   if (pmu->function_count != function_count)
     forget_functions(&self->sums);

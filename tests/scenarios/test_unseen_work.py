@@ -1,0 +1,195 @@
+"""Work that no look meets is counted all the same, or its interval is a gap."""
+
+import pytest
+from harness import Collectd
+from pytest import approx
+
+RENDER, TOTAL = "percent/busy-render", "duration/busy_total-render"
+OLD_XE = {"gpus": ["b580"], "kernel": {"version": "6.12"}}
+
+
+def client_of(m, name="game"):
+    return m.processes.spawn(name).open(m.gpu)
+
+
+def visit(m, seconds, name="render"):
+    process = m.processes.spawn("visitor")
+    process.open(m.gpu).load(**{name: 1})
+    m.clock.after(seconds, process.exit)
+
+
+def test_xe_is_woken_for_work_that_no_look_has_met(machine):
+    m = machine(**OLD_XE)
+    m.timers.are_punctual = False
+    client = client_of(m).load(render=0.5)
+    with Collectd(m) as d:
+        d.step(2)
+        m.clock.after(4, client.idle)
+        assert d.step().series(m.gpu)[RENDER] == approx(20)
+
+
+@pytest.mark.parametrize("seconds", [0.5, 1.5])
+def test_work_during_a_poll_of_connectors_is_not_taken_for_it(machine, seconds):
+    gpu = {"model": "a770", "power_control": "auto"}
+    m = machine(gpus=[gpu], kernel={"version": "6.12", "seccomp": True})
+    m.drm.poll_connectors(m.gpu)
+    client = client_of(m)
+    with Collectd(m) as d:
+        d.step(12)
+        jobs = [seconds]
+
+        def work():
+            client.load(render=1)
+            m.clock.after(seconds, client.idle)
+
+        def work_at_the_next_poll():
+            if not m.gpu.pm.suspended and jobs:
+                m.clock.after(jobs.pop() / 10, work)
+
+        m.gpu.pm.on_change.append(work_at_the_next_poll)
+        loads = [reading.series(m.gpu).get(RENDER) for reading in d.steps(6)]
+    assert None in loads or sum(loads) == approx(10 * seconds)
+
+
+def test_work_after_a_sleep_as_long_as_a_polls_is_no_poll(machine):
+    m = machine("b580")
+    client = client_of(m)
+    with Collectd(m, interval=1) as d:
+        m.clock.after(2.5, lambda: m.gpu.pm.wake("lspci", counted=False))
+        d.step_until(lambda _: not m.gpu.pm.suspended)
+        d.step_until(lambda _: m.gpu.pm.suspended)
+        m.clock.after(10.05, lambda: client.load(render=1))
+        assert d.step(11).series(m.gpu)[RENDER] == approx(95)
+
+
+@pytest.mark.parametrize("period", [0.05, 0.25, 0.9])
+def test_light_work_has_its_load_on_a_gt_whose_hold_has_leaked(machine, period):
+    m = machine(**OLD_XE)
+    client = client_of(m)
+
+    def leak_on_resume():
+        m.gpu.gts[0].forcewake = int(not m.gpu.pm.suspended)
+
+    def job():
+        client.start_long_job("render")
+        m.clock.after(period / 5, client.idle)
+        m.clock.after(period, job)
+
+    m.gpu.pm.on_change.append(leak_on_resume)
+    with Collectd(m, interval=3) as d:
+        m.clock.after(4.3, job)
+        loads = [reading.series(m.gpu).get(RENDER) for reading in d.steps(22)][2:]
+    assert loads == [approx(20, abs=3 + 7 * period)] * 20
+
+
+def test_a_job_from_before_the_start_brings_none_of_its_past(machine):
+    m = machine(**OLD_XE)
+    client = client_of(m)
+    client.start_long_job("render")
+    m.advance(100)
+    with Collectd(m) as d:
+        m.clock.after(15, client.idle)
+        assert d.step(3).series(m.gpu)[TOTAL] == approx(15, rel=0.02)
+
+
+def test_a_long_job_beside_slight_work_is_no_idle_gpu(machine):
+    m = machine(gpus=["flex-170"], kernel={"seccomp": True})
+    client = client_of(m)
+    client_of(m, "clock").load(copy=0.01)
+    with Collectd(m) as d:
+        d.step(2)
+        m.advance(7.05)
+        client.start_long_job("render")
+        assert [r.series(m.gpu).get(RENDER) for r in d.steps(3)] == [None] * 3
+
+
+def test_a_long_job_counts_though_its_program_ends_soon_after(machine):
+    m = machine(**OLD_XE)
+    process = m.processes.spawn("train")
+    client = process.open(m.gpu)
+    with Collectd(m) as d:
+        d.step()
+        client.start_long_job("render")
+        m.clock.after(73.3, client.idle)
+        m.clock.after(73.55, process.exit)
+        assert d.step(9).series(m.gpu)[TOTAL] == approx(73.3)
+
+
+def test_a_client_that_lives_between_two_looks_makes_a_gap(machine):
+    m = machine(**OLD_XE)
+    client_of(m).load(render=0.02)
+    with Collectd(m) as d:
+        assert d.step(3).series(m.gpu)[RENDER] == approx(2)
+        m.clock.after(2.8, lambda: visit(m, 0.8))
+        assert RENDER not in d.step().series(m.gpu)
+
+
+def test_a_visitor_beside_long_work_is_followed_closely(machine):
+    m = machine(**OLD_XE)
+    client_of(m).load(copy=0.5)
+    with Collectd(m) as d:
+        d.step(7)
+        m.clock.after(1, lambda: visit(m, 5.4))
+        assert 5.15 <= d.step(2).series(m.gpu)[TOTAL] <= 5.4
+
+
+def test_short_lived_clients_show_on_a_gt_that_was_held_awake(machine):
+    m = machine(gpus=[{"model": "b580", "power_control": "on"}])
+    m.gpu.gts[0].forcewake += 1
+    with Collectd(m) as d:
+        d.step(4)
+        for n in range(120):
+            m.clock.after(n / 4, lambda: visit(m, 0.25))
+        assert d.step(2).series(m.gpu)[RENDER] == approx(100)
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_old_work_that_i915_shows_late_goes_to_no_later_interval(machine, restarts):
+    m = machine(gpus=["n100"], kernel={"version": "6.12"})
+    m.timers.are_punctual = False
+    client = client_of(m)
+
+    def work_unseen():
+        for start in (1, 3):  # the first park brings the counters up to date
+            m.clock.after(start, lambda: client.load(video=1))
+            m.clock.after(start * 2, client.idle)
+
+    if restarts:
+        work_unseen()
+    m.advance(7)
+    with Collectd(m) as d:
+        if not restarts:
+            work_unseen()
+            d.step()
+        m.clock.after(8, lambda: client.load(render=1))
+        assert d.step().series(m.gpu).get("percent/busy-video") in (None, 0)
+
+
+def test_bursts_cannot_hide_in_the_rhythm_of_the_looks(machine):
+    m = machine(gpus=["n100"], kernel={"version": "6.12"})
+    with Collectd(m) as d:
+        m.advance(0.02)
+        m.gpu.load_in_bursts("render", 0.2, 0.0375, count=1100)
+        loads = [reading.series(m.gpu).get(RENDER) for reading in d.steps(4)]
+    assert loads == approx([20] * 4, abs=1)
+
+
+def test_c6_time_that_stands_still_in_a_suspend_is_no_work(machine):
+    m = machine(**OLD_XE)
+    client = client_of(m).load(render=0.5)
+    with Collectd(m) as d:
+        d.step()
+        client.idle()
+        d.step(2)
+        m.advance(2)
+        for gt in m.gpu.gts:
+            gt.idle_ns -= m.gpu.pm.suspended_ns
+        client.load(render=0.5)
+        assert d.step().series(m.gpu)["percent/idle-graphics"] == approx(60, abs=0.1)
+
+
+def test_engines_of_xe_have_their_series_under_little_load_if_asked_for(machine):
+    m = machine("b580")
+    client_of(m).load(video=0.1)
+    with Collectd(m, "ReportByEngine true") as d:
+        assert d.step(4).series(m.gpu)["percent/engine-vcs0"] == approx(10)
