@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import json
 import os
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -15,16 +14,17 @@ from harness import Collectd
 from sim import Machine, paths
 
 from .figures import Row, ratio
-from .programs import Program
+from .programs import INTERVAL_S, STEADY_S, Program, other_plugin_dir
 
 MODULES = paths.BUILD / "bench/cost/.libs"
-# Long enough for as many polls as an interval of 10 s has.
-INTERVAL_S, INTERVALS = 1.5, 4
-WORKS = (
-    "An interval of a busy A770",
-    "The same, less the polls between reads",
-    "An interval of an A770 that works in bursts",
-)
+INTERVALS = 3
+WORKS = {
+    "An interval of a busy A770": ("steady", "constants"),
+    "The same, less the looks between reads": ("reads", "constants"),
+    "An interval of an A770 that works in bursts": ("bursts", "constants"),
+    "A busy A770, against the other build": ("steady", "other-steady"),
+    "Bursts, against the other build": ("bursts", "other-bursts"),
+}
 MOUNT = """mount --bind "$0/sys" /sys && mount --bind /dev/zero "$0/dev/zero" &&
     mount --rbind "$0/dev" /dev && mount -t tmpfs run /run && exec "$@" """
 
@@ -49,15 +49,15 @@ def _copy_machine(folder: Path) -> int:
     return len(names)
 
 
-def _start(folder: Path, awake: float | None) -> Program:
-    """The plugin, or with None the constants."""
-    config = folder / f"{awake}.conf"
-    plugin = f'PluginDir "{paths.PLUGIN_DIR}"\nLoadPlugin intel_gpu\n' if awake else ""
+def _start(folder: Path, name: str, plugin_dir: Path | None, awake: float) -> Program:
+    """The plugin in that folder, or with None the constants."""
+    config = folder / f"{name}.conf"
+    plugin = f'PluginDir "{plugin_dir}"\nLoadPlugin intel_gpu\n' if plugin_dir else ""
     config.write_text(
         f'Hostname "bench"\nFQDNLookup false\nBaseDir "{folder}"\nInterval {INTERVAL_S}\n'
         f'PluginDir "{MODULES}"\nLoadPlugin constants\n{plugin}'
     )
-    setting = f"IGPU_AWAKE={awake}" if awake else f"IGPU_CONSTANTS={folder}/names"
+    setting = f"IGPU_AWAKE={awake}" if plugin else f"IGPU_CONSTANTS={folder}/names"
     collectd = shutil.which("collectd", path=f"{os.environ['PATH']}:/usr/sbin")
     command = ["unshare", "--mount", "--map-root-user", "sh", "-c", MOUNT, str(folder)]
     command += ["env", setting, f"LD_PRELOAD={MODULES}/plain.so"]
@@ -66,50 +66,64 @@ def _start(folder: Path, awake: float | None) -> Program:
         return Program(command, os.environ, stderr=log)
 
 
-def _wait(folder: Path, intervals: int) -> None:
+def _wait(folder: Path, seconds: float) -> None:
     """An energy counter that stands still would give no series."""
     (file,) = folder.glob("sys/devices/**/energy1_input")
-    for _ in range(4 * intervals):
+    end = time.monotonic() + seconds
+    while (left_s := end - time.monotonic()) > 0:
         with file.open("r+") as counter:
             counter.write(f"{10**12 + time.monotonic_ns() // 20}\n")
-        time.sleep(INTERVAL_S / 4)
+        time.sleep(min(left_s, INTERVAL_S / 4))
 
 
-def _poll_us(program: Program) -> float:
+def _look_us(program: Program) -> float:
     threads = Path(f"/proc/{program.process.pid}/task").iterdir()
-    polling = (t for t in threads if (t / "comm").read_text() == "intel_gpu_poll\n")
-    return sum(int((t / "schedstat").read_text().split()[0]) for t in polling) / 1000
+    looking = (t for t in threads if (t / "comm").read_text() == "intel_gpu_look\n")
+    return sum(int((t / "schedstat").read_text().split()[0]) for t in looking) / 1000
+
+
+def _has_events(program: Program) -> bool:
+    links = Path(f"/proc/{program.process.pid}/fd").iterdir()
+    return any(os.readlink(link) == "/dev/zero" for link in links)
+
+
+def _used_us(programs: Mapping[str, Program]) -> dict[str, float]:
+    used = {name: program.cpu_us() for name, program in programs.items()}
+    return {**used, "reads": used["steady"] - _look_us(programs["steady"])}
 
 
 def interval(rounds: int) -> Iterator[Row]:
-    with tempfile.TemporaryDirectory() as name, ExitStack() as stack:
-        folder = Path(name)
+    """All sides run at once and in real time, and take turns to read."""
+    sides: dict[str, tuple[Path | None, float]] = {
+        "constants": (None, 0),
+        "steady": (paths.PLUGIN_DIR, 1),
+        "bursts": (paths.PLUGIN_DIR, 0.5),
+    }
+    if other := other_plugin_dir():
+        sides |= {"other-steady": (other, 1), "other-bursts": (other, 0.5)}
+    with tempfile.TemporaryDirectory() as temporary, ExitStack() as stack:
+        folder = Path(temporary)
         count = _copy_machine(folder)
-        programs = []
-        for awake in (None, 1, 0.5):
-            programs.append(stack.enter_context(_start(folder, awake)))
-            time.sleep(INTERVAL_S / 4)
-        constants, steady, bursts = programs
-
-        def used_us() -> list[float]:
-            whole = steady.cpu_us()
-            return [
-                constants.cpu_us(),
-                whole,
-                whole - _poll_us(steady),
-                bursts.cpu_us(),
-            ]
-
-        _wait(folder, 12)  # until the work counts as steady
+        programs = {}
+        for name, side in sides.items():
+            programs[name] = stack.enter_context(_start(folder, name, *side))
+            # No read then falls on a look of another side, or at a round's end.
+            _wait(folder, 0.83)
+        _wait(folder, STEADY_S + INTERVAL_S / 2 + 1)
         used = []
         for _ in range(rounds):
-            before = used_us()
-            _wait(folder, INTERVALS)
-            used.append([(a - b) / INTERVALS for a, b in zip(used_us(), before)])
-        for program in programs:
+            before = _used_us(programs)
+            _wait(folder, INTERVALS * INTERVAL_S)
+            after = _used_us(programs)
+            used.append({n: (after[n] - before[n]) / INTERVALS for n in after})
+        for name, program in programs.items():
+            log = (folder / f"{name}.log").read_text()
+            assert name == "constants" or _has_events(program), log
             program.process.terminate()
             sent = program.line()
-            # The first read has no rates.
-            assert sent["values"] >= count * (sent["reads"] - 1), sent
-    for side, work in enumerate(WORKS, 1):
-        yield ratio(work, [(u[side], u[0]) for u in used], "µs")
+            # The first read has no rates, and another build has other series.
+            least = count * (0.9 if name.startswith("other") else 1)
+            assert sent["values"] >= least * (sent["reads"] - 1), (name, sent, log)
+    for work, (ours, baseline) in WORKS.items():
+        if baseline in sides:
+            yield ratio(work, [(u[ours], u[baseline]) for u in used], "µs")

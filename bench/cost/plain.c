@@ -1,7 +1,7 @@
-/* What plain files cannot be of a busy i915 card: its perf events and its
- * render node. Each call still enters the kernel once, and no other process
- * takes part. $IGPU_AWAKE is the share of time in which the card works, on its
- * first engine. */
+/* What plain files cannot be of a busy i915 card: its perf events, its render
+ * node, and the fanotify groups that guard it. Each call still enters the
+ * kernel once, and no other process takes part. $IGPU_AWAKE is the share of
+ * time in which the card works, on its first engine. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -11,6 +11,8 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/eventfd.h>
+#include <sys/fanotify.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -21,11 +23,11 @@
 /* NOLINTBEGIN(performance-no-int-to-ptr): the kernel's calls pass integers */
 
 #define HOOK __attribute__((visibility("default")))
-enum { MOST_FDS = 256, MOST_EVENTS = 64 };
+enum { MOST_FDS = 256, MOST_EVENTS = 64, PERIOD_NS = 250000000 };
 
 static struct group {
   size_t count;
-  double per_ns[MOST_EVENTS];
+  uint64_t configs[MOST_EVENTS];
 } groups[MOST_FDS]; /* by the descriptor of the leader */
 
 static long (*enter)(long number, ...);
@@ -37,17 +39,22 @@ __attribute__((constructor)) static void start(void) {
   awake = share ? strtod(share, NULL) : 1;
 }
 
-static double per_ns(uint64_t config) {
+/* The card works at the start of each period, and rests for the remainder. */
+static uint64_t count_at(uint64_t config, uint64_t now_ns) {
+  const uint64_t job_ns = (uint64_t)(awake * PERIOD_NS);
+  const uint64_t phase_ns = now_ns % PERIOD_NS;
+  const uint64_t awake_ns =
+      now_ns / PERIOD_NS * job_ns + (phase_ns < job_ns ? phase_ns : job_ns);
   switch (config) {
   case I915_PMU_ENGINE_BUSY(0, 0):
   case I915_PMU_SOFTWARE_GT_AWAKE_TIME:
-    return awake;
+    return awake_ns;
   case I915_PMU_RC6_RESIDENCY:
-    return 1 - awake;
+    return now_ns - awake_ns;
   case I915_PMU_ACTUAL_FREQUENCY:
   case I915_PMU_REQUESTED_FREQUENCY:
   case I915_PMU_INTERRUPTS:
-    return 2000 * awake / 1e9;
+    return awake_ns / 500000; /* 2,000 a second */
   default:
     return 0;
   }
@@ -66,8 +73,8 @@ HOOK long syscall(long number, ...) {
   const int leader = (int)a[3] < 0 ? fd : (int)a[3];
   if (fd < 0 || leader >= MOST_FDS || groups[leader].count == MOST_EVENTS)
     abort();
-  groups[leader].per_ns[groups[leader].count++] =
-      per_ns(((const struct perf_event_attr *)a[0])->config);
+  groups[leader].configs[groups[leader].count++] =
+      ((const struct perf_event_attr *)a[0])->config;
   return fd;
 }
 
@@ -92,8 +99,20 @@ ssize_t read_events(int fd, void *bytes, size_t size) {
   reply[0] = groups[fd].count;
   reply[1] = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
   for (size_t i = 0; i < groups[fd].count; i++)
-    reply[2 + i] = (uint64_t)(groups[fd].per_ns[i] * (double)reply[1]);
+    reply[2 + i] = count_at(groups[fd].configs[i], reply[1]);
   return length;
+}
+
+/* Nothing is unbound here, so a group is a descriptor that stays silent. */
+HOOK int fanotify_init(unsigned flags, unsigned event_flags) {
+  (void)flags, (void)event_flags;
+  return eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+}
+
+HOOK int fanotify_mark(int group, unsigned flags, uint64_t mask, int folder,
+                       const char *path) {
+  (void)group, (void)flags, (void)mask;
+  return faccessat(folder, path, F_OK, 0);
 }
 
 HOOK int stat(const char *path, struct stat *status) {

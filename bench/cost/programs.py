@@ -22,8 +22,16 @@ READER = paths.BUILD / "bench/cost/reader"
 LOOP = paths.BUILD / "bench/cost/loop"
 WALK = paths.BUILD / "bench/clients/walk"
 INTERVAL_S = 10
+# For its first 50 s, work on i915 is looked at more than once a second.
+STEADY_S = 55
 Command = Sequence[str | Path]
 Self = TypeVar("Self", bound="Program")
+
+
+def other_plugin_dir() -> Path | None:
+    """That of a second build, which is to be measured beside this one."""
+    prefix = os.environ.get("IGPU_OTHER_PREFIX")
+    return Path(prefix, "lib/collectd").resolve() if prefix else None
 
 
 class Program:
