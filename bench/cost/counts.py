@@ -14,7 +14,7 @@ from harness.meter import count_interval, wakeups
 from sim import Machine
 
 from .figures import head, line, number
-from .programs import HAS_DRIVER, INTERVAL_S, on_intel_driver
+from .programs import HAS_DRIVER, INTERVAL_S, STEADY_S, on_intel_driver
 from .reports import GROUP, await_stream, streaming
 
 STREAM = f'MetricGroup "{GROUP}"'
@@ -27,11 +27,12 @@ CATALOGUES = {
     "max-1550": "PVC_GT2",
 }
 SHARED = os.environ.get("IGPU_SHARED")
+BURST_PERIOD_S = 0.25
 STATES = {
     "Asleep": ("", 0.0),
     "Busy": ("", 1.0),
     "Busy in bursts": ("", 0.5),
-    "Streaming": (STREAM, 0.5),
+    "Streaming": (STREAM, 1.0),
 }
 CONFIGURATIONS = {
     "Defaults": "",
@@ -46,9 +47,17 @@ CONFIGURATIONS = {
 
 def _calls(model: str, config: str, load: float) -> str:
     with Machine(gpus=[model]) as machine:
-        used = count_interval(machine, config, load)
-    kinds = ("system calls", "waits", "allocations")
-    return " / ".join(number(used[kind]) for kind in kinds)
+        # A steady share of the time would never let the GT rest.
+        in_bursts = 0 < load < 1
+        if in_bursts:
+            machine.gpu.load_in_bursts("copy", load, BURST_PERIOD_S, 10**6)
+        # A look waits in a read of its timer, which the meter takes for no wait.
+        marks: list[int] = []
+        for at_s in (STEADY_S, STEADY_S + 2 * INTERVAL_S):
+            machine.clock.after(at_s, lambda: marks.append(machine.timers.expirations))
+        used = count_interval(machine, config, 0 if in_bursts else load)
+    waits = used["waits"] + (marks[1] - marks[0]) // 2
+    return " / ".join(map(number, (used["system calls"], waits, used["allocations"])))
 
 
 def calls() -> Iterator[str]:
