@@ -1,89 +1,225 @@
-"""What a monitor does to the GPU, as the guests' device model logs it."""
+"""What a monitor does to the GPU, by the device model's log and the guest's kernel."""
 
 from __future__ import annotations
 
 import os
 import shutil
+import sys
 from collections import Counter
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, closing
 from pathlib import Path
+from typing import NamedTuple
 
-from guest.cards import A770, B580, Setup
-from guest.collectd import CONFIG
+from guest.cards import A770, B580, N100, Setup
+from guest.collectd import CONFIG, VALUE
 from guest.debian import Suite, cached
 from guest.machine import Guest
 from harness import plugin_config
+from sim import paths
 
 from .figures import head, line, number
+from .programs import INTERVAL_S, STEADY_S, other_plugin_dir
+from .tracing import Tracer, Wakeups
 
-SETUPS = [Setup("6.12", (A770,)), Setup("newest", (B580,))]
-INTERVAL_S, INTERVALS = 10, 2
-SETTLE_S = 35  # until the plugin has found the work, and an idle i915 suspends
-PEERS = ["nvtop", "ncurses-base"]
+INTERVALS = 2
+SECONDS = INTERVALS * INTERVAL_S
+NVTOP_PACKAGES = ["nvtop", "ncurses-base"]
+MONITORS = {
+    "none": "None",
+    "plugin": "This plugin",
+    "clients": 'This plugin, `ClientsBy "process"`',
+    "other": "The other build",
+    "top": "`intel_gpu_top`",
+    "nvtop": "`nvtop`",
+}
+PLUGINS = ("plugin", "clients", "other")
+
+
+class Work(NamedTuple):
+    title: str
+    percent: int  # of the render engine
+    period_ms: int
+    settle_s: int  # for the plugin; it ends in the middle of an interval
+    monitors: str
+
+
+SETUPS = {
+    "a770": Setup("6.12", (A770,)),
+    "b580": Setup("newest", (B580,)),
+    "three": Setup("newest", (N100, A770, B580)),
+}
+WORKS = {
+    "a770": (
+        Work("A770, idle", 0, 0, 35, "none plugin top nvtop"),
+        Work("A770, busy", 100, 1000, STEADY_S, "none plugin clients other top nvtop"),
+        Work("A770, bursts", 50, 250, 15, "none plugin other top"),
+    ),
+    "b580": (
+        Work("B580, idle", 0, 0, 25, "none plugin nvtop"),
+        Work("B580, 1 % busy", 1, 200, 25, "none plugin other"),
+        Work("B580, busy", 100, 1000, 25, "none plugin nvtop"),
+    ),
+    "three": (Work("N100, A770 and B580, idle", 0, 0, 35, "none plugin other"),),
+}
+
+
+class Counts(NamedTuple):
+    """Over SECONDS, for all of the guest's GPUs."""
+
+    accesses: Counter[str]  # by register
+    c6_exits: int
+    active_percent: float  # of the GPU that was out of runtime suspend for longest
+    c6_percent: float | None
+    wakeups: Wakeups
 
 
 def _fetch_nvtop(suite: Suite, folder: Path) -> None:
-    suite.unpack(suite.with_dependencies(PEERS), folder)
+    suite.unpack(suite.with_dependencies(NVTOP_PACKAGES), folder)
 
 
-def _monitors(guest: Guest) -> dict[str, str]:
-    usr = cached("sid", PEERS, _fetch_nvtop) / "usr"
+def _install_nvtop(guest: Guest) -> str:
+    usr = cached("sid", NVTOP_PACKAGES, _fetch_nvtop) / "usr"
     shutil.copy(usr / "bin/nvtop", guest.folder)
     for library in usr.glob("lib/x86_64-linux-gnu/lib[nt][ci][un]*.so.6"):
         shutil.copy(library, guest.folder)
     shutil.copytree(usr / "share/terminfo", guest.folder / "terminfo")
-    config = guest.put(CONFIG + plugin_config('ClientsBy "process"', INTERVAL_S))
-    top = f"intel_gpu_top -J -s {INTERVAL_S}000"
-    terminal = "TERM=xterm TERMINFO=/job/terminfo LD_LIBRARY_PATH=/job"
+    guest.run("mkfifo /tmp/keys; mkdir -p /run/udev/data")
     # nvtop sees only the nodes that udev has dealt with.
-    record = f"/run/udev/data/c$(cat /sys/class/drm/{guest.gpu.card_name}/dev)"
-    guest.run(f"mkfifo /tmp/keys; mkdir -p /run/udev/data; echo I:1 >{record}")
-    return {
-        "No monitor": "sleep 1000",
-        "This plugin": f"/usr/sbin/collectd -f -C {config}",
-        "`intel_gpu_top`": top if guest.gpu.card.driver == "i915" else "",
-        "`nvtop`": f"env {terminal} /job/nvtop -d {INTERVAL_S}0 0<>/tmp/keys",
+    for gpu in guest.gpus:
+        guest.run(
+            f"echo I:1 >/run/udev/data/c$(cat /sys/class/drm/{gpu.card_name}/dev)"
+        )
+    terminal = "TERM=xterm TERMINFO=/job/terminfo LD_LIBRARY_PATH=/job"
+    return f"env {terminal} /job/nvtop -d {INTERVAL_S}0 0<>/tmp/keys"
+
+
+def _commands(guest: Guest) -> dict[str, str]:
+    def collectd(config: str) -> str:
+        return f"/usr/sbin/collectd -f -C {guest.put(CONFIG + config)}"
+
+    defaults = plugin_config("", INTERVAL_S)
+    commands = {
+        "none": "sleep 1000",
+        "plugin": collectd(defaults),
+        "clients": collectd(plugin_config('ClientsBy "process"', INTERVAL_S)),
+        "top": f"intel_gpu_top -J -s {INTERVAL_S}000",
+        "nvtop": _install_nvtop(guest),
     }
+    if other := other_plugin_dir():
+        shutil.copy(other / "intel_gpu.so", guest.folder)
+        commands["other"] = collectd(defaults.replace(str(paths.PLUGIN_DIR), "/job"))
+    return commands
 
 
-def _count(guest: Guest, command: str) -> str:
-    """Accesses and wake-ups from C6 in one interval, and the time out of suspend."""
-    if not command:
-        return "does not run"
+def _c6_and_uptime_s(guest: Guest) -> tuple[float, float]:
+    file = f"{guest.gpu.path}/tile0/gt0/gtidle/idle_residency_ms"
+    c6_ms, uptime_s, _ = guest.run(f"cat {file} /proc/uptime").split()
+    return int(c6_ms) / 1000, float(uptime_s)
+
+
+def _model_log(guest: Guest) -> list[list[str]]:
+    """The words of each line that the models log in the next SECONDS."""
+    with ExitStack() as stack:
+        files = (guest.folder / f"{gpu.card.name}.log" for gpu in guest.gpus)
+        logs = [stack.enter_context(file.open()) for file in files]
+        for log in logs:
+            log.seek(0, os.SEEK_END)
+        guest.sleep(SECONDS)
+        lines = [text for log in logs for text in log]
+    return [text.split() for text in lines if text.endswith("\n")]
+
+
+def _count(guest: Guest, tracer: Tracer, work: Work) -> Counts:
+    # Reading the residency would wake a GPU that sleeps.
+    has_c6 = 0 < work.percent < 100 and guest.gpu.card.driver == "xe"
+    c6_before = _c6_and_uptime_s(guest) if has_c6 else None
+    before_ms = [gpu.active_ms for gpu in guest.gpus]
+    tracer.start()
+    log = _model_log(guest)
+    active_ms = max(gpu.active_ms - ms for gpu, ms in zip(guest.gpus, before_ms))
+    c6_percent = None
+    if c6_before:
+        c6_s, span_s = (a - b for a, b in zip(_c6_and_uptime_s(guest), c6_before))
+        c6_percent = 100 * c6_s / span_s
+    return Counts(
+        Counter(words[2] for words in log if words[1:2] in (["read"], ["write"])),
+        sum(words[1:2] == ["wake"] for words in log),
+        min(active_ms / (10 * SECONDS), 100),
+        c6_percent,
+        tracer.stop(SECONDS),
+    )
+
+
+def _check_plugin(errors: str, work: Work) -> None:
+    """A plugin that does not see the work would be cheap for the wrong reason."""
+    values = VALUE.findall(errors)
+    loads = [float(n) for name, _, n in values if name.endswith("percent-busy-render")]
+    assert loads and abs(loads[-1] - work.percent) < 15, loads
+
+
+def _measure(
+    guest: Guest, tracer: Tracer, work: Work, name: str, command: str
+) -> Counts:
     monitor = guest.start(command)
-    guest.sleep(SETTLE_S)
-    with (guest.folder / f"{guest.gpu.card.name}.log").open() as log:
-        log.seek(0, os.SEEK_END)
-        active_ms = guest.gpu.active_ms
-        guest.sleep(INTERVALS * INTERVAL_S)
-        kinds = Counter(text.split()[1] for text in log.read().splitlines()[1:-1])
-        awake = (guest.gpu.active_ms - active_ms) / (10 * INTERVALS * INTERVAL_S)
+    if name in PLUGINS:
+        guest.wait_for(lambda: monitor.errors, "a first read")
+        guest.sleep(work.settle_s)
+    else:
+        # An idle i915 takes 10 s to suspend.
+        guest.sleep(5 if work.percent else 15)
+    counts = _count(guest, tracer, work)
     assert monitor.running, monitor.errors + monitor.output
     monitor.stop("TERM")
-    assert "nvtop" not in command or "Device 0" in monitor.output, monitor.output
-    accesses, wakeups = kinds["read"] + kinds["write"], kinds["wake"]
-    counts = (number(n / INTERVALS) for n in (accesses, wakeups))
-    return " / ".join([*counts, f"{min(awake, 100):.0f} %"])
+    assert name != "nvtop" or "Device 0" in monitor.output, monitor.output
+    if name in PLUGINS and name != "other":
+        _check_plugin(monitor.errors, work)
+    return counts
 
 
-def _rows(setup: Setup) -> list[list[str]]:
-    with closing(Guest(setup)) as guest:
-        monitors = _monitors(guest)
-        guest.gpu.allow_sleep()
-        rows = [["", *monitors]]
-        for state in ("idle", "busy"):
-            if state == "busy":
-                guest.gpu.load("render", 100, period_ms=1000)
-            counts = [_count(guest, command) for command in monitors.values()]
-            rows.append([f"{setup.card.name.upper()}, {state}", *counts])
-    return rows
+def _cells(counts: Counts) -> list[str]:
+    parts = (counts.accesses, counts.wakeups.threads, counts.wakeups.driver)
+    totals = [*(sum(part.values()) for part in parts), counts.c6_exits]
+    return [
+        *(number(total / INTERVALS) for total in totals),
+        "" if counts.c6_percent is None else f"{counts.c6_percent:.1f} %",
+        f"{counts.active_percent:.0f} %",
+    ]
 
 
-def accesses() -> Iterator[str]:
+def _explain(counts: Counts) -> None:
+    for part in filter(None, (counts.accesses, *counts.wakeups)):
+        most = (f"{name} {number(n / INTERVALS)}" for name, n in part.most_common(12))
+        print("   ", ", ".join(most), file=sys.stderr)
+
+
+def _rows(machine: str, monitors: Collection[str], explains: bool) -> Iterator[str]:
+    with closing(Guest(SETUPS[machine])) as guest:
+        commands, tracer = _commands(guest), Tracer(guest)
+        for gpu in guest.gpus:
+            gpu.allow_sleep()
+        for work in WORKS[machine]:
+            load = None
+            if work.percent:
+                load = guest.gpu.load("render", work.percent, period_ms=work.period_ms)
+            for name in work.monitors.split():
+                if name in monitors and name in commands:
+                    counts = _measure(guest, tracer, work, name, commands[name])
+                    yield line([work.title, MONITORS[name], *_cells(counts)])
+                    if explains:
+                        _explain(counts)
+            if load:
+                load.stop()
+
+
+def accesses(
+    machines: Collection[str], monitors: Collection[str], explains: bool
+) -> Iterator[str]:
+    """One guest runs at a time, since a busy host stretches the drivers' waits."""
     os.environ["IGPU_GUEST_TRACE"] = "1"
-    with ThreadPoolExecutor() as pool:
-        tables = list(pool.map(_rows, SETUPS))
-    yield head("Accesses / wake-ups / time out of suspend", *tables[0][0][1:])
-    yield from (line(row) for table in tables for row in table[1:])
+    yield head(
+        *("GPU", "Monitor", "Register accesses", "Thread wake-ups", "Driver's timers"),
+        *("Exits from C6", "In C6", "Out of suspend"),
+    )
+    for machine in machines:
+        yield from _rows(machine, monitors, explains)
