@@ -202,6 +202,9 @@ def _rows(machine: str, monitors: Collection[str], explains: bool) -> Iterator[s
             load = None
             if work.percent:
                 load = guest.gpu.load("render", work.percent, period_ms=work.period_ms)
+            else:
+                for gpu in guest.gpus:
+                    gpu.wait_until_suspended()
             for name in work.monitors.split():
                 if name in monitors and name in commands:
                     counts = _measure(guest, tracer, work, name, commands[name])
