@@ -5,10 +5,14 @@
 /* The clients explain the events' count if they have this share of it. */
 #define MOST_OF_THE_WORK 0.8
 
+/* The events and the clients are not read at the same instant. */
+#define SHORTEST_WORK_S 0.002
+
 /* A GT has not been in C6 if residency, which counts milliseconds, has risen by
- * no more than the first of these in a slice of at least the second. */
+ * no more than the first of these in a slice of at least the second, which is
+ * longer than a search for clients lasts. */
 #define NO_REST_S 0.005
-#define TELLING_SLICE_S 0.1
+#define TELLING_SLICE_S 0.45
 
 void igpu_account_init(struct igpu_account *self,
                        const struct igpu_device *device) {
@@ -44,10 +48,9 @@ static double counted_s(const struct igpu_gt_kind *kind,
 /* The events show no work on a GT that is awake. */
 static bool is_blank(const struct igpu_gt_kind *kind,
                      const struct igpu_slice *slice) {
-  const unsigned gts = kind->clients.gts;
   double most_s;
-  return counted_s(kind, slice, &most_s) == 0 && slice->awake_gts & gts &&
-         !igpu_gt_rested(igpu_slice_awake_s(slice, gts), slice->counts->span_s);
+  return counted_s(kind, slice, &most_s) == 0 &&
+         slice->awake_gts & kind->clients.gts;
 }
 
 static double awake_s_of(const struct igpu_gt_kind *kind,
@@ -70,7 +73,8 @@ bool igpu_account_needs_clients(const struct igpu_account *self,
     const struct igpu_gt_kind *kind = &self->kinds[i];
     if (is_counted(kind, slice)
             ? is_blank(kind, slice) && (ends_interval || !kind->is_confirmed)
-            : !has_rested(kind, slice) || kind->clients.has_job)
+            : !has_rested(kind, slice) || kind->clients.has_job ||
+                  (ends_interval && kind->origins & 1U << IGPU_ORIGIN_CLIENTS))
       return true;
   }
   return false;
@@ -85,6 +89,12 @@ static void add_unknown(struct igpu_gt_kind *kind, double seconds,
   kind->unknown_s += seconds;
 }
 
+/* The load is the mean over the rest of the time. */
+static void add_unread(struct igpu_gt_kind *kind, double seconds) {
+  add_unknown(kind, seconds, IGPU_GAP_UNREAD);
+  kind->span_s -= IGPU_MAX(seconds, 0);
+}
+
 /* Returns whether the clients have worked, so that the events stand still. */
 static bool check_blank(struct igpu_gt_kind *kind,
                         const struct igpu_slice *slice) {
@@ -92,16 +102,18 @@ static bool check_blank(struct igpu_gt_kind *kind,
   if (clients->obstacle == IGPU_CLIENTS_UNREAD)
     return false;
   double most_s;
-  igpu_class_work_sum_s(&kind->clients, slice, &most_s);
+  const double work_s = igpu_class_work_sum_s(&kind->clients, slice, &most_s);
   const bool is_undated = clients->work.undated_classes & kind->clients.classes;
+  const bool has_more = work_s > kind->uncompared_s + SHORTEST_WORK_S;
   if (clients->obstacle == IGPU_CLIENTS_USABLE &&
-      (kind->lacks_baseline || is_undated)) {
+      ((kind->uncompared_s > 0 && has_more) || is_undated)) {
     kind->unconfirmed_s += clients->work.has_active ? slice->active_s : 0;
     return false;
   }
   const bool stands_still = clients->obstacle == IGPU_CLIENTS_USABLE &&
+                            has_more &&
                             most_s > IGPU_IDLE_SHARE * clients->work.span_s;
-  add_unknown(kind, stands_still ? kind->unconfirmed_s : 0, IGPU_GAP_UNREAD);
+  add_unread(kind, stands_still ? kind->unconfirmed_s : 0);
   kind->unconfirmed_s = 0;
   kind->is_confirmed = !stands_still;
   kind->contradictions = stands_still ? kind->contradictions + 1 : 0;
@@ -120,7 +132,7 @@ static enum igpu_origin add_counted(struct igpu_account *self,
       igpu_seconds(counts->since_ns) - igpu_seconds(kind->until_ns);
   const double past_share =
       missed_s < 0 ? IGPU_MIN(-missed_s / counts->span_s, 1) : 0;
-  add_unknown(kind, IGPU_MIN(missed_s, slice->active_s), IGPU_GAP_UNREAD);
+  add_unread(kind, IGPU_MIN(missed_s, slice->active_s));
   kind->span_s += counts->span_s * (1 - past_share) + IGPU_MAX(missed_s, 0);
   kind->until_ns = counts->read_ns;
   igpu_class_work_give_up(&kind->clients);
@@ -138,16 +150,17 @@ static enum igpu_origin add_counted(struct igpu_account *self,
     kind->has_work = !igpu_gt_rested(awake_s, counts->span_s);
     return kind->has_work ? IGPU_ORIGIN_PMU : IGPU_ORIGIN_ASLEEP;
   }
-  if (slice->clients->obstacle == IGPU_CLIENTS_USABLE)
-    kind->is_unexplained =
-        !kind->lacks_baseline &&
-        igpu_class_work_sum_s(&kind->clients, slice, &clients_most_s) +
-                IGPU_IDLE_SHARE * counts->span_s <
-            MOST_OF_THE_WORK * work_s;
-  else
-    kind->is_unexplained = self->obstacle > IGPU_CLIENTS_USABLE;
+  const bool is_compared = slice->clients->obstacle == IGPU_CLIENTS_USABLE &&
+                           kind->uncompared_s == 0;
+  kind->is_explained =
+      is_compared &&
+      igpu_class_work_sum_s(&kind->clients, slice, &clients_most_s) +
+              IGPU_IDLE_SHARE * counts->span_s >=
+          MOST_OF_THE_WORK * work_s;
+  kind->is_unexplained =
+      is_compared ? !kind->is_explained : self->obstacle > IGPU_CLIENTS_USABLE;
   kind->counted_ns = counts->read_ns;
-  kind->lacks_baseline = true;
+  kind->uncompared_s += work_s;
   kind->is_confirmed = kind->clients.has_base = false;
   kind->unconfirmed_s = 0;
   kind->contradictions = 0;
@@ -189,14 +202,26 @@ static enum igpu_origin add_clients(struct igpu_gt_kind *kind,
                      IGPU_MAX(span_s, 1e-9);
   if (clients->has_job)
     kind->busy_share = 1;
-  kind->has_work = most_s > IGPU_IDLE_SHARE * span_s || clients->has_job ||
-                   kind->is_unexplained;
+  for (enum igpu_class c = 0; c < IGPU_CLASS_COUNT; c++)
+    if (clients->classes & 1U << c && slice->clients->work.late_s[c] > 0)
+      kind->busy_share =
+          fmin(awake_s_of(kind, slice), span_s) / IGPU_MAX(span_s, 1e-9);
+  kind->has_work = kind->busy_share > IGPU_IDLE_SHARE || kind->is_unexplained;
   kind->is_confirmed &= most_s == 0;
   if (kind->is_unexplained)
     kind->gap =
         slice->clients->is_behind ? IGPU_GAP_BEHIND : IGPU_GAP_UNEXPLAINED;
   return most_s > 0 || !has_rested(kind, slice) ? IGPU_ORIGIN_CLIENTS
                                                 : IGPU_ORIGIN_ASLEEP;
+}
+
+/* Of a slice that began in an earlier interval: the time awake that may have
+ * been given to the wrong one. */
+static double straddling_s(const struct igpu_gt_kind *kind,
+                           const struct igpu_slice *slice) {
+  const double awake_s = awake_s_of(kind, slice), past = slice->past_share;
+  const double doubt_s = IGPU_MIN(awake_s, slice->active_s - awake_s) * past;
+  return doubt_s > 0 && past < 1 ? doubt_s : 0;
 }
 
 static enum igpu_origin add_uncounted(const struct igpu_account *self,
@@ -208,7 +233,13 @@ static enum igpu_origin add_uncounted(const struct igpu_account *self,
   kind->span_s += igpu_seconds(end_ns - IGPU_MIN(kind->until_ns, end_ns));
   kind->until_ns = end_ns;
   follow_leak(kind, slice);
-  if (is_read && !kind->lacks_baseline &&
+  if (slice->events->open_gts & kind->clients.gts) {
+    add_unread(kind, slice->active_s);
+    kind->is_explained = false;
+    return IGPU_ORIGIN_UNKNOWN;
+  }
+  add_unknown(kind, straddling_s(kind, slice), IGPU_GAP_UNREAD);
+  if (is_read && kind->uncompared_s == 0 &&
       !(clients->work.undated_classes & kind->clients.classes))
     return add_clients(kind, slice);
 
@@ -221,9 +252,10 @@ static enum igpu_origin add_uncounted(const struct igpu_account *self,
   }
   igpu_pending_add(&kind->clients.pending, awake_s, slice->past_share);
   kind->has_work = !isnan(awake_s_of(kind, slice));
-  kind->is_unexplained = self->obstacle > IGPU_CLIENTS_USABLE;
-  kind->gap = kind->is_unexplained ? IGPU_GAP_OBSTACLE : IGPU_GAP_UNREAD;
-  if (is_read || kind->is_unexplained)
+  const bool has_obstacle = self->obstacle > IGPU_CLIENTS_USABLE;
+  kind->is_unexplained = has_obstacle || kind->has_work;
+  kind->gap = has_obstacle ? IGPU_GAP_OBSTACLE : IGPU_GAP_UNREAD;
+  if (is_read || has_obstacle)
     igpu_class_work_give_up(&kind->clients);
   return IGPU_ORIGIN_UNKNOWN;
 }
@@ -243,10 +275,12 @@ void igpu_account_add_slice(struct igpu_account *self,
       kind->until_ns = slice->end_ns;
     kind->busy_share = 0;
     kind->has_work = kind->is_unexplained = false;
+    kind->is_explained = true;
     kind->origin = is_counted(kind, slice) ? add_counted(self, kind, slice)
                                            : add_uncounted(self, kind, slice);
     kind->origins |= 1U << kind->origin;
-    kind->lacks_baseline &= clients->obstacle != IGPU_CLIENTS_USABLE;
+    if (clients->obstacle == IGPU_CLIENTS_USABLE)
+      kind->uncompared_s = 0;
     kind->clients.has_base |= !(slice->awake_gts & kind->clients.gts);
   }
 }
@@ -290,6 +324,8 @@ static void end_kind(struct igpu_account *self, struct igpu_gt_kind *kind,
       clients->load_s[c] = clients->total_s[c] = 0;
     }
   work->origins |= kind->origins;
+  if (kind->origins & ~(1U << IGPU_ORIGIN_UNKNOWN))
+    work->counted_classes |= clients->classes;
   work->has_gap |= !is_known;
   work->gap = is_known ? work->gap : kind->gap;
   clients->start_ns = open->end_ns;

@@ -47,7 +47,7 @@ static const char *explain(enum igpu_blind_spot blind_spot) {
   "xe has it"
 
 /* Between reads, a search of /proc serves all looks for this long. */
-#define SEARCH_LASTS_NS (500 * IGPU_NS_PER_MS)
+#define SEARCH_LASTS_NS (400 * IGPU_NS_PER_MS)
 
 /* With the kernel's list, one descriptor is looked at for this much of the
  * time, which takes about 0.5 % of a core. */
@@ -124,7 +124,7 @@ static int count_clients(const struct igpu_call *call, bool may_read,
       .may_read = may_read,
       .idle_classes =
           call->activity->load == IGPU_LOAD_IDLE ? clients->classes : 0,
-      .unused_since_read = call->activity->unused_since_read,
+      .unused_since_ns = call->activity->unused_since_ns,
       .was_suspended = call->activity->slept};
   struct igpu_client_sum total;
   if (owners)
