@@ -14,7 +14,7 @@ from harness.meter import count_interval, wakeups
 from sim import Machine
 
 from .figures import head, line, number
-from .programs import HAS_DRIVER, INTERVAL_S, STEADY_S, on_intel_driver
+from .programs import HAS_DRIVER, INTERVAL_S, on_intel_driver
 from .reports import GROUP, await_stream, streaming
 
 STREAM = f'MetricGroup "{GROUP}"'
@@ -53,10 +53,11 @@ def _calls(model: str, config: str, load: float) -> str:
             machine.gpu.load_in_bursts("copy", load, BURST_PERIOD_S, 10**6)
         # A look waits in a read of its timer, which the meter takes for no wait.
         marks: list[int] = []
-        for at_s in (STEADY_S, STEADY_S + 2 * INTERVAL_S):
+        for read in range(5, 9):  # around the intervals that count_interval takes
+            at_s = read * INTERVAL_S - 0.001
             machine.clock.after(at_s, lambda: marks.append(machine.timers.expirations))
         used = count_interval(machine, config, 0 if in_bursts else load)
-    waits = used["waits"] + (marks[1] - marks[0]) // 2
+    waits = used["waits"] + min(b - a for a, b in zip(marks, marks[1:]))
     return " / ".join(map(number, (used["system calls"], waits, used["allocations"])))
 
 

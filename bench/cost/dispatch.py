@@ -14,13 +14,13 @@ from harness import Collectd
 from sim import Machine, paths
 
 from .figures import Row, ratio
-from .programs import INTERVAL_S, STEADY_S, Program, other_plugin_dir
+from .programs import INTERVAL_S, STEADY_S, YOUNG_S, Program, other_plugin_dir
 
 MODULES = paths.BUILD / "bench/cost/.libs"
-INTERVALS = 3
+INTERVALS, YOUNG_ROUNDS = 3, 2
 WORKS = {
     "An interval of a busy A770": ("steady", "constants"),
-    "The same, less the looks between reads": ("reads", "constants"),
+    "A busy A770, less the looks between reads": ("reads", "constants"),
     "An interval of an A770 that works in bursts": ("bursts", "constants"),
     "A busy A770, against the other build": ("steady", "other-steady"),
     "Bursts, against the other build": ("bursts", "other-bursts"),
@@ -92,6 +92,12 @@ def _used_us(programs: Mapping[str, Program]) -> dict[str, float]:
     return {**used, "reads": used["steady"] - _look_us(programs["steady"])}
 
 
+def _round(folder: Path, programs: Mapping[str, Program]) -> dict[str, float]:
+    before = _used_us(programs)
+    _wait(folder, INTERVALS * INTERVAL_S)
+    return {n: (us - before[n]) / INTERVALS for n, us in _used_us(programs).items()}
+
+
 def interval(rounds: int) -> Iterator[Row]:
     """All sides run at once and in real time, and take turns to read."""
     sides: dict[str, tuple[Path | None, float]] = {
@@ -109,13 +115,10 @@ def interval(rounds: int) -> Iterator[Row]:
             programs[name] = stack.enter_context(_start(folder, name, *side))
             # No read then falls on a look of another side, or at a round's end.
             _wait(folder, 0.83)
-        _wait(folder, STEADY_S + INTERVAL_S / 2 + 1)
-        used = []
-        for _ in range(rounds):
-            before = _used_us(programs)
-            _wait(folder, INTERVALS * INTERVAL_S)
-            after = _used_us(programs)
-            used.append({n: (after[n] - before[n]) / INTERVALS for n in after})
+        _wait(folder, YOUNG_S + INTERVAL_S / 2 + 1)
+        young = [_round(folder, programs) for _ in range(YOUNG_ROUNDS)]
+        _wait(folder, STEADY_S - YOUNG_S - YOUNG_ROUNDS * INTERVALS * INTERVAL_S)
+        used = [_round(folder, programs) for _ in range(rounds)]
         for name, program in programs.items():
             log = (folder / f"{name}.log").read_text()
             assert name == "constants" or _has_events(program), log
@@ -127,3 +130,6 @@ def interval(rounds: int) -> Iterator[Row]:
     for work, (ours, baseline) in WORKS.items():
         if baseline in sides:
             yield ratio(work, [(u[ours], u[baseline]) for u in used], "µs")
+        if baseline in sides and ours == "steady":
+            pairs = [(u[ours], u[baseline]) for u in young]
+            yield ratio("The same in the second minute of work", pairs, "µs")

@@ -22,8 +22,9 @@ READER = paths.BUILD / "bench/cost/reader"
 LOOP = paths.BUILD / "bench/cost/loop"
 WALK = paths.BUILD / "bench/clients/walk"
 INTERVAL_S = 10
-# For its first 50 s, work on i915 is looked at more than once a second.
-STEADY_S = 55
+# Looks at steady work on i915 grow rarer: once a second after the first of these ages,
+# and rarest after the second. Both end in the middle of an interval.
+YOUNG_S, STEADY_S = 55, 175
 Command = Sequence[str | Path]
 Self = TypeVar("Self", bound="Program")
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 import sys
+import time
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, closing
@@ -19,7 +20,7 @@ from harness import plugin_config
 from sim import paths
 
 from .figures import head, line, number
-from .programs import INTERVAL_S, STEADY_S, other_plugin_dir
+from .programs import INTERVAL_S, STEADY_S, YOUNG_S, other_plugin_dir
 from .tracing import Tracer, Wakeups
 
 INTERVALS = 2
@@ -28,19 +29,18 @@ NVTOP_PACKAGES = ["nvtop", "ncurses-base"]
 MONITORS = {
     "none": "None",
     "plugin": "This plugin",
-    "clients": 'This plugin, `ClientsBy "process"`',
     "other": "The other build",
     "top": "`intel_gpu_top`",
     "nvtop": "`nvtop`",
 }
-PLUGINS = ("plugin", "clients", "other")
+PLUGINS = ("plugin", "other")
 
 
 class Work(NamedTuple):
     title: str
     percent: int  # of the render engine
     period_ms: int
-    settle_s: int  # for the plugin; it ends in the middle of an interval
+    starts_s: tuple[int, ...]  # of counting, after the plugin's first read
     monitors: str
 
 
@@ -51,16 +51,18 @@ SETUPS = {
 }
 WORKS = {
     "a770": (
-        Work("A770, idle", 0, 0, 35, "none plugin top nvtop"),
-        Work("A770, busy", 100, 1000, STEADY_S, "none plugin clients other top nvtop"),
-        Work("A770, bursts", 50, 250, 15, "none plugin other top"),
+        Work("A770, idle", 0, 0, (35,), "none plugin top nvtop"),
+        Work(
+            "A770, busy", 100, 1000, (YOUNG_S, STEADY_S), "none plugin other top nvtop"
+        ),
+        Work("A770, bursts", 50, 250, (15,), "none plugin other top"),
     ),
     "b580": (
-        Work("B580, idle", 0, 0, 25, "none plugin nvtop"),
-        Work("B580, 1 % busy", 1, 200, 25, "none plugin other"),
-        Work("B580, busy", 100, 1000, 25, "none plugin nvtop"),
+        Work("B580, idle", 0, 0, (25,), "none plugin nvtop"),
+        Work("B580, 1 % busy", 1, 200, (25,), "none plugin other"),
+        Work("B580, busy", 100, 1000, (25,), "none plugin nvtop"),
     ),
-    "three": (Work("N100, A770 and B580, idle", 0, 0, 35, "none plugin other"),),
+    "three": (Work("N100, A770 and B580, idle", 0, 0, (35,), "none plugin other"),),
 }
 
 
@@ -102,7 +104,6 @@ def _commands(guest: Guest) -> dict[str, str]:
     commands = {
         "none": "sleep 1000",
         "plugin": collectd(defaults),
-        "clients": collectd(plugin_config('ClientsBy "process"', INTERVAL_S)),
         "top": f"intel_gpu_top -J -s {INTERVAL_S}000",
         "nvtop": _install_nvtop(guest),
     }
@@ -160,15 +161,19 @@ def _check_plugin(errors: str, work: Work) -> None:
 
 def _measure(
     guest: Guest, tracer: Tracer, work: Work, name: str, command: str
-) -> Counts:
+) -> dict[str, Counts]:
+    """By the title of the row."""
     monitor = guest.start(command)
+    # An idle i915 takes 10 s to suspend.
+    starts_s: tuple[int, ...] = (5 if work.percent else 15,)
     if name in PLUGINS:
         guest.wait_for(lambda: monitor.errors, "a first read")
-        guest.sleep(work.settle_s)
-    else:
-        # An idle i915 takes 10 s to suspend.
-        guest.sleep(5 if work.percent else 15)
-    counts = _count(guest, tracer, work)
+        starts_s = work.starts_s
+    began, counts = time.monotonic(), {}
+    for start_s in starts_s:
+        guest.sleep(began + start_s - time.monotonic())
+        age = f", after {start_s} s" if len(starts_s) > 1 else ""
+        counts[MONITORS[name] + age] = _count(guest, tracer, work)
     assert monitor.running, monitor.errors + monitor.output
     monitor.stop("TERM")
     assert name != "nvtop" or "Device 0" in monitor.output, monitor.output
@@ -206,9 +211,11 @@ def _rows(machine: str, monitors: Collection[str], explains: bool) -> Iterator[s
                 for gpu in guest.gpus:
                     gpu.wait_until_suspended()
             for name in work.monitors.split():
-                if name in monitors and name in commands:
-                    counts = _measure(guest, tracer, work, name, commands[name])
-                    yield line([work.title, MONITORS[name], *_cells(counts)])
+                if name not in monitors or name not in commands:
+                    continue
+                rows = _measure(guest, tracer, work, name, commands[name])
+                for monitor, counts in rows.items():
+                    yield line([work.title, monitor, *_cells(counts)])
                     if explains:
                         _explain(counts)
             if load:
