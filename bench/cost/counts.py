@@ -32,7 +32,7 @@ STATES = {
     "Asleep": ("", 0.0),
     "Busy": ("", 1.0),
     "Busy in bursts": ("", 0.5),
-    "Streaming": (STREAM, 1.0),
+    "Busy and streaming": (STREAM, 1.0),
 }
 CONFIGURATIONS = {
     "Defaults": "",
