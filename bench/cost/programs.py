@@ -22,8 +22,17 @@ READER = paths.BUILD / "bench/cost/reader"
 LOOP = paths.BUILD / "bench/cost/loop"
 WALK = paths.BUILD / "bench/clients/walk"
 INTERVAL_S = 10
+# Looks at steady work on i915 grow rarer: once a second after the first of these ages,
+# and rarest after the second. Both end in the middle of an interval.
+YOUNG_S, STEADY_S = 55, 175
 Command = Sequence[str | Path]
 Self = TypeVar("Self", bound="Program")
+
+
+def other_plugin_dir() -> Path | None:
+    """That of a second build, which is to be measured beside this one."""
+    prefix = os.environ.get("IGPU_OTHER_PREFIX")
+    return Path(prefix, "lib/collectd").resolve() if prefix else None
 
 
 class Program:
