@@ -187,6 +187,7 @@ bool igpu_plan_look(struct igpu_evidence *self, enum igpu_report_kind kind,
       (kind == IGPU_REPORT_RESIDENCY ||
        (kind == IGPU_REPORT_CLIENTS && driver->fdinfo_wakes))) {
 
+    self->sleep.was_used |= !ends_interval; /* the touch would hide a use */
     igpu_sleep_note_touch(&self->sleep);
   }
   return look->gts || (kind == IGPU_REPORT_PMU && ends_interval);

@@ -120,8 +120,11 @@ def test_a_client_that_lives_between_two_looks_makes_a_gap(machine):
     client_of(m).load(render=0.02)
     with Collectd(m) as d:
         assert d.step(3).series(m.gpu)[RENDER] == approx(2)
-        m.clock.after(2.8, lambda: visit(m, 0.8))
-        assert RENDER not in d.step().series(m.gpu)
+        loads = []
+        for tenths in range(20, 30):
+            m.clock.after(tenths / 10, lambda: visit(m, 0.5))
+            loads.append(d.steps(2)[0].series(m.gpu).get(RENDER))
+    assert None in loads and all(x in (None, approx(7, abs=3)) for x in loads), loads
 
 
 def test_a_visitor_beside_long_work_is_followed_closely(machine):
