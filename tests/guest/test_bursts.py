@@ -139,7 +139,7 @@ def test_the_first_interval_of_a_job_that_outlasts_it_is_not_wrong(guest):
     during = [r for r in d.readings(gpu, end - 2.8) if r.time < end - 0.8]
     full = approx(100 / gpu.card.engines["video"], abs=POINTS)
     assert during and all(r[BUSY] == full for r in during if BUSY in r)
-    assert after[TOTAL] == approx(4, abs=0.3)
+    assert after[TOTAL] == approx(4, abs=0.08)
 
 
 @runs_on(on(B580, "6.12", "newest"), core=False)
