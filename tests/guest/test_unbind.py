@@ -110,7 +110,9 @@ def test_the_recipe_for_passing_a_gpu_on(guest):
         just_after_work(d, gpu).stop()
         command = recipe("How do I pass", "sh")[0]
         guest.run(command.replace("0000:03:00.0", gpu.address))
-        d.wait_for_notification(gpu, "gone", "FAILURE")
+        readings = d.in_a_row(gpu, 3, lambda r: r.get("gauge/released"))
+    assert readings == [{"gauge/released": 1}] * 3
+    assert d.notifications(gpu) == []
 
 
 @needs_metrics_libraries

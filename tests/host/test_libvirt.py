@@ -4,7 +4,7 @@ from host import rrd
 from host.marks import MINI_PC, runs_on
 from pytest import approx
 
-BUSY = "percent-busy-render"
+BUSY, RELEASED = "percent-busy-render", "gauge-released"
 
 
 def perf_events(host):
@@ -27,7 +27,8 @@ def test_a_gpu_is_detached_and_then_read_again(host):
     host.run(f"virsh nodedev-detach {device}")
     assert not perf_events(host)
     assert host.run(f"readlink {gpu.path}/driver").endswith("/vfio-pci\n")
-    host.wait_for(lambda: "is gone" in host.run("journalctl -u collectd"), "the log")
+    released = rrd.file_of(gpu, RELEASED)
+    host.wait_for(lambda: rrd.last_value(gpu, released) == 1, "released to be 1")
 
     host.run(f"virsh nodedev-reattach {device}")
     gpu.find_nodes()
@@ -36,3 +37,5 @@ def test_a_gpu_is_detached_and_then_read_again(host):
     gpu.load("render", 70)
     stored = rrd.mean_since(gpu, rrd.file_of(gpu, BUSY), host.now())
     assert stored == approx(70, abs=2)
+    assert rrd.last_value(gpu, released) == 0
+    assert "is gone" not in host.run(f"journalctl _PID={host.collectd_pid}")
