@@ -70,6 +70,10 @@ def follow_advice(host, output):
     host.run("\n".join(re.findall("(?m)^  (.*)", output)))
 
 
+def open_files(host):
+    return host.run(f"ls -l /proc/{host.collectd_pid}/fd || true")
+
+
 def as_own_user(host, *lines):
     host.undo.callback(host.run, "userdel -f collectd; chown -R 0:0 /var/lib/collectd")
     unit_with(host, "User=collectd", *lines)
@@ -95,6 +99,15 @@ def test_a_daemon_of_its_own_user_works_after_the_steps_that_enable_names(host):
         for owner in ({}, {"process": "ffmpeg"}):
             file = rrd.file_of(gpu, "percent-busy-render", **owner)
             assert rrd.mean_since(gpu, file, since) == approx(40, abs=2)
+
+    # That load came from the clients: on 6.12, i915's events need the guard.
+    assert "Without CAP_SYS_ADMIN" in output
+    assert "[perf_event]" not in open_files(host)
+    found = complaints(host.doctor())
+    assert found and all("CAP_SYS_ADMIN" in text for text in found)
+    unit_with(host, "User=collectd", "AmbientCapabilities=CAP_SYS_ADMIN")
+    host.run("systemctl restart collectd")
+    host.wait_for(lambda: "[perf_event]" in open_files(host), "open events")
     assert not complaints(host.doctor()) + complaints(host.doctor("--user collectd"))
 
 
