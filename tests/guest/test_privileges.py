@@ -18,6 +18,12 @@ def measure_as_user(guest, *capabilities, group="user", until, intervals=0, conf
         return d.measure(guest.gpu, *until, intervals=intervals), d
 
 
+def expect_no_load_where_there_is_work(gpu, reading):
+    """A media GT rests under render work, and residency shows that to anybody."""
+    resting = {"video": 0, "video_enhance": 0} if gpu.card.has_media_gt else {}
+    assert reading.under("percent/busy-").items() <= resting.items()
+
+
 @runs_on([*on(N100, "6.1"), *on(A770, "6.12", "newest"), *on(B580, "newest")])
 @pytest.mark.parametrize(
     "paranoid, capability, allowed",
@@ -44,7 +50,7 @@ def test_the_pmu_needs_what_the_manual_says(guest, paranoid, capability, allowed
         assert average(readings, "percent/busy-render") == approx(40, abs=2)
     else:
         readings, d = measure_as_user(guest, *capabilities, until=["gauge/up-pmu"])
-        assert readings[-1].under("percent/busy-") == {}
+        expect_no_load_where_there_is_work(guest.gpu, readings[-1])
         assert (
             len(d.logged("pmu", "CAP_SYS_ADMIN" if paranoid > 2 else "CAP_PERF")) == 1
         )
@@ -74,7 +80,7 @@ def test_clients_of_other_users_are_hidden_without_both_capabilities(guest, held
     readings, d = measure_as_user(guest, *held, until=["gauge/up-clients"])
     assert readings[-1]["gauge/up-clients"] == 0
     assert readings[-1].process("game") == {}
-    assert readings[-1].under("percent/busy-") == {}
+    expect_no_load_where_there_is_work(guest.gpu, readings[-1])
     assert d.logged("clients", "CAP_")
 
 
