@@ -1,7 +1,7 @@
 """The plugin lets the GPU suspend, leaves it asleep, and sees it wake."""
 
 from guest.cards import B580, ENGINE_WATTS, IDLE_WATTS, SINGLES, on
-from guest.collectd import Collectd
+from guest.collectd import Collectd, average
 from guest.marks import runs_on
 from pytest import approx
 
@@ -57,3 +57,14 @@ def test_xe_suspends_at_a_short_interval_though_it_leaks_forcewake(guest):
         idle = d.in_a_row(gpu, 5)
         assert gpu.suspended
     assert [reading.get("percent/busy-render") for reading in idle] == [0] * 5
+
+
+@runs_on(on(B580, "6.12"), core=False)
+def test_light_work_that_wakes_xe_has_a_load_though_the_gt_never_rests(guest):
+    """The leak begins with the work, so the GT is never seen awake and idle."""
+    gpu = guest.gpu
+    gpu.wait_until_suspended()
+    with Collectd(guest, 'ClientsBy "process"') as d:
+        gpu.load("compute", 20)
+        readings = d.measure(gpu, "percent/busy-compute", intervals=5)
+    assert average(readings, "percent/busy-compute") == approx(20, abs=2)
