@@ -40,31 +40,34 @@ struct igpu_evidence {
   struct igpu_total energy_j;
   struct igpu_ras_report ras;
   struct igpu_faults_report faults;
-  unsigned fresh; /* a mask of the kinds that have come in this slice or read */
   uint64_t vram_bytes;
+  unsigned fresh; /* a mask of the kinds that have come in this slice or read */
 
+  /* Of the slices. */
+  unsigned timed_gts; /* whose time awake the events gave in the last */
   struct igpu_sleep sleep;
   struct igpu_gt_time gt_time;
   struct igpu_load_account account;
   struct igpu_pace pace;
   uint64_t slice_ns; /* when the last one ended */
-  double past_s;     /* of the open slice's active time, in earlier intervals */
-  unsigned timed_gts; /* whose time awake the events gave in the last */
-  double rest_s;      /* since the last slice with a sign of work */
-  bool is_awake;      /* some GT, at the end of the last */
-  bool has_worked;    /* in this interval */
-  double held_s;      /* likewise */
+  double past_s;     /* of the open one's active time, in earlier intervals */
+  double rest_s;     /* since the last one with a sign of work */
+  double held_s;     /* in this interval */
+  bool has_worked;   /* likewise */
+  bool is_awake;     /* some GT, at the end of the last one */
+
+  /* Of this look or read. */
+  bool may_wake;     /* once true, it holds */
+  bool reads_memory; /* since the GPU is about to suspend */
+  bool had_clients;  /* or may have had, when memory was last read */
+  bool owes_end;
+  uint64_t look_ns;   /* when it began */
+  uint64_t memory_ns; /* when the last one began that read memory */
+  enum igpu_node_use node;
 
   struct igpu_interval interval;
-  bool owes_end;
   struct igpu_split split;
-  bool may_wake;       /* in this look or read; once true, it holds */
   uint64_t slept_read; /* the last read of an interval with some sleep */
-  uint64_t look_ns;    /* when this look began */
-  bool reads_memory;   /* in this look, since the GPU is about to suspend */
-  uint64_t memory_ns;  /* the last look or read in which it was read */
-  bool had_clients;    /* or may have had, when the sensors were last read */
-  enum igpu_node_use node;
 };
 
 size_t igpu_report_size(enum igpu_report_kind kind);

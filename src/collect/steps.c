@@ -8,21 +8,20 @@ _Static_assert((int)IGPU_MAX_SOURCES + LOOK_STEPS <= (int)IGPU_MAX_TASKS,
                "each step is a task");
 
 static void list_steps(struct igpu_steps *self) {
-  struct igpu_source_row *const end = self->rows + self->row_count;
   struct igpu_step *step = self->steps;
   for (enum igpu_report_kind kind = 0; kind < IGPU_REPORT_KINDS; kind++)
-    for (struct igpu_source_row *row = self->rows; row < end; row++)
-      if (row->slot.source->look && row->slot.source->report == kind)
-        *step++ = (struct igpu_step){IGPU_STEP_LOOK, row};
+    for (size_t i = 0; igpu_sources[i]; i++)
+      if (igpu_sources[i]->look && igpu_sources[i]->report == kind)
+        *step++ = (struct igpu_step){IGPU_STEP_LOOK, &self->rows[i]};
   *step++ = (struct igpu_step){IGPU_STEP_END_SLICE, NULL};
-  for (struct igpu_source_row *row = self->rows; row < end; row++)
-    if (row->slot.source->adjust)
-      *step++ = (struct igpu_step){IGPU_STEP_ADJUST, row};
+  for (size_t i = 0; igpu_sources[i]; i++)
+    if (igpu_sources[i]->adjust)
+      *step++ = (struct igpu_step){IGPU_STEP_ADJUST, &self->rows[i]};
   self->look_count = (size_t)(step - self->steps);
   for (enum igpu_phase phase = 0; phase <= IGPU_PHASE_FIGURES; phase++)
-    for (struct igpu_source_row *row = self->rows; row < end; row++)
-      if (row->slot.source->phase == phase)
-        *step++ = (struct igpu_step){IGPU_STEP_READ, row};
+    for (size_t i = 0; igpu_sources[i]; i++)
+      if (igpu_sources[i]->phase == phase)
+        *step++ = (struct igpu_step){IGPU_STEP_READ, &self->rows[i]};
   self->count = (size_t)(step - self->steps);
 }
 
