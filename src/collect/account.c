@@ -316,7 +316,7 @@ static void end_kind(struct igpu_load_account *self, struct igpu_gt_kind *kind,
       clients->load_s[c] = clients->total_s[c] = 0;
     }
   work->origins |= kind->origins;
-  if (kind->origins & ~(1U << IGPU_ORIGIN_UNKNOWN))
+  if (kind->origins != 1U << IGPU_ORIGIN_UNKNOWN)
     work->counted_classes |= clients->classes;
   work->has_gap |= !is_known;
   work->gap = is_known ? work->gap : kind->gap;

@@ -57,8 +57,7 @@ struct igpu_interval_work {
   double engine_s[IGPU_MAX_ENGINES], class_s[IGPU_CLASS_COUNT];
   double total_s[IGPU_CLASS_COUNT];
   unsigned origins;
-  unsigned
-      counted_classes; /* in some slice, so that their totals are current */
+  unsigned counted_classes; /* all but those with only unknown slices */
   bool has_gap;
   enum igpu_gap gap;
 };
