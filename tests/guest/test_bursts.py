@@ -108,11 +108,13 @@ def test_without_guc_they_are_what_the_driver_has_timed(guest, work):
 def test_without_clients_the_total_is_right_and_doubt_is_a_gap(guest, work):
     gpu = guest.gpu
     guest.change(PARANOID, 2)
-    with Collectd(guest, interval=INTERVAL, wrapper=as_user("perfmon")) as d:
+    with Collectd(
+        guest, "UnguardedEvents true", interval=INTERVAL, wrapper=as_user("perfmon")
+    ) as d:
         during, after = run(guest, d, work)
     expect_load(gpu, work, [reading for reading in during if BUSY in reading])
     assert BUSY in during[-1] and after[BUSY] == approx(0, abs=0.1)
-    # Only events that keep xe awake can count, so they open at the read after.
+    # Only events that keep xe awake can count, so they open once work is seen.
     missed_s = INTERVAL * work.percent / 100 + work.job_seconds
     missed_s *= gpu.card.driver == "xe"
     worked_s = work.jobs * work.job_seconds
