@@ -56,16 +56,27 @@ static void take_late_work(struct igpu_class_work *self,
 }
 
 /* A job began at some time awake since the clients were last read. It had at
- * least the part of that which `others_s` of work does not explain. */
+ * least the part of that which `others_s` of work does not explain. Where the
+ * time awake tells nothing, it is taken to be no longer than its client's last
+ * job. */
 static void date_jobs(struct igpu_class_work *self, unsigned newcomers,
-                      double others_s) {
+                      double others_s, bool is_measured) {
   const double most_s = self->pending.all_s - self->read_s;
   const double least_s = IGPU_MAX(most_s - others_s, 0);
-  for (unsigned c = 0; c <= IGPU_CLASS_COUNT; c++)
-    if (newcomers & 1U << c) {
-      self->jobs[c].lead_s = (most_s + least_s) / 2;
-      self->jobs[c].doubt_s = (most_s - least_s) / 2;
-    }
+  double longest_s = 0;
+  for (unsigned c = 0; c <= IGPU_CLASS_COUNT; c++) {
+    struct igpu_running_job *job = &self->jobs[c];
+    if (!(newcomers & 1U << c))
+      continue;
+    job->lead_s = is_measured ? (most_s + least_s) / 2
+                              : IGPU_MIN(most_s, job->seen.last_job_s) / 2;
+    job->doubt_s = most_s - job->lead_s;
+    longest_s = IGPU_MAX(longest_s, job->lead_s);
+  }
+  if (newcomers && !is_measured) {
+    self->pending.all_s = self->read_s + longest_s;
+    self->pending.past_s = IGPU_MIN(self->pending.past_s, self->pending.all_s);
+  }
 }
 
 /* A job keeps its GT awake. So a silent client has one if the GT has not rested
@@ -93,7 +104,7 @@ static bool find_jobs(struct igpu_class_work *self,
     count += runs;
     has_job |= runs || (is_silent && !has_rested && work_s < awake_s / 2);
   }
-  date_jobs(self, newcomers, count == 1 && !isnan(awake_s) ? work_s : INFINITY);
+  date_jobs(self, newcomers, count == 1 ? work_s : INFINITY, !isnan(awake_s));
   return has_job;
 }
 
@@ -138,10 +149,12 @@ static void settle(struct igpu_class_work *self, const struct igpu_slice *slice,
   const bool is_behind = slice->clients->is_behind;
   const bool has_work = self->shown_s > 0;
   double excess_s = pending_s - (is_behind ? 1 : 2) * self->shown_s;
-  if (slice->follows_sleep &&
-      (has_work || (isnan(awake_s) && !(slice->awake_gts & self->gts))))
+  const bool lacks_base =
+      slice->follows_sleep && isnan(igpu_slice_awake_s(slice, self->gts));
+  if ((slice->follows_sleep && has_work && !isnan(awake_s)) ||
+      (lacks_base && (has_work || !(slice->awake_gts & self->gts))))
     excess_s -= ONE_LOOK_S;
-  else if (isnan(awake_s) && !is_behind && !slice->follows_sleep)
+  else if (isnan(awake_s) && !is_behind && !lacks_base)
     excess_s = 0;
   if (igpu_gt_rested(excess_s, pending_s))
     excess_s = 0;
@@ -203,7 +216,9 @@ void igpu_class_work_end(struct igpu_class_work *self, uint64_t now_ns,
     const bool is_assumed = c < IGPU_CLASS_COUNT && age_s <= most_s;
     if (is_assumed)
       self->load_s[c] += job_s;
-    self->unknown_s += is_assumed ? job->doubt_s : job_s;
+    const bool is_like_last = job->seen.last_job_s <= span_s / 2 &&
+                              age_s - job->lead_s <= job->seen.last_job_s;
+    self->unknown_s += !is_assumed ? job_s : is_like_last ? 0 : job->doubt_s;
     longest_s = IGPU_MAX(longest_s, job_s);
   }
   self->unknown_s +=

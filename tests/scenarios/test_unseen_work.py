@@ -62,13 +62,14 @@ def test_work_after_a_sleep_as_long_as_a_polls_is_no_poll(machine):
         assert d.step(11).series(m.gpu)[RENDER] == approx(95)
 
 
-@pytest.mark.parametrize("period", [0.05, 0.25, 0.9])
+@pytest.mark.parametrize("period", [0.05, 0.25, 0.9, 3, 7])
 def test_light_work_has_its_load_on_a_gt_whose_hold_has_leaked(machine, period):
     m = machine(**OLD_XE)
     client = client_of(m)
 
     def leak_on_resume():
-        m.gpu.gts[0].forcewake = int(not m.gpu.pm.suspended)
+        for gt in m.gpu.gts:
+            gt.forcewake = int(not m.gpu.pm.suspended)
 
     def job():
         client.start_long_job("render")
@@ -76,10 +77,10 @@ def test_light_work_has_its_load_on_a_gt_whose_hold_has_leaked(machine, period):
         m.clock.after(period, job)
 
     m.gpu.pm.on_change.append(leak_on_resume)
-    with Collectd(m, interval=3) as d:
+    with Collectd(m, interval=3 if period < 1 else 10) as d:
         m.clock.after(4.3, job)
         loads = [reading.series(m.gpu).get(RENDER) for reading in d.steps(22)][2:]
-    assert loads == [approx(20, abs=3 + 7 * period)] * 20
+    assert loads == [approx(20, abs=3 + 20 * period / d.interval)] * 20
 
 
 def test_a_job_from_before_the_start_brings_none_of_its_past(machine):

@@ -37,7 +37,6 @@ ENTRIES = (
     Entry(
         "A text console's framebuffer",
         LINUX + "drivers/video/fbdev/core/fbsysfs.c",
-        ("*/graphics", "*/graphics/*"),
     ),
     Entry(
         "The kernel's polls of connectors, and the mode restored at the last close",
