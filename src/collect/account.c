@@ -218,8 +218,10 @@ static enum igpu_origin add_clients(struct igpu_gt_kind *kind,
 static double straddling_s(const struct igpu_gt_kind *kind,
                            const struct igpu_slice *slice) {
   const double awake_s = awake_s_of(kind, slice), past = slice->past_share;
-  const double doubt_s = IGPU_MIN(awake_s, slice->active_s - awake_s) * past;
-  return doubt_s > 0 && past < 1 ? doubt_s : 0;
+  const double doubt_s = IGPU_MIN(awake_s, slice->active_s - awake_s);
+  return doubt_s > 0
+             ? IGPU_MIN(doubt_s, IGPU_MIN(past, 1 - past) * slice->active_s)
+             : 0;
 }
 
 static enum igpu_origin add_uncounted(const struct igpu_load_account *self,

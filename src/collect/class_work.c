@@ -9,6 +9,11 @@
  * of work. */
 #define ONE_LOOK_S 1.4
 
+/* A client does not always show that it has a job. So right after work, one
+ * quick look may find the GT awake for the next burst, which shows at its end.
+ */
+#define SHORT_BURST_S 0.25
+
 double igpu_class_work_sum_s(const struct igpu_class_work *self,
                              const struct igpu_slice *slice, double *most_s) {
   double sum_s = *most_s = 0;
@@ -102,7 +107,8 @@ static bool find_jobs(struct igpu_class_work *self,
       newcomers |= 1U << c;
     self->jobs[c].seen = runs ? *job : (struct igpu_silent_job){0};
     count += runs;
-    has_job |= runs || (is_silent && !has_rested && work_s < awake_s / 2);
+    has_job |= runs || (is_silent &&
+                        (work_s == 0 || (!has_rested && work_s < awake_s / 2)));
   }
   date_jobs(self, newcomers, count == 1 ? work_s : INFINITY, !isnan(awake_s));
   return has_job;
@@ -156,7 +162,11 @@ static void settle(struct igpu_class_work *self, const struct igpu_slice *slice,
     excess_s -= ONE_LOOK_S;
   else if (isnan(awake_s) && !is_behind && !lacks_base)
     excess_s = 0;
-  if (igpu_gt_rested(excess_s, pending_s))
+  const bool is_next_burst = self->had_work && !has_work &&
+                             pending_s <= SHORT_BURST_S &&
+                             slice->awake_gts & self->gts;
+  self->had_work = has_work;
+  if (is_next_burst || igpu_gt_rested(excess_s, pending_s))
     excess_s = 0;
   if (pending_s > 0)
     excess_s *= 1 - self->pending.past_s / pending_s;

@@ -23,6 +23,7 @@ struct igpu_class_work {
     double lead_s, doubt_s; /* that it ran before it was seen, give or take */
   } jobs[IGPU_CLASS_COUNT + 1];
   bool has_job;
+  bool had_work; /* when the pending time was last settled */
   bool has_base; /* no job can be running that began before the account did */
 
   /* A GT stays awake for longer than it works, by a share that is steady. */

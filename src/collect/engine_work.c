@@ -76,17 +76,16 @@ static void settle(struct igpu_engine_work *self,
 static unsigned date_work(struct igpu_gt_lag *lag,
                           const struct igpu_slice *slice, unsigned gt) {
   const struct igpu_engines *engines = &slice->events->engines;
-  struct igpu_pending *pending = &lag->pending;
   unsigned count = 0;
-  for (unsigned i = 0; i < engines->count; i++) {
-    const double busy_s = slice->counts->busy_s[i];
-    if (gt_of(slice->device, &engines->items[i]) != (int)gt || !(busy_s > 0))
-      continue;
-    count++;
-    if (!lag->was_current && pending->all_s > 0 &&
-        busy_s > pending->all_s + MUCH_PENDING_S)
-      igpu_pending_add(pending, busy_s - pending->all_s, 1);
-  }
+  double excess_s = -lag->pending.all_s;
+  for (unsigned i = 0; i < engines->count; i++)
+    if (gt_of(slice->device, &engines->items[i]) == (int)gt &&
+        slice->counts->busy_s[i] > 0) {
+      count++;
+      excess_s += slice->counts->busy_s[i];
+    }
+  if (!lag->was_current && lag->pending.all_s > 0 && excess_s > MUCH_PENDING_S)
+    igpu_pending_add(&lag->pending, excess_s, 1);
   return count;
 }
 

@@ -83,6 +83,25 @@ def test_light_work_has_its_load_on_a_gt_whose_hold_has_leaked(machine, period):
     assert loads == [approx(20, abs=3 + 20 * period / d.interval)] * 20
 
 
+def test_short_jobs_of_a_client_that_shows_no_active_memory_leave_no_gap(machine):
+    m = machine(gpus=["a770"], kernel={"version": "6.12", "seccomp": True})
+    client = client_of(m)
+
+    def job():
+        m.gpu.load(render=1)
+        m.clock.after(0.1, end)
+        m.clock.after(0.25, job)
+
+    def end():
+        m.gpu.idle()
+        client.busy_ns["render"] += 10**8
+
+    with Collectd(m, interval=2) as d:
+        m.clock.after(0.17, job)
+        loads = [reading.series(m.gpu).get(RENDER) for reading in d.steps(21)][1:]
+    assert loads == approx([40] * 20, abs=5.1)
+
+
 def test_a_job_from_before_the_start_brings_none_of_its_past(machine):
     m = machine(**OLD_XE)
     client = client_of(m)
