@@ -9,8 +9,9 @@
  * of work. */
 #define ONE_LOOK_S 1.4
 
-/* A client does not always show that it has a job. So right after work, one
- * quick look may find the GT awake for the next burst, which shows at its end.
+/* A client of i915 does not always show that it has a job. So right after work,
+ * one quick look may find the GT awake for the next burst, which shows at its
+ * end.
  */
 #define SHORT_BURST_S 0.25
 
@@ -37,7 +38,10 @@ static void take_work(struct igpu_class_work *self,
       work_s = watched_s;
     }
     self->total_s[c] += work_s;
-    self->load_s[c] += igpu_pending_recent_s(&self->pending, work_s);
+    const double assumed_s = IGPU_MIN(work_s, self->assumed_s[c]);
+    self->load_s[c] += IGPU_MIN(igpu_pending_recent_s(&self->pending, work_s),
+                                work_s - assumed_s);
+    self->assumed_s[c] = work_s > 0 || !self->has_job ? 0 : self->assumed_s[c];
     self->shown_s += work_s;
   }
 }
@@ -107,8 +111,8 @@ static bool find_jobs(struct igpu_class_work *self,
       newcomers |= 1U << c;
     self->jobs[c].seen = runs ? *job : (struct igpu_silent_job){0};
     count += runs;
-    has_job |= runs || (is_silent &&
-                        (work_s == 0 || (!has_rested && work_s < awake_s / 2)));
+    has_job |= runs || (is_silent && ((work_s == 0 && !isnan(awake_s)) ||
+                                      (!has_rested && work_s < awake_s / 2)));
   }
   date_jobs(self, newcomers, count == 1 ? work_s : INFINITY, !isnan(awake_s));
   return has_job;
@@ -162,9 +166,9 @@ static void settle(struct igpu_class_work *self, const struct igpu_slice *slice,
     excess_s -= ONE_LOOK_S;
   else if (isnan(awake_s) && !is_behind && !lacks_base)
     excess_s = 0;
-  const bool is_next_burst = self->had_work && !has_work &&
-                             pending_s <= SHORT_BURST_S &&
-                             slice->awake_gts & self->gts;
+  const bool is_next_burst =
+      !slice->device->driver->pmu->holds_awake && self->had_work && !has_work &&
+      pending_s <= SHORT_BURST_S && slice->awake_gts & self->gts;
   self->had_work = has_work;
   if (is_next_burst || igpu_gt_rested(excess_s, pending_s))
     excess_s = 0;
@@ -224,8 +228,10 @@ void igpu_class_work_end(struct igpu_class_work *self, uint64_t now_ns,
     const double most_s =
         IGPU_MIN(job->seen.last_job_s, span_s / 2) + IGPU_MOST_ASSUMED * span_s;
     const bool is_assumed = c < IGPU_CLASS_COUNT && age_s <= most_s;
-    if (is_assumed)
+    if (is_assumed) {
       self->load_s[c] += job_s;
+      self->assumed_s[c] += job_s;
+    }
     const bool is_like_last = job->seen.last_job_s <= span_s / 2 &&
                               age_s - job->lead_s <= job->seen.last_job_s;
     self->unknown_s += !is_assumed ? job_s : is_like_last ? 0 : job->doubt_s;

@@ -30,6 +30,8 @@ void igpu_gt_time_measure(const struct igpu_gt_time *self,
       slice->awake_s[gt] = 0;
     else if (slice->held_gts & 1U << gt || isnan(read_s))
       slice->awake_s[gt] = NAN;
+    else if (residency->idle_s[gt] == 0 && !slice->follows_sleep)
+      slice->awake_s[gt] = slice->active_s;
     else
       slice->awake_s[gt] = IGPU_MIN(read_s, slice->active_s);
   }

@@ -79,7 +79,10 @@ def test_light_work_has_its_load_on_a_gt_whose_hold_has_leaked(machine, period):
     m.gpu.pm.on_change.append(leak_on_resume)
     with Collectd(m, interval=3 if period < 1 else 10) as d:
         m.clock.after(4.3, job)
-        loads = [reading.series(m.gpu).get(RENDER) for reading in d.steps(22)][2:]
+        found = [reading.series(m.gpu) for reading in d.steps(22)][2:]
+    loads = [got.get(RENDER) for got in found]
+    assert [got.get("percent/busy-video") for got in found] == [0] * 20
+    assert sum(loads) / 20 == approx(20, abs=1)
     assert loads == [approx(20, abs=3 + 20 * period / d.interval)] * 20
 
 
