@@ -97,7 +97,7 @@ static bool find_jobs(struct igpu_class_work *self,
   const bool is_awake = slice->awake_gts & self->gts;
   const bool has_rested = !is_awake || awake_s < ALL_THE_TIME * slice->active_s;
   if (has_rested)
-    self->rested_ns = work->read_ns;
+    self->rested_ns = work->began_ns;
   double most_s;
   const double work_s = igpu_class_work_sum_s(self, slice, &most_s);
   bool has_job = false;
@@ -189,6 +189,10 @@ void igpu_class_work_add(struct igpu_class_work *self,
   const double watched_s = self->pending.all_s + slice->active_s;
   igpu_pending_add(&self->pending, fmin(awake_s, slice->active_s),
                    slice->past_share);
+  /* Only a job dates the work that an earlier interval has left unread. */
+  if (!self->has_job)
+    self->unknown_s += IGPU_MIN(self->pending.past_s,
+                                self->pending.all_s - self->pending.past_s);
   take_work(self, slice, watched_s);
   take_late_work(self, &slice->clients->work, since_ns);
   self->shown_s += assume_leavers(self, slice, awake_s);

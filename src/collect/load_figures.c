@@ -47,7 +47,8 @@ static double engines_switched_on(double busy, double listed) {
   return IGPU_MIN(on, listed);
 }
 
-/* A class's engines, on one tile or on all. */
+/* A class's engines, on one tile or on all. The clients show only whether more
+ * than one is on. */
 static double capacity(const struct igpu_evidence *evidence,
                        enum igpu_class class, int tile, unsigned listed,
                        const double *engine_s) {
@@ -65,9 +66,8 @@ static double capacity(const struct igpu_evidence *evidence,
       busy += engines->items[i].class == class && engine_s[i] > 0 &&
               (engines->items[i].tile == (tile < 0 ? (int)t : tile) ||
                engines->items[i].tile == IGPU_UNKNOWN_TILE);
-    on +=
-        engines_switched_on(IGPU_MAX(busy, by_clients / (1 + IGPU_MOST_UNSEEN)),
-                            (double)listed / tiles);
+    on += engines_switched_on(by_clients > 1 + IGPU_MOST_UNSEEN ? listed : busy,
+                              (double)listed / tiles);
   }
   return on;
 }

@@ -119,7 +119,7 @@ struct igpu_silent_job {
 /* What all clients together did since their counters were last read. Work is in
  * seconds, summed over a class's engines. */
 struct igpu_client_work {
-  uint64_t read_ns;
+  uint64_t began_ns, read_ns; /* this reading; jobs are dated by the first */
   double span_s;
   unsigned engines[IGPU_CLASS_COUNT]; /* 0 until a client has told */
   unsigned undated_classes; /* a new client's work in these may be any age */

@@ -79,12 +79,14 @@ def check_against_scenario(m: Machine, reading: Reading) -> None:
 def also_true(m: Machine) -> list[tuple[str, float]]:
     """Values that depend on the sources at work, by the last part of their names.
 
-    A GT rests only while neither a stream nor xe's PMU holds it, and without the
-    PMU a clock is that of one instant.
+    A GT rests only while neither a stream nor xe's PMU holds it, and without its
+    time awake a clock is that of one instant.
     """
     values = []
     for gt in m.gpu.gts:
         name, awake = ("media", 0.25) if gt.media else ("graphics", 0.5)
+        if len(m.gpu.gts) == 2 and m.gpu.backport:
+            awake = 0.6  # each read keeps this Max out of RC6 for 2 s
         values.append((f"percent-idle-{name}", 100 * (1 - awake)))
         for clock, mhz in (("actual", gt.actual_mhz), ("requested", gt.requested_mhz)):
             values += [(f"frequency-{clock}-{name}", mhz * 1e6 * s) for s in (1, awake)]

@@ -45,3 +45,19 @@ def test_bursts_of_work(machine, name, interval):
             assert (got[RENDER], got["percent/suspended"]) == (0, 100)
         assert not m.gpu.pm.wakeups
         assert not d.logged("error") and not d.logged("warning")
+
+
+def test_a_running_job_is_found_though_reading_the_clients_takes_time(machine):
+    m = machine(**MACHINES["xe without a PMU"])
+    client = m.processes.spawn("game").open(m.gpu)
+    slow_down(m, random.Random(1))
+
+    def job():
+        client.start_long_job("render")
+        m.clock.after(0.1, client.idle)
+        m.clock.after(0.26, job)
+
+    job()
+    with Collectd(m, interval=2) as d:
+        loads = [reading.series(m.gpu).get(RENDER) for reading in d.steps(21)][1:]
+    assert loads == approx([100 / 2.6] * 20, abs=3 + 5)

@@ -357,6 +357,7 @@ static void commit(const struct round *round) {
   if (round->request->may_read)
     tracker->slices = *slices;
   result->work_per_s = round->timeline.work_per_s;
+  result->work.began_ns = slices->now_ns;
   result->work.read_ns = igpu_now_ns();
   result->work.span_s = igpu_seconds(slices->now_ns - slices->previous_ns);
 }
