@@ -189,10 +189,10 @@ void igpu_class_work_add(struct igpu_class_work *self,
   const double watched_s = self->pending.all_s + slice->active_s;
   igpu_pending_add(&self->pending, fmin(awake_s, slice->active_s),
                    slice->past_share);
-  /* Only a job dates the work that an earlier interval has left unread. */
-  if (!self->has_job)
-    self->unknown_s += IGPU_MIN(self->pending.past_s,
-                                self->pending.all_s - self->pending.past_s);
+  /* Nothing dates the work that an earlier interval has left unread. */
+  const double unread_s = IGPU_MAX(self->pending.past_s - self->read_s, 0);
+  self->unknown_s +=
+      IGPU_MIN(unread_s, self->pending.all_s - self->pending.past_s);
   take_work(self, slice, watched_s);
   take_late_work(self, &slice->clients->work, since_ns);
   self->shown_s += assume_leavers(self, slice, awake_s);

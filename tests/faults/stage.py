@@ -76,21 +76,20 @@ def check_against_scenario(m: Machine, reading: Reading) -> None:
     assert got["percent/coverage-counters"] == approx(100)
 
 
-def also_true(m: Machine) -> list[tuple[str, float]]:
-    """Values that depend on the sources at work, by the last part of their names.
+def also_true(m: Machine) -> dict[str, tuple[float, float]]:
+    """Ranges of values that depend on the sources at work, by their names' last part.
 
-    A GT rests only while neither a stream nor xe's PMU holds it, and without its
-    time awake a clock is that of one instant.
+    A GT rests only while neither a stream nor xe's PMU holds it, and that can
+    change within an interval. Each read keeps a Max out of RC6 for 2 s.
     """
-    values = []
+    ranges = {}
     for gt in m.gpu.gts:
         name, awake = ("media", 0.25) if gt.media else ("graphics", 0.5)
-        if len(m.gpu.gts) == 2 and m.gpu.backport:
-            awake = 0.6  # each read keeps this Max out of RC6 for 2 s
-        values.append((f"percent-idle-{name}", 100 * (1 - awake)))
+        idle = 100 * (1 - awake)
+        ranges[f"percent-idle-{name}"] = idle * (0.8 if m.gpu.backport else 1), idle
         for clock, mhz in (("actual", gt.actual_mhz), ("requested", gt.requested_mhz)):
-            values += [(f"frequency-{clock}-{name}", mhz * 1e6 * s) for s in (1, awake)]
-    return values
+            ranges[f"frequency-{clock}-{name}"] = mhz * 1e6 * awake, mhz * 1e6
+    return ranges
 
 
 def is_total(name: str) -> bool:
@@ -107,15 +106,21 @@ def wrong_values(
         if any(part in name for part in HEALTH):
             continue
         series = name.partition("/")[2]
-        if approx(value, rel=1e-3) in [true for key, true in others if key == series]:
+        least, most = others.get(series, (math.inf, 0))
+        if least * 0.999 <= value <= most * 1.001:
             continue
+        # Where the account changes, a moment can be in neither.
+        is_load = series.startswith(
+            ("percent-busy", "percent-busiest", "percent-engine")
+        )
+        abs_tol = 0.5 if is_load and "_process" not in name else 1e-5
         if name not in truth:
             wrong.append(f"{name} is {value}, and should not exist")
         elif is_total(name):
             least, before[name] = before.get(name, 0), value
             if not least <= value <= truth[name] * (1 + 1e-6):
                 wrong.append(f"{name} is {value}, not in {least} to {truth[name]}")
-        elif not math.isclose(value, truth[name], rel_tol=1e-3, abs_tol=1e-5):
+        elif not math.isclose(value, truth[name], rel_tol=1e-3, abs_tol=abs_tol):
             wrong.append(f"{name} is {value}, not {truth[name]}")
     return wrong
 
