@@ -279,6 +279,8 @@ void igpu_account_add_slice(struct igpu_load_account *self,
     kind->origin = is_counted(kind, slice) ? add_counted(self, kind, slice)
                                            : add_uncounted(self, kind, slice);
     kind->origins |= 1U << kind->origin;
+    if (kind->origin == IGPU_ORIGIN_CLIENTS && !is_counted(kind, slice))
+      igpu_engine_work_pause(&self->engines, kind->clients.gts);
     if (clients->obstacle == IGPU_CLIENTS_USABLE)
       kind->uncompared_s = 0;
     kind->clients.has_base |= !(slice->awake_gts & kind->clients.gts);

@@ -66,6 +66,7 @@ static void settle(struct igpu_engine_work *self,
     engine->shown_s = engine->assumed_s = 0;
   }
   lag->was_current = true;
+  self->shared_gts &= ~(1U << gt);
   lag->has_ratios |= pending_s >= SHORTEST_S;
   lag->pending = (struct igpu_pending){0};
 }
@@ -98,6 +99,7 @@ static void add_lagging(struct igpu_engine_work *self,
   struct igpu_gt_lag *lag = &self->gts[gt];
   igpu_pending_add(&lag->pending, slice->awake_s[gt], past_share);
   lag->was_awake |= slice->awake_s[gt] > 2 * SHORTEST_S;
+  const double own_s = lag->pending.all_s;
   const bool is_shared = date_work(lag, slice, gt) > 1;
   double doubt_s = 0;
   for (unsigned i = 0; i < engines->count; i++) {
@@ -105,6 +107,8 @@ static void add_lagging(struct igpu_engine_work *self,
     const double busy_s = slice->counts->busy_s[i];
     if (gt_of(slice->device, &engines->items[i]) != (int)gt || !(busy_s > 0))
       continue;
+    if (self->shared_gts & 1U << gt)
+      engine->counted_s -= IGPU_MAX(busy_s - own_s, 0);
     const double assumed_s = IGPU_MIN(busy_s, engine->assumed_s);
     const double recent_s =
         igpu_pending_recent_s(&lag->pending, busy_s - assumed_s);
@@ -136,6 +140,13 @@ void igpu_engine_work_add(struct igpu_engine_work *self,
   for (unsigned gt = 0; gt < IGPU_MAX_GTS; gt++)
     if (lagging & 1U << gt)
       add_lagging(self, slice, gt, past_share);
+}
+
+void igpu_engine_work_pause(struct igpu_engine_work *self, unsigned gts) {
+  self->shared_gts |= gts;
+  for (unsigned gt = 0; gt < IGPU_MAX_GTS; gt++)
+    if (gts & 1U << gt)
+      self->gts[gt].was_current = false;
 }
 
 /* Returns the time awake that can be neither counted nor assumed. A GT is also

@@ -28,6 +28,8 @@ struct igpu_engine_work {
   } gts[IGPU_MAX_GTS];
 
   uint64_t awake_ns, parked_ns; /* the last slices with a lagging GT that was */
+  unsigned
+      shared_gts; /* whose next count may bring work that the clients have */
   bool is_behind; /* the last slice has added to much that is pending */
 };
 
@@ -36,6 +38,9 @@ struct igpu_engine_work {
 void igpu_engine_work_add(struct igpu_engine_work *work,
                           const struct igpu_slice *slice, unsigned gts,
                           double past_share);
+
+/* For GTs whose work the clients have counted while the events were closed. */
+void igpu_engine_work_pause(struct igpu_engine_work *work, unsigned gts);
 
 /* Ends an interval of `span_s` for those GTs. Sets their engines' `load_s` and
  * `total_s`; the first is NaN for a counter that has leapt. Returns the time

@@ -36,6 +36,28 @@ def test_a_long_job_is_counted_once_across_a_break(machine, config, trouble):
     assert 0.98 * worked_s <= total <= worked_s + 1e-6
 
 
+def test_work_is_counted_once_though_the_events_reopen_on_a_gt_that_rests(machine):
+    m = machine(gpus=["a770"], kernel={"version": "6.12"})
+    client = m.processes.spawn("game").open(m.gpu)
+
+    def burst(left):
+        client.load(render=1)
+        m.clock.after(0.2, client.idle)
+        if left:
+            m.clock.after(0.7, lambda: burst(left - 1))
+
+    with Collectd(m) as d:
+        burst(50)
+        m.advance(4.0)
+        m.activity.fail("perf_read", m.gpu.pmu, errno.EIO, times=1)
+        fault = m.activity.fail("perf_open", f"{m.gpu.pmu}*", errno.EIO)
+        m.clock.after(3.5, fault.end)
+        d.step(4)
+        client.load(copy=1)
+        total = d.step(3).series(m.gpu)[TOTAL]
+    assert 9 <= total <= m.gpu.engine("rcs0").busy_ns / 1e9 + 1e-6
+
+
 def test_a_pmu_that_counts_only_the_host_gives_no_load_while_there_are_guests(machine):
     m = machine(gpus=[{"model": "n100", "total_vfs": 7}], kernel={"version": "6.12"})
     with Collectd(m) as d:
