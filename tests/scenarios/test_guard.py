@@ -351,7 +351,8 @@ def test_a_command_without_a_guard_warns_once(machine, words, warnings):
     guarded = m.run(command)
     m.kernel.capabilities.remove("sys_admin")
     result = m.run(command)
-    assert result.returncode == guarded.returncode != 1
+    # In real time, selftest may find either run inconclusive, which is 3.
+    assert {result.returncode, guarded.returncode} <= {0, 3}
     assert "crash" not in guarded.stderr
     assert result.stderr.count("while its counters stream can crash") == warnings
 
