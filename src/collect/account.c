@@ -253,7 +253,7 @@ static enum igpu_origin add_uncounted(const struct igpu_load_account *self,
   const bool has_obstacle = self->obstacle > IGPU_CLIENTS_USABLE;
   kind->is_unexplained = has_obstacle || kind->has_work;
   kind->gap = has_obstacle ? IGPU_GAP_OBSTACLE : IGPU_GAP_UNREAD;
-  if (kind->has_work && slice->events->is_usable)
+  if (kind->has_work && (is_read || slice->events->is_usable))
     add_unknown(kind, slice->interval_s, kind->gap);
   if (is_read || has_obstacle)
     igpu_class_work_give_up(&kind->clients);
