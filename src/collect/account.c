@@ -133,6 +133,11 @@ static enum igpu_origin add_counted(struct igpu_load_account *self,
   add_unread(kind, IGPU_MIN(missed_s, slice->active_s));
   kind->span_s += counts->span_s * (1 - past_share) + IGPU_MAX(missed_s, 0);
   kind->until_ns = counts->read_ns;
+  /* Work that is still to be read from the clients now never will be. */
+  const struct igpu_pending *pending = &kind->clients.pending;
+  if (!kind->clients.has_job &&
+      pending->all_s - pending->past_s > IGPU_OWN_READS_S)
+    add_unknown(kind, slice->interval_s, IGPU_GAP_UNREAD);
   igpu_class_work_give_up(&kind->clients);
   igpu_engine_work_add(&self->engines, slice, kind->clients.gts, past_share);
 
@@ -253,7 +258,7 @@ static enum igpu_origin add_uncounted(const struct igpu_load_account *self,
   const bool has_obstacle = self->obstacle > IGPU_CLIENTS_USABLE;
   kind->is_unexplained = has_obstacle || kind->has_work;
   kind->gap = has_obstacle ? IGPU_GAP_OBSTACLE : IGPU_GAP_UNREAD;
-  if (kind->has_work && (is_read || slice->events->is_usable))
+  if (kind->has_work && is_read)
     add_unknown(kind, slice->interval_s, kind->gap);
   if (is_read || has_obstacle)
     igpu_class_work_give_up(&kind->clients);
