@@ -257,7 +257,7 @@ static enum igpu_origin add_uncounted(const struct igpu_load_account *self,
   kind->has_work = !isnan(awake_s_of(kind, slice));
   const bool has_obstacle = self->obstacle > IGPU_CLIENTS_USABLE;
   kind->is_unexplained = has_obstacle || kind->has_work;
-  kind->gap = has_obstacle ? IGPU_GAP_OBSTACLE : IGPU_GAP_UNREAD;
+  kind->gap = IGPU_GAP_UNREAD;
   if (kind->has_work && is_read)
     add_unknown(kind, slice->interval_s, kind->gap);
   if (is_read || has_obstacle)

@@ -20,8 +20,7 @@ enum igpu_gap {
   IGPU_GAP_UNEXPLAINED,
   IGPU_GAP_JOB,
   IGPU_GAP_BEHIND,
-  IGPU_GAP_LAG,
-  IGPU_GAP_OBSTACLE /* to the clients; the account has it */
+  IGPU_GAP_LAG
 };
 
 /* Graphics, or media. */

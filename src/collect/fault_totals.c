@@ -12,7 +12,7 @@
 
 /* It outlasts a rebind and a system suspend, as the conditions do. */
 struct history {
-  uint64_t binding, card_inode;
+  struct igpu_seen_binding binding;
   double engine_resets, resets;
   uint64_t reset_until_ns, uncorrectable_until_ns;
   struct igpu_logged_fault log_fault, late_name;
@@ -97,10 +97,7 @@ static enum igpu_result derive(const struct igpu_call *call,
                                const struct igpu_evidence *evidence) {
   struct history *history = call->lasting;
   const struct igpu_device *device = &call->gpu->device;
-  if (history->binding != device->binding ||
-      history->card_inode != device->card_inode) {
-    history->binding = device->binding;
-    history->card_inode = device->card_inode;
+  if (igpu_binding_follow(&history->binding, device)) {
     history->reset_until_ns = history->uncorrectable_until_ns = 0;
   }
   if (igpu_evidence_has(evidence, IGPU_REPORT_FAULTS))

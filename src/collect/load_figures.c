@@ -171,7 +171,7 @@ static const char *reason_for_gap(const struct igpu_evidence *evidence) {
   const enum igpu_client_obstacle obstacle = evidence->account.obstacle;
   if (obstacle > IGPU_CLIENTS_USABLE && !evidence->pmu.events.is_usable)
     return obstacles[obstacle];
-  return gaps[gap == IGPU_GAP_OBSTACLE ? IGPU_GAP_UNREAD : gap];
+  return gaps[gap];
 }
 
 /* Only what lasts is logged, and hidden clients are their own source's news. */

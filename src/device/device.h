@@ -64,6 +64,20 @@ static inline bool igpu_device_was_rebound(const struct igpu_device *before,
          (before->card_inode && before->card_inode != now->card_inode);
 }
 
+/* For what outlasts a rebind. Zeroed, it has seen no device. */
+struct igpu_seen_binding {
+  uint64_t binding, card_inode;
+};
+
+/* Returns whether the driver has started anew since the last call. */
+static inline bool igpu_binding_follow(struct igpu_seen_binding *seen,
+                                       const struct igpu_device *device) {
+  const bool is_new = seen->binding != device->binding ||
+                      seen->card_inode != device->card_inode;
+  *seen = (struct igpu_seen_binding){device->binding, device->card_inode};
+  return is_new;
+}
+
 static inline const char *igpu_gt_name(const struct igpu_gt *gt) {
   return gt->is_media ? "media" : "graphics";
 }

@@ -23,7 +23,7 @@ struct history {
   int socket;
   struct igpu_logged_fault socket_fault;
 
-  uint64_t binding, card_inode;
+  struct igpu_seen_binding binding;
   enum { WEDGE_UNKNOWN, NOT_WEDGED, WEDGED } wedge;
   bool is_announced; /* by a uevent, with no reset since */
   struct igpu_logged_fault probe_fault;
@@ -202,10 +202,7 @@ static enum igpu_result open_faults(const struct igpu_call *call) {
   struct history *history = call->lasting;
   const struct igpu_device *device = &call->gpu->device;
   /* A rebind is the remedy. */
-  if (history->binding != device->binding ||
-      history->card_inode != device->card_inode) {
-    history->binding = device->binding;
-    history->card_inode = device->card_inode;
+  if (igpu_binding_follow(&history->binding, device)) {
     history->wedge = WEDGE_UNKNOWN;
     history->is_announced = false;
   }
