@@ -2,6 +2,13 @@
 
 #include "base/thread.h"
 
+/* A thread that is woken under the lock goes back to sleep on it. */
+static void wake(struct igpu_task_runner *self, pthread_cond_t *condition) {
+  pthread_mutex_unlock(&self->lock);
+  pthread_cond_signal(condition);
+  pthread_mutex_lock(&self->lock);
+}
+
 static void run_next(struct igpu_task_runner *self) {
   const size_t task = self->next++;
   const uint32_t bit = UINT32_C(1) << task;
@@ -30,7 +37,7 @@ static void *serve(void *argument) {
     }
     run_next(self);
     if (igpu_task_runner_has_finished(self))
-      pthread_cond_signal(&self->has_finished);
+      wake(self, &self->has_finished);
   }
   pthread_mutex_unlock(&self->lock);
   return NULL;
@@ -75,7 +82,7 @@ static void go_on(struct igpu_task_runner *self) {
   if (self->thread_count <= (size_t)__builtin_popcount(self->running))
     add_thread(self);
   else
-    pthread_cond_signal(&self->has_work);
+    wake(self, &self->has_work);
 }
 
 void igpu_task_runner_start(struct igpu_task_runner *self) {
@@ -95,7 +102,7 @@ void igpu_task_runner_run_here(struct igpu_task_runner *self, size_t count) {
   }
   go_on(self);
   if (igpu_task_runner_has_finished(self))
-    pthread_cond_signal(&self->has_finished);
+    wake(self, &self->has_finished);
 }
 
 bool igpu_task_runner_wait(struct igpu_task_runner *self,

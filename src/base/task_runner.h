@@ -3,7 +3,8 @@
  * one thread until something blocks, and never more than there are tasks.
  * Threads last until the end.
  *
- * All but the first and the last function need the lock to be held. */
+ * All but the first and the last function need the lock to be held. They may
+ * let go of it meanwhile. */
 #ifndef IGPU_BASE_TASK_RUNNER_H
 #define IGPU_BASE_TASK_RUNNER_H
 

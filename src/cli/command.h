@@ -44,8 +44,4 @@ extern const struct igpu_command igpu_selftest_command;
 /* Writes a line to standard error, and returns IGPU_EXIT_FAILED. */
 int igpu_say(const char *format, ...) IGPU_PRINTF(1);
 
-/* A stopped process cannot answer for its guard, so every unbind would wait for
- * it. From now on, Ctrl-Z first closes what is guarded. */
-void igpu_drop_guard_at_stop(void);
-
 #endif

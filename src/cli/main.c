@@ -48,7 +48,9 @@ static void stop(int number) {
   errno = saved_errno;
 }
 
-void igpu_drop_guard_at_stop(void) {
+/* A stopped process cannot answer for its guard, so every unbind would wait for
+ * it. So Ctrl-Z first closes what is guarded. */
+static void drop_guard_at_stop(void) {
   struct sigaction before;
   if (sigaction(SIGTSTP, NULL, &before) == 0 && before.sa_handler == SIG_DFL)
     sigaction(SIGTSTP,
@@ -151,6 +153,7 @@ static void block_closed_streams(void) {
 
 int main(int count, char **words) {
   block_closed_streams();
+  drop_guard_at_stop();
   const int status = dispatch(count, words);
   if (fflush(stdout) == 0 && !ferror(stdout))
     return status;

@@ -31,25 +31,16 @@ static bool is_counted(const struct igpu_gt_kind *kind,
   return slice->counts->gts & kind->clients.gts;
 }
 
-/* The events' work on a kind of GT: of all engines, and of the busiest. */
-static double counted_s(const struct igpu_gt_kind *kind,
-                        const struct igpu_slice *slice, double *most_s) {
-  const struct igpu_engines *engines = &slice->events->engines;
-  double sum_s = *most_s = 0;
-  for (unsigned i = 0; i < engines->count; i++)
-    if (kind->clients.classes & 1U << engines->items[i].class) {
-      sum_s += fmax(slice->counts->busy_s[i], 0);
-      *most_s = fmax(*most_s, slice->counts->busy_s[i]);
-    }
-  return sum_s;
-}
-
 /* The events show no work on a GT that is awake. */
 static bool is_blank(const struct igpu_gt_kind *kind,
                      const struct igpu_slice *slice) {
-  double most_s;
-  return counted_s(kind, slice, &most_s) == 0 &&
+  return igpu_slice_events_work(slice, kind->clients.classes).all_s == 0 &&
          slice->awake_gts & kind->clients.gts;
+}
+
+static struct igpu_work_sum clients_work(const struct igpu_gt_kind *kind,
+                                         const struct igpu_slice *slice) {
+  return igpu_slice_clients_work(slice, kind->clients.classes);
 }
 
 static double awake_s_of(const struct igpu_gt_kind *kind,
@@ -93,33 +84,55 @@ static void add_unread(struct igpu_gt_kind *kind, double seconds) {
   kind->span_s -= IGPU_MAX(seconds, 0);
 }
 
-/* Returns whether the clients have worked, so that the events stand still. */
-static bool check_blank(struct igpu_gt_kind *kind,
-                        const struct igpu_slice *slice) {
+/* If the clients have worked, the events stand still. */
+static enum igpu_origin check_blank(struct igpu_gt_kind *kind,
+                                    const struct igpu_slice *slice) {
   const struct igpu_clients_report *clients = slice->clients;
   if (clients->obstacle == IGPU_CLIENTS_UNREAD)
-    return false;
-  double most_s;
-  const double work_s = igpu_class_work_sum_s(&kind->clients, slice, &most_s);
-
-  const bool has_more = work_s > kind->uncompared_s + SHORTEST_WORK_S;
-  if (clients->obstacle == IGPU_CLIENTS_USABLE && kind->uncompared_s > 0 &&
-      has_more) {
+    return IGPU_ORIGIN_PMU;
+  const struct igpu_work_sum shown = clients_work(kind, slice);
+  const bool has_more = clients->obstacle == IGPU_CLIENTS_USABLE &&
+                        shown.all_s > kind->uncompared_s + SHORTEST_WORK_S;
+  if (has_more && kind->uncompared_s > 0) {
     kind->unconfirmed_s += clients->work.has_active ? slice->active_s : 0;
-    return false;
+    return IGPU_ORIGIN_PMU;
   }
-  const bool stands_still = clients->obstacle == IGPU_CLIENTS_USABLE &&
-                            has_more &&
-                            most_s > IGPU_IDLE_SHARE * clients->work.span_s;
+  const bool stands_still =
+      has_more && shown.most_s > IGPU_IDLE_SHARE * clients->work.span_s;
   add_unread(kind, stands_still ? kind->unconfirmed_s : 0);
   kind->unconfirmed_s = 0;
   kind->is_confirmed = !stands_still;
   kind->contradictions = stands_still ? kind->contradictions + 1 : 0;
-  if (stands_still) {
-    igpu_class_work_stand_in(&kind->clients, slice);
-    kind->busy_share = most_s / clients->work.span_s;
-  }
-  return stands_still;
+  if (!stands_still)
+    return IGPU_ORIGIN_PMU;
+  igpu_class_work_stand_in(&kind->clients, slice);
+  kind->has_work = true;
+  kind->busy_share = shown.most_s / clients->work.span_s;
+  return IGPU_ORIGIN_CLIENTS;
+}
+
+static enum igpu_check check_work(const struct igpu_load_account *self,
+                                  const struct igpu_gt_kind *kind,
+                                  const struct igpu_slice *slice,
+                                  double counted_s) {
+  if (self->obstacle > IGPU_CLIENTS_USABLE)
+    return IGPU_UNEXPLAINED;
+  if (slice->clients->obstacle == IGPU_CLIENTS_UNREAD || kind->uncompared_s > 0)
+    return IGPU_UNCHECKED;
+  const double shown_s =
+      clients_work(kind, slice).all_s + IGPU_IDLE_SHARE * slice->counts->span_s;
+  return shown_s >= MOST_OF_THE_WORK * counted_s ? IGPU_EXPLAINED
+                                                 : IGPU_UNEXPLAINED;
+}
+
+/* Work that is still to be read from the clients now never will be. */
+static void leave_clients(struct igpu_gt_kind *kind,
+                          const struct igpu_slice *slice) {
+  struct igpu_class_work *clients = &kind->clients;
+  if (!clients->has_job &&
+      igpu_pending_new_s(&clients->pending) > IGPU_OWN_READS_S)
+    add_unknown(kind, slice->interval_s, IGPU_GAP_UNREAD);
+  igpu_class_work_give_up(clients);
 }
 
 static enum igpu_origin add_counted(struct igpu_load_account *self,
@@ -133,38 +146,24 @@ static enum igpu_origin add_counted(struct igpu_load_account *self,
   add_unread(kind, IGPU_MIN(missed_s, slice->active_s));
   kind->span_s += counts->span_s * (1 - past_share) + IGPU_MAX(missed_s, 0);
   kind->until_ns = counts->read_ns;
-  /* Work that is still to be read from the clients now never will be. */
-  const struct igpu_pending *pending = &kind->clients.pending;
-  if (!kind->clients.has_job &&
-      pending->all_s - pending->past_s > IGPU_OWN_READS_S)
-    add_unknown(kind, slice->interval_s, IGPU_GAP_UNREAD);
-  igpu_class_work_give_up(&kind->clients);
+  leave_clients(kind, slice);
   igpu_engine_work_add(&self->engines, slice, kind->clients.gts, past_share);
-
-  double most_s, clients_most_s;
-  const double work_s = counted_s(kind, slice, &most_s);
-  const double awake_s = igpu_slice_awake_s(slice, kind->clients.gts);
-  kind->busy_share = most_s > 0 ? most_s / counts->span_s : 0;
-  kind->has_work = kind->busy_share > IGPU_IDLE_SHARE;
   if (is_blank(kind, slice))
-    return (kind->has_work = check_blank(kind, slice)) ? IGPU_ORIGIN_CLIENTS
-                                                       : IGPU_ORIGIN_PMU;
-  if (work_s == 0) {
-    kind->has_work = !igpu_gt_rested(awake_s, counts->span_s);
+    return check_blank(kind, slice);
+
+  const struct igpu_work_sum counted =
+      igpu_slice_events_work(slice, kind->clients.classes);
+  if (counted.all_s == 0) {
+    kind->has_work = !igpu_gt_rested(
+        igpu_slice_awake_s(slice, kind->clients.gts), counts->span_s);
     return kind->has_work ? IGPU_ORIGIN_PMU : IGPU_ORIGIN_ASLEEP;
   }
-  const bool is_compared = slice->clients->obstacle == IGPU_CLIENTS_USABLE &&
-                           kind->uncompared_s == 0;
-  kind->is_explained =
-      is_compared &&
-      igpu_class_work_sum_s(&kind->clients, slice, &clients_most_s) +
-              IGPU_IDLE_SHARE * counts->span_s >=
-          MOST_OF_THE_WORK * work_s;
-  kind->is_unexplained =
-      is_compared ? !kind->is_explained : self->obstacle > IGPU_CLIENTS_USABLE;
-  kind->never_rests |= kind->is_explained;
+  kind->busy_share = counted.most_s / counts->span_s;
+  kind->has_work = kind->busy_share > IGPU_IDLE_SHARE;
+  kind->check = check_work(self, kind, slice, counted.all_s);
+  kind->never_rests |= kind->check == IGPU_EXPLAINED;
   kind->counted_ns = counts->read_ns;
-  kind->uncompared_s += work_s;
+  kind->uncompared_s += counted.all_s;
   kind->is_confirmed = kind->clients.has_base = false;
   kind->unconfirmed_s = 0;
   kind->contradictions = 0;
@@ -182,13 +181,11 @@ static void follow_leak(struct igpu_gt_kind *kind,
   const bool is_idle = clients->obstacle == IGPU_CLIENTS_USABLE &&
                        !clients->is_behind && !clients->work.has_active &&
                        !clients->work.has_newcomer;
-  double most_s;
   if ((rest_s > NO_REST_S && !slice->follows_sleep) ||
       clients->work.has_newcomer)
     kind->never_rests = false;
   else if (rest_s <= NO_REST_S && slice->active_s >= TELLING_SLICE_S &&
-           is_idle &&
-           igpu_class_work_sum_s(&kind->clients, slice, &most_s) == 0 &&
+           is_idle && clients_work(kind, slice).all_s == 0 &&
            (!slice->events->is_usable || kind->is_confirmed))
     kind->never_rests = true;
 }
@@ -198,24 +195,47 @@ static enum igpu_origin add_clients(struct igpu_gt_kind *kind,
   struct igpu_class_work *clients = &kind->clients;
   const double before_s = clients->unknown_s + clients->suspect_s;
   const double span_s = fmin(slice->clients->work.span_s, slice->active_s);
-  double most_s;
-  igpu_class_work_sum_s(clients, slice, &most_s);
-  igpu_class_work_add(clients, slice, awake_s_of(kind, slice),
-                      kind->counted_ns);
-  kind->is_unexplained =
-      clients->unknown_s + clients->suspect_s > before_s + IGPU_OWN_READS_S;
-  kind->busy_share = fmin(most_s, fmin(awake_s_of(kind, slice), span_s)) /
-                     IGPU_MAX(span_s, 1e-9);
-  if (clients->has_job)
-    kind->busy_share = 1;
-
-  kind->has_work = kind->busy_share > IGPU_IDLE_SHARE || kind->is_unexplained;
+  const double most_s = clients_work(kind, slice).most_s;
+  const double awake_s = awake_s_of(kind, slice);
+  igpu_class_work_add(clients, slice, awake_s, kind->counted_ns);
+  kind->busy_share = clients->has_job ? 1
+                                      : fmin(most_s, fmin(awake_s, span_s)) /
+                                            IGPU_MAX(span_s, 1e-9);
+  kind->has_work = kind->busy_share > IGPU_IDLE_SHARE;
   kind->is_confirmed &= most_s == 0;
-  if (kind->is_unexplained)
+  if (clients->unknown_s + clients->suspect_s > before_s + IGPU_OWN_READS_S) {
+    kind->check = IGPU_UNEXPLAINED;
+    kind->has_work = true;
     kind->gap =
         slice->clients->is_behind ? IGPU_GAP_BEHIND : IGPU_GAP_UNEXPLAINED;
+  }
   return most_s > 0 || !has_rested(kind, slice) ? IGPU_ORIGIN_CLIENTS
                                                 : IGPU_ORIGIN_ASLEEP;
+}
+
+/* The clients were not read, or their work has no date. */
+static enum igpu_origin add_unshown(const struct igpu_load_account *self,
+                                    struct igpu_gt_kind *kind,
+                                    const struct igpu_slice *slice) {
+  struct igpu_class_work *clients = &kind->clients;
+  const bool is_read = slice->clients->obstacle == IGPU_CLIENTS_USABLE;
+  const bool has_obstacle = self->obstacle > IGPU_CLIENTS_USABLE;
+  const double awake_s = awake_s_of(kind, slice);
+  if (is_read)
+    clients->has_base = !slice->clients->work.has_active;
+  if (has_rested(kind, slice) && !clients->has_job)
+    return IGPU_ORIGIN_ASLEEP;
+  igpu_pending_add(&clients->pending, fmin(awake_s, slice->active_s),
+                   slice->past_share);
+  kind->has_work = !isnan(awake_s);
+  if (has_obstacle || kind->has_work)
+    kind->check = IGPU_UNEXPLAINED;
+  kind->gap = IGPU_GAP_UNREAD;
+  if (kind->has_work && is_read)
+    add_unknown(kind, slice->interval_s, kind->gap);
+  if (is_read || has_obstacle)
+    igpu_class_work_give_up(clients);
+  return IGPU_ORIGIN_UNKNOWN;
 }
 
 /* Of a slice that began in an earlier interval: the time awake that may have
@@ -240,29 +260,15 @@ static enum igpu_origin add_uncounted(const struct igpu_load_account *self,
   follow_leak(kind, slice);
   if (slice->events->open_gts & kind->clients.gts) {
     add_unread(kind, slice->active_s);
-    kind->is_explained = false;
+    kind->check = IGPU_UNCHECKED;
     return IGPU_ORIGIN_UNKNOWN;
   }
   add_unknown(kind, straddling_s(kind, slice), IGPU_GAP_UNREAD);
-  if (is_read && kind->uncompared_s == 0 &&
-      !(clients->work.undated_classes & kind->clients.classes))
-    return add_clients(kind, slice);
-
-  const double awake_s = fmin(awake_s_of(kind, slice), slice->active_s);
-  kind->clients.has_base =
-      is_read ? !clients->work.has_active : kind->clients.has_base;
-  if (has_rested(kind, slice) && !kind->clients.has_job)
-    return IGPU_ORIGIN_ASLEEP;
-  igpu_pending_add(&kind->clients.pending, awake_s, slice->past_share);
-  kind->has_work = !isnan(awake_s_of(kind, slice));
-  const bool has_obstacle = self->obstacle > IGPU_CLIENTS_USABLE;
-  kind->is_unexplained = has_obstacle || kind->has_work;
-  kind->gap = IGPU_GAP_UNREAD;
-  if (kind->has_work && is_read)
-    add_unknown(kind, slice->interval_s, kind->gap);
-  if (is_read || has_obstacle)
-    igpu_class_work_give_up(&kind->clients);
-  return IGPU_ORIGIN_UNKNOWN;
+  const bool is_dated =
+      kind->uncompared_s == 0 &&
+      !(clients->work.undated_classes & kind->clients.classes);
+  return is_read && is_dated ? add_clients(kind, slice)
+                             : add_unshown(self, kind, slice);
 }
 
 void igpu_account_add_slice(struct igpu_load_account *self,
@@ -279,13 +285,14 @@ void igpu_account_add_slice(struct igpu_load_account *self,
     if (!kind->until_ns)
       kind->until_ns = slice->end_ns;
     kind->busy_share = 0;
-    kind->has_work = kind->is_unexplained = false;
-    kind->is_explained = true;
+    kind->has_work = false;
+    kind->check = IGPU_EXPLAINED;
     kind->origin = is_counted(kind, slice) ? add_counted(self, kind, slice)
                                            : add_uncounted(self, kind, slice);
     kind->origins |= 1U << kind->origin;
-    if (kind->origin == IGPU_ORIGIN_CLIENTS && !is_counted(kind, slice))
-      igpu_engine_work_pause(&self->engines, kind->clients.gts);
+    if (!is_counted(kind, slice))
+      igpu_engine_work_pause(&self->engines, slice, kind->clients.gts,
+                             kind->origin == IGPU_ORIGIN_CLIENTS);
     if (clients->obstacle == IGPU_CLIENTS_USABLE)
       kind->uncompared_s = 0;
     kind->clients.has_base |= !(slice->awake_gts & kind->clients.gts);

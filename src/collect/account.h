@@ -23,6 +23,9 @@ enum igpu_gap {
   IGPU_GAP_LAG
 };
 
+/* Whether the clients account for a slice's work, or for its time awake. */
+enum igpu_check { IGPU_UNCHECKED, IGPU_EXPLAINED, IGPU_UNEXPLAINED };
+
 /* Graphics, or media. */
 struct igpu_gt_kind {
   struct igpu_class_work clients; /* has the kind's GTs and classes */
@@ -37,8 +40,7 @@ struct igpu_gt_kind {
   enum igpu_origin origin;
   bool has_work;     /* or a sign of it */
   double busy_share; /* of its busiest engine, or at most that */
-  bool is_explained,
-      is_unexplained; /* by the clients; neither if not compared */
+  enum igpu_check check;
 
   uint64_t counted_ns; /* the last slice in which the events counted work */
   double uncompared_s; /* the events' work since the clients were last read */

@@ -11,20 +11,8 @@
 
 /* A client of i915 does not always show that it has a job. So right after work,
  * one quick look may find the GT awake for the next burst, which shows at its
- * end.
- */
+ * end. */
 #define SHORT_BURST_S 0.25
-
-double igpu_class_work_sum_s(const struct igpu_class_work *self,
-                             const struct igpu_slice *slice, double *most_s) {
-  double sum_s = *most_s = 0;
-  for (enum igpu_class c = 0; c < IGPU_CLASS_COUNT; c++)
-    if (self->classes & 1U << c) {
-      sum_s += slice->clients->work.work_s[c];
-      *most_s = IGPU_MAX(*most_s, slice->clients->work.work_s[c]);
-    }
-  return sum_s;
-}
 
 /* A job that was running when this account began brings its earlier time too.
  * It has had one engine, for `watched_s` at most. */
@@ -98,8 +86,7 @@ static bool find_jobs(struct igpu_class_work *self,
   const bool has_rested = !is_awake || awake_s < ALL_THE_TIME * slice->active_s;
   if (has_rested)
     self->rested_ns = work->began_ns;
-  double most_s;
-  const double work_s = igpu_class_work_sum_s(self, slice, &most_s);
+  const double work_s = igpu_slice_clients_work(slice, self->classes).all_s;
   bool has_job = false;
   unsigned newcomers = 0, count = 0;
   for (unsigned c = 0; c <= IGPU_CLASS_COUNT; c++) {
@@ -124,13 +111,13 @@ static bool find_jobs(struct igpu_class_work *self,
 static double assume_leavers(struct igpu_class_work *self,
                              const struct igpu_slice *slice, double awake_s) {
   const double *shares = slice->clients->work.left_share;
-  double share = 0, busiest_s;
+  double share = 0;
   for (enum igpu_class c = 0; c < IGPU_CLASS_COUNT; c++)
     share += self->classes & 1U << c ? shares[c] : 0;
   if (share == 0)
     return 0;
   const double engines = IGPU_MAX(share, 1);
-  const double others_s = igpu_class_work_sum_s(self, slice, &busiest_s);
+  const double others_s = igpu_slice_clients_work(slice, self->classes).all_s;
   const double most_s = fmin(share * slice->active_s, awake_s * engines);
   const double least_s =
       IGPU_MIN(most_s, fmax((awake_s - others_s) * engines, 0));
@@ -191,8 +178,7 @@ void igpu_class_work_add(struct igpu_class_work *self,
                    slice->past_share);
   /* Nothing dates the work that an earlier interval has left unread. */
   const double unread_s = IGPU_MAX(self->pending.past_s - self->read_s, 0);
-  self->unknown_s +=
-      IGPU_MIN(unread_s, self->pending.all_s - self->pending.past_s);
+  self->unknown_s += IGPU_MIN(unread_s, igpu_pending_new_s(&self->pending));
   take_work(self, slice, watched_s);
   take_late_work(self, &slice->clients->work, since_ns);
   self->shown_s += assume_leavers(self, slice, awake_s);
@@ -210,7 +196,7 @@ void igpu_class_work_stand_in(struct igpu_class_work *self,
 }
 
 void igpu_class_work_give_up(struct igpu_class_work *self) {
-  self->unknown_s += self->pending.all_s - self->pending.past_s;
+  self->unknown_s += igpu_pending_new_s(&self->pending);
   self->pending = (struct igpu_pending){0};
   self->shown_s = self->read_s = 0;
   self->has_job = false;
@@ -220,7 +206,7 @@ void igpu_class_work_give_up(struct igpu_class_work *self) {
  * it has already outlasted that client's last job. */
 void igpu_class_work_end(struct igpu_class_work *self, uint64_t now_ns,
                          double span_s) {
-  const double recent_s = self->pending.all_s - self->pending.past_s;
+  const double recent_s = igpu_pending_new_s(&self->pending);
   double longest_s = 0;
   for (unsigned c = 0; self->has_job && c <= IGPU_CLASS_COUNT; c++) {
     const struct igpu_running_job *job = &self->jobs[c];

@@ -31,10 +31,6 @@ struct igpu_class_work {
   double excess_share, suspect_s;
 };
 
-/* The slice's work on this kind of GT: of all classes, and of the busiest. */
-double igpu_class_work_sum_s(const struct igpu_class_work *work,
-                             const struct igpu_slice *slice, double *most_s);
-
 /* Adds the clients' work, where `awake_s` is the GT's time awake, or NaN. Work
  * from before `since_ns` is in another account. */
 void igpu_class_work_add(struct igpu_class_work *work,

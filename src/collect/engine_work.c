@@ -142,11 +142,14 @@ void igpu_engine_work_add(struct igpu_engine_work *self,
       add_lagging(self, slice, gt, past_share);
 }
 
-void igpu_engine_work_pause(struct igpu_engine_work *self, unsigned gts) {
-  self->shared_gts |= gts;
+/* Opening the events reads them. */
+void igpu_engine_work_pause(struct igpu_engine_work *self,
+                            const struct igpu_slice *slice, unsigned gts,
+                            bool is_shared) {
+  self->shared_gts |= is_shared ? gts : 0;
   for (unsigned gt = 0; gt < IGPU_MAX_GTS; gt++)
     if (gts & 1U << gt)
-      self->gts[gt].was_current = false;
+      self->gts[gt].was_current = slice->awake_gts & 1U << gt;
 }
 
 /* Returns the time awake that can be neither counted nor assumed. A GT is also
@@ -157,7 +160,7 @@ static double assume(struct igpu_engine_work *self,
                      double span_s) {
   struct igpu_gt_lag *lag = &self->gts[gt];
   const double shown_s = most_shown_s(self, device, engines, gt);
-  const double recent_s = lag->pending.all_s - lag->pending.past_s;
+  const double recent_s = igpu_pending_new_s(&lag->pending);
   const double unknown_s = lag->was_awake ? IGPU_MAX(recent_s - shown_s, 0) : 0;
   const bool may_assume =
       lag->has_ratios && unknown_s <= IGPU_MOST_ASSUMED * span_s;

@@ -23,7 +23,7 @@ struct igpu_engine_work {
     struct igpu_pending pending;
     double owed_s;              /* pending at the start of this interval */
     double doubt_s;             /* of work that may be of the interval before */
-    bool was_current;           /* ever */
+    bool was_current;           /* since the events were opened */
     bool has_ratios, was_awake; /* the second in this interval */
   } gts[IGPU_MAX_GTS];
 
@@ -39,8 +39,11 @@ void igpu_engine_work_add(struct igpu_engine_work *work,
                           const struct igpu_slice *slice, unsigned gts,
                           double past_share);
 
-/* For GTs whose work the clients have counted while the events were closed. */
-void igpu_engine_work_pause(struct igpu_engine_work *work, unsigned gts);
+/* For GTs whose events did not count the slice. It `is_shared` if the clients
+ * did. */
+void igpu_engine_work_pause(struct igpu_engine_work *work,
+                            const struct igpu_slice *slice, unsigned gts,
+                            bool is_shared);
 
 /* Ends an interval of `span_s` for those GTs. Sets their engines' `load_s` and
  * `total_s`; the first is NaN for a counter that has leapt. Returns the time

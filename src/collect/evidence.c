@@ -72,13 +72,11 @@ static void note_work(struct igpu_evidence *self, bool has_work,
 /* Where no time was measured, a GT that is awake now is the sign. */
 static bool shows_work(const struct igpu_evidence *self,
                        const struct igpu_slice *slice) {
-
   bool shows = false;
   for (unsigned i = 0; i < self->account.kind_count; i++) {
     const struct igpu_gt_kind *kind = &self->account.kinds[i];
     const unsigned gts = kind->clients.gts;
     const double awake_s = igpu_slice_awake_s(slice, gts);
-
     shows |=
         kind->has_work || ((isnan(awake_s) || slice->active_s == 0) &&
                            self->residency.awake_gts & gts & ~slice->held_gts);
@@ -208,7 +206,7 @@ void igpu_evidence_reset(struct igpu_evidence *self,
   memset((char *)self + kept, 0, sizeof *self - kept);
   self->gpu = gpu;
   self->had_clients = true;
-  self->rest_s = INFINITY;
+  self->rest_s = IGPU_LONGEST_PAUSE_S;
   self->sleep.autosuspend_s = (double)gpu->device.driver->autosuspend_ms / 1e3;
   igpu_account_init(&self->account, &gpu->device);
 }

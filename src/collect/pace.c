@@ -47,7 +47,7 @@ void igpu_pace_follow(struct igpu_pace *self,
         (kind->busy_share - pace->recent_share) * span_s / (span_s + RECENT_S);
     if (is_first && slice->awake_gts & gts)
       pace->recent_share = OPENING_SHARE;
-    if (kind->is_unexplained || (needs_engines && kind->has_work))
+    if (kind->check == IGPU_UNEXPLAINED || (needs_engines && kind->has_work))
       pace->needed_ns = now_ns;
     if (is_first || !kind->has_work || kind->clients.has_job ||
         slice->clients->work.has_newcomer)
@@ -55,7 +55,8 @@ void igpu_pace_follow(struct igpu_pace *self,
     if (pace->recent_share >= OPENING_SHARE ||
         since_s(pace->needed_ns, now_ns) < hold_s)
       self->event_gts |= gts;
-    else if (pace->recent_share < CLOSING_SHARE && kind->is_explained)
+    else if (pace->recent_share < CLOSING_SHARE &&
+             kind->check == IGPU_EXPLAINED)
       self->event_gts &= ~gts;
   }
 }
@@ -96,8 +97,7 @@ double igpu_pace_gap_s(struct igpu_pace *self,
     if (kind->origin == IGPU_ORIGIN_CLIENTS && kind->busy_share > SLIGHT_SHARE)
       gap_s = IGPU_MIN(gap_s, IGPU_MAX(own_s, QUICK_LOOK_S));
   }
-  /* Steps by the golden ratio, so that no regular load can hide between looks.
-   */
+  /* By the golden ratio, so that no regular load can hide between looks. */
   self->phase += UINT32_C(2654435769);
   if (gap_s <= QUICK_LOOK_S)
     gap_s = IGPU_MAX(gap_s, QUICKEST_LOOK_S) * (0.5 + self->phase / 0x1p32);

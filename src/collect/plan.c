@@ -18,6 +18,12 @@ static bool suspends_soon(const struct igpu_evidence *self) {
              igpu_seconds(self->gpu->timing.interval_ns);
 }
 
+/* i915's first opening waits until the GT is seen to work or to rest. */
+static bool awaits_events(const struct igpu_evidence *self) {
+  return !self->gpu->device.driver->pmu->holds_awake &&
+         self->pmu.events.is_usable && self->pmu.events.engines.count == 0;
+}
+
 /* "It is awake" is no licence to read a GPU, since the reads would keep it so.
  * xe is woken only for work that no look has met. */
 static bool may_touch(const struct igpu_evidence *self, bool ends_interval) {
@@ -28,7 +34,7 @@ static bool may_touch(const struct igpu_evidence *self, bool ends_interval) {
     return ends_interval && driver->fdinfo_wakes &&
            igpu_sleep_active_s(&self->sleep) > 0;
   if (igpu_evidence_is_working(self) || igpu_evidence_held_gts(self) ||
-      igpu_sleep_may_touch(&self->sleep) ||
+      igpu_sleep_may_touch(&self->sleep) || awaits_events(self) ||
       (self->faults.is_wedged && driver->wedged_refuses_ioctls))
     return true;
   return ends_interval && self->sleep.power == IGPU_POWER_AWAKE &&
@@ -127,13 +133,12 @@ static enum igpu_node_use node_use(struct igpu_evidence *self) {
   return IGPU_NODE_SPARED;
 }
 
-static bool plan_memory(struct igpu_evidence *self) {
+static void plan_memory(struct igpu_evidence *self) {
   self->node = node_use(self);
   if (self->node == IGPU_NODE_FREE) {
     self->memory_ns = self->look_ns;
     self->sleep.was_used = false;
   }
-  return self->node == IGPU_NODE_FREE;
 }
 
 static unsigned gts_to_look_at(struct igpu_evidence *self,
@@ -143,8 +148,12 @@ static unsigned gts_to_look_at(struct igpu_evidence *self,
     return is_suspended(self) && !self->may_wake ? 0 : all & ~self->timed_gts;
   if (kind == IGPU_REPORT_PMU)
     return self->pmu.events.open_gts;
-  if (kind == IGPU_REPORT_VRAM)
-    return self->reads_memory && plan_memory(self) ? all : 0;
+  if (kind == IGPU_REPORT_VRAM) {
+    if (!self->reads_memory)
+      return 0;
+    plan_memory(self);
+    return self->node == IGPU_NODE_FREE ? all : 0;
+  }
   const struct igpu_slice slice = igpu_evidence_slice(self);
   if (kind == IGPU_REPORT_CLOCKS)
     return gts_to_sample(self, &slice, ends_interval);
@@ -161,6 +170,7 @@ bool igpu_plan_look(struct igpu_evidence *self, enum igpu_report_kind kind,
   if (kind == IGPU_REPORT_POWER) {
     self->may_wake = self->reads_memory = false;
     self->look_ns = look->began_ns;
+    look->may_be_polled = is_suspended(self) || self->sleep.is_poll;
     if (ends_interval || may_have_suspended(self))
       return true;
     igpu_evidence_file(
@@ -186,7 +196,6 @@ bool igpu_plan_look(struct igpu_evidence *self, enum igpu_report_kind kind,
   if (look->gts && look->may_wake &&
       (kind == IGPU_REPORT_RESIDENCY ||
        (kind == IGPU_REPORT_CLIENTS && driver->fdinfo_wakes))) {
-
     self->sleep.was_used |= !ends_interval; /* the touch would hide a use */
     igpu_sleep_note_touch(&self->sleep);
   }
@@ -203,13 +212,14 @@ struct igpu_look igpu_plan_next(const struct igpu_evidence *self) {
   return (struct igpu_look){.gts = gts,
                             .may_wake = self->may_wake,
                             .is_awake = self->is_awake,
+                            .is_quiet = is_suspended(self) ||
+                                        self->rest_s > IGPU_USUAL_LOOK_S,
                             .is_only_account = !self->pmu.events.is_usable};
 }
 
 void igpu_plan_sensors(struct igpu_evidence *self) {
   self->may_wake |=
       !is_suspended(self) && self->interval.load == IGPU_LOAD_BUSY;
-
   if (!self->may_wake)
     return;
   plan_memory(self);

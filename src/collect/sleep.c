@@ -102,6 +102,12 @@ void igpu_sleep_follow(struct igpu_sleep *self,
   stay_awake(self, awake_s);
   if (!is_awake && awake_s > 0)
     end_wake(self);
+  /* Only work holds the GPU for longer than the probe takes. */
+  if (report->is_held && self->is_poll &&
+      self->unused_s > self->poll_s + QUEUE_S) {
+    self->is_poll = false;
+    self->is_new = self->was_used = true;
+  }
   self->power = report->power;
   self->until_ns = now_ns;
 }

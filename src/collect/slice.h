@@ -33,6 +33,35 @@ static inline double igpu_slice_awake_s(const struct igpu_slice *slice,
   return most_s;
 }
 
+/* The work on some classes: in all, and on the busiest engine or class. */
+struct igpu_work_sum {
+  double all_s, most_s;
+};
+
+static inline void igpu_work_sum_add(struct igpu_work_sum *sum, double work_s) {
+  sum->all_s += fmax(work_s, 0);
+  sum->most_s = fmax(sum->most_s, work_s);
+}
+
+static inline struct igpu_work_sum
+igpu_slice_events_work(const struct igpu_slice *slice, unsigned classes) {
+  const struct igpu_engines *engines = &slice->events->engines;
+  struct igpu_work_sum sum = {0};
+  for (unsigned i = 0; i < engines->count; i++)
+    if (classes & 1U << engines->items[i].class)
+      igpu_work_sum_add(&sum, slice->counts->busy_s[i]);
+  return sum;
+}
+
+static inline struct igpu_work_sum
+igpu_slice_clients_work(const struct igpu_slice *slice, unsigned classes) {
+  struct igpu_work_sum sum = {0};
+  for (enum igpu_class c = 0; c < IGPU_CLASS_COUNT; c++)
+    if (classes & 1U << c)
+      igpu_work_sum_add(&sum, slice->clients->work.work_s[c]);
+  return sum;
+}
+
 /* Time awake for which a counter has not shown the work yet. */
 struct igpu_pending {
   double all_s;
@@ -45,6 +74,10 @@ static inline void igpu_pending_add(struct igpu_pending *pending,
   pending->past_s += awake_s * past_share;
 }
 
+static inline double igpu_pending_new_s(const struct igpu_pending *pending) {
+  return pending->all_s - pending->past_s;
+}
+
 /* The part of some work that is of this interval. It ran until now, on as few
  * engines as it could. */
 static inline double igpu_pending_recent_s(const struct igpu_pending *pending,
@@ -52,7 +85,7 @@ static inline double igpu_pending_recent_s(const struct igpu_pending *pending,
   if (pending->past_s == 0)
     return work_s;
   const double engines = IGPU_MAX(work_s / pending->all_s, 1);
-  return IGPU_MIN(work_s, (pending->all_s - pending->past_s) * engines);
+  return IGPU_MIN(work_s, igpu_pending_new_s(pending) * engines);
 }
 
 #endif

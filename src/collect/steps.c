@@ -150,7 +150,8 @@ void igpu_steps_run(struct igpu_steps *self, const struct igpu_step *step,
   } else if (step->kind == IGPU_STEP_END_SLICE) {
     if (pass != IGPU_PASS_OPEN)
       end_slice(self, reads);
-  } else if (step->kind == IGPU_STEP_ADJUST || pass != IGPU_PASS_OPEN) {
+  } else if (step->kind == IGPU_STEP_ADJUST ? !self->evidence.owes_end
+                                            : pass != IGPU_PASS_OPEN) {
     row->ending_read = reads ? self->evidence.read_number : 0;
     row->owes_read = false;
     look(self, step, reads);

@@ -45,7 +45,8 @@ struct igpu_power_report {
   /* Since the last report that had a time. */
   enum { IGPU_ASLEEP_IN_PART, IGPU_ASLEEP_THROUGHOUT, IGPU_ASLEEP_UNREAD } when;
   double asleep_s;
-  bool is_off; /* in D3cold, which empties its memory; at an interval's end */
+  bool is_off;  /* in D3cold, which empties its memory; at an interval's end */
+  bool is_held; /* awake, as by a job; asked only where it may be polled */
   bool has_console;
 };
 

@@ -46,6 +46,14 @@ static bool is_off(const struct igpu_call *call) {
   return strcmp(state, "D3hot") != 0;
 }
 
+/* Only kernels with CONFIG_PM_ADVANCED_DEBUG tell. */
+static bool is_held(const struct igpu_call *call) {
+  uint64_t holds = 0;
+  igpu_file_u64(NULL, &holds, "%s/power/runtime_usage",
+                call->gpu->device.pci_path);
+  return holds > 0;
+}
+
 static int cannot_read(const struct igpu_call *call, const char *name,
                        int code) {
   struct runtime_pm *pm = call->state;
@@ -145,6 +153,7 @@ static enum igpu_result look_at_power(const struct igpu_call *call) {
   else
     code = measure(call, is_suspended);
   report->autosuspend_s = pm->autosuspend_s;
+  report->is_held = !is_suspended && call->look->may_be_polled && is_held(call);
   /* A framebuffer is made only once a screen is connected. */
   if (call->look->ends_interval && report->when != IGPU_ASLEEP_THROUGHOUT)
     report->has_console = pm->has_console =

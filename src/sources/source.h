@@ -54,6 +54,8 @@ struct igpu_look {
   uint64_t began_ns; /* at the end of an interval, the same for all GPUs */
   bool may_wake, ends_interval;
   bool is_awake;        /* some GT, at this instant */
+  bool is_quiet;        /* it is suspended, or has done nothing for a while */
+  bool may_be_polled;   /* by the kernel, for its connectors */
   bool is_only_account; /* of the load, so a failure is to be reported */
 };
 

@@ -66,6 +66,8 @@ def just_after_work(d, gpu, engine_class="render"):
     if gpu.guest.setup in WITH_PMU:
         gpu.guest.wait_for(lambda: EVENT in d.held(), "open events")
     load.send("STOP")
+    # xe warns of a job that an unbind interrupts, also with no monitor.
+    gpu.guest.may_warn_in.add("xe_hw_fence_irq_finish")
     return load
 
 

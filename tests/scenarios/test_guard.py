@@ -407,6 +407,17 @@ def test_selftest_gives_way_even_while_the_driver_hangs(machine):
     assert "closed to make way" in " ".join(process.stdout.read().split())
 
 
+def test_a_stopped_selftest_holds_nothing_up(machine):
+    m = machine("b580", real_time=True)
+    m.level_zero.fail("zeInit", "hang")
+    process = m.start([paths.COMMAND, "selftest"], stdout=subprocess.PIPE)
+    m.wait_for(lambda: m.level_zero.sessions and m.fanotify.is_marked(XE_UNBIND))
+    process.send_signal(signal.SIGTSTP)
+    m.wait_for(lambda: os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WNOHANG))
+    assert not m.fanotify.is_marked(XE_UNBIND)
+    process.kill()
+
+
 @pytest.mark.parametrize("words", ["record -p 20", "watch -n 0.2 -g ComputeBasic"])
 def test_a_stopped_command_holds_nothing_up(machine, tmp_path, words):
     m = machine("b580", real_time=True)

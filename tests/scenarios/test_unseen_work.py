@@ -219,3 +219,40 @@ def test_engines_of_xe_have_their_series_under_little_load_if_asked_for(machine)
     client_of(m).load(video=0.1)
     with Collectd(m, "ReportByEngine true") as d:
         assert d.step(4).series(m.gpu)["percent/engine-vcs0"] == approx(10)
+
+
+@pytest.mark.parametrize("control", ["auto", "on"])
+@pytest.mark.parametrize("period", [0.1, 0.3, 0.7])
+def test_a_restart_amid_bursts_makes_no_busy_time_leap(machine, period, control):
+    gpu = {"model": "n100", "power_control": control}
+    m = machine(gpus=[gpu], kernel={"version": "6.1"})
+    m.gpu.load_in_bursts("render", 0.4, period, count=round(90 / period))
+    for _ in range(4):
+        with Collectd(m) as d:
+            first, second = (r.series(m.gpu).get(RENDER) for r in d.steps(2))
+        assert first in (None, approx(40, abs=3)) and second == approx(40, abs=3)
+        m.advance(2.23)
+
+
+@pytest.mark.parametrize("version", ["6.12", "7.2"])
+def test_work_that_starts_in_a_poll_just_before_a_read_is_in_it(machine, version):
+    m = machine(gpus=["b580"], kernel={"version": version})
+    m.drm.poll_connectors(m.gpu)
+    client = client_of(m)
+    with Collectd(m) as d:
+        d.step(4)
+        started = []
+
+        def work_if_a_read_is_near():
+            left_s = (read_ns - m.clock.now_ns) / 1e9
+            if not m.gpu.pm.suspended and 0.6 < left_s < 1.1:
+                started.append(left_s - 0.1)
+                m.clock.after(0.1, lambda: client.load(render=1))
+
+        m.gpu.pm.on_change.append(work_if_a_read_is_near)
+        for _ in range(60):
+            read_ns = m.clock.now_ns + 10**10
+            load = d.step().series(m.gpu).get(RENDER)
+            if started:
+                break
+    assert load == approx(10 * started[0])

@@ -88,6 +88,7 @@ class Pci:
             {
                 "power/control": lambda: pm.control,
                 "power/runtime_status": lambda: pm.status,
+                "power/runtime_usage": lambda: len(pm.holds) + (pm.control == "on"),
                 "power/runtime_suspended_time": lambda: pm.suspended_ns // 10**6,
                 "power/runtime_active_time": lambda: pm.active_ns // 10**6,
                 "power/autosuspend_delay_ms": lambda: round(pm.delay * 1000),

@@ -108,10 +108,8 @@ static int run(const struct igpu_options *options) {
     status = igpu_child_start(&session->child, options->child, uses_stdout);
   }
   const bool started = code == 0 && status == IGPU_EXIT_OK;
-  if (started) {
-    igpu_drop_guard_at_stop();
+  if (started)
     code = measure(&record, &error);
-  }
   bool failed = code < 0 && igpu_say("%s", error.text);
   igpu_session_release(session);
   igpu_run_free(record.run);

@@ -243,7 +243,6 @@ static int run(const struct igpu_options *options) {
       .picked = -1,
       .has_details = watch.view.raw_counters ||
                      (options->groups.count && watch.gpus.count == 1)};
-  igpu_drop_guard_at_stop();
   begin(&watch);
   int status = watch.snapshots ? require_counters(&watch) : IGPU_EXIT_OK;
   if (status == IGPU_EXIT_OK)

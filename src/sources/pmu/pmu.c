@@ -179,12 +179,14 @@ static enum igpu_result follow_waits(const struct igpu_call *call) {
   return result;
 }
 
-/* An opening reads the engines. After our own reads of a GT at work, such a
- * read while it rests makes their busy time leap before Linux 6.6. */
+/* An opening reads the engines. Before Linux 6.6, such a read between two
+ * bursts makes their busy time leap if they were read during an earlier one: by
+ * us, or by the collectd before a restart. */
 static bool would_leap(const struct igpu_call *call) {
   const struct state *self = call->state;
-  return self->read_ns && self->events.load.pmu.busy_lags &&
-         call->gpu->device.driver == &igpu_i915 && !call->look->is_awake &&
+  const struct igpu_device *device = &call->gpu->device;
+  return device->driver == &igpu_i915 && device->has_guc &&
+         !call->look->is_awake && (self->read_ns || !call->look->is_quiet) &&
          igpu_kernel_predates(6, 6);
 }
 
@@ -192,10 +194,12 @@ static enum igpu_result adjust_events(const struct igpu_call *call) {
   struct state *self = call->state;
   struct igpu_events *events = &self->events;
   const struct igpu_pmu *pmu = &events->load.pmu;
-  const unsigned gts = call->look->gts;
+  unsigned gts = call->look->gts;
   enum igpu_result result = IGPU_OK;
-  if (!igpu_events_keep(events, &events->load, gts) && gts)
-    result = would_leap(call) ? IGPU_SKIPPED : open_load(call);
+  if (!igpu_events_keep(events, &events->load, gts)) {
+    gts = would_leap(call) ? 0 : gts;
+    result = gts ? open_load(call) : IGPU_OK;
+  }
   ((struct igpu_pmu_report *)call->report)->events = (struct igpu_pmu_events){
       .is_usable = result == IGPU_OK,
       .open_gts = result == IGPU_OK && gts ? pmu->gts : 0,
