@@ -10,6 +10,10 @@
  * more than this many times the time that passed is a broken counter. */
 #define MOST_CATCH_UP 2.0
 
+/* The driver renews its busy times at least this often during work, which
+ * limits a leap. */
+#define LONGEST_LEAP_S 14.0
+
 bool igpu_engine_is_on(const struct igpu_device *device,
                        const struct igpu_engine *engine, unsigned gts) {
   for (unsigned gt = 0; gt < device->gt_count; gt++)
@@ -57,6 +61,12 @@ static void settle(struct igpu_engine_work *self,
   }
   if (!is_current)
     return;
+  /* Whoever last closed the events may have made a counter leap. */
+  if (lag->stall_s > 0 && !(slice->held_gts & 1U << gt)) {
+    const double shown_s = most_shown_s(self, slice->device, engines, gt);
+    lag->doubt_s += IGPU_MAX(pending_s - shown_s, 0);
+    lag->stall_s = shown_s > 0 ? 0 : lag->stall_s - pending_s;
+  }
   for (unsigned i = 0; i < engines->count; i++) {
     struct igpu_engine_account *engine = &self->engines[i];
     if (gt_of(slice->device, &engines->items[i]) != (int)gt)
@@ -148,8 +158,10 @@ void igpu_engine_work_pause(struct igpu_engine_work *self,
                             bool is_shared) {
   self->shared_gts |= is_shared ? gts : 0;
   for (unsigned gt = 0; gt < IGPU_MAX_GTS; gt++)
-    if (gts & 1U << gt)
+    if (gts & 1U << gt) {
       self->gts[gt].was_current = slice->awake_gts & 1U << gt;
+      self->gts[gt].stall_s = slice->events->can_leap ? LONGEST_LEAP_S : 0;
+    }
 }
 
 /* Returns the time awake that can be neither counted nor assumed. A GT is also

@@ -22,7 +22,8 @@ struct igpu_engine_work {
   struct igpu_gt_lag {
     struct igpu_pending pending;
     double owed_s;              /* pending at the start of this interval */
-    double doubt_s;             /* of work that may be of the interval before */
+    double doubt_s;             /* of work that may be missing or misplaced */
+    double stall_s;             /* for which a counter may yet stand still */
     bool was_current;           /* since the events were opened */
     bool has_ratios, was_awake; /* the second in this interval */
   } gts[IGPU_MAX_GTS];

@@ -222,16 +222,17 @@ def test_engines_of_xe_have_their_series_under_little_load_if_asked_for(machine)
 
 
 @pytest.mark.parametrize("control", ["auto", "on"])
-@pytest.mark.parametrize("period", [0.1, 0.3, 0.7])
-def test_a_restart_amid_bursts_makes_no_busy_time_leap(machine, period, control):
+@pytest.mark.parametrize("stopped_s", [0, 2.23])
+@pytest.mark.parametrize("period", [0.09, 0.3, 0.7])
+def test_a_restart_amid_bursts_gives_no_wrong_load(machine, period, stopped_s, control):
     gpu = {"model": "n100", "power_control": control}
     m = machine(gpus=[gpu], kernel={"version": "6.1"})
-    m.gpu.load_in_bursts("render", 0.4, period, count=round(90 / period))
-    for _ in range(4):
+    m.gpu.load_in_bursts("render", 0.2, period, count=round(140 / period))
+    for _ in range(6):
         with Collectd(m) as d:
             first, second = (r.series(m.gpu).get(RENDER) for r in d.steps(2))
-        assert first in (None, approx(40, abs=3)) and second == approx(40, abs=3)
-        m.advance(2.23)
+        assert first in (None, approx(20, abs=3)) and second == approx(20, abs=3)
+        m.advance(stopped_s)
 
 
 @pytest.mark.parametrize("version", ["6.12", "7.2"])

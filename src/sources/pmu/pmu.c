@@ -20,6 +20,7 @@ struct state {
   uint64_t read_ns;  /* of the last sample or opening */
   uint64_t awake_ns; /* when a GT was last found awake */
   int code;          /* of the last look */
+  bool can_leap;
   struct igpu_pmu_sums sums;
   struct igpu_pmu_waits waits;
 };
@@ -179,15 +180,13 @@ static enum igpu_result follow_waits(const struct igpu_call *call) {
   return result;
 }
 
-/* An opening reads the engines. Before Linux 6.6, such a read between two
- * bursts makes their busy time leap if they were read during an earlier one: by
- * us, or by the collectd before a restart. */
+/* An opening reads the engines. Such a read between two bursts makes their busy
+ * time leap if they were read during an earlier one: by us, or by the collectd
+ * before a restart. */
 static bool would_leap(const struct igpu_call *call) {
   const struct state *self = call->state;
-  const struct igpu_device *device = &call->gpu->device;
-  return device->driver == &igpu_i915 && device->has_guc &&
-         !call->look->is_awake && (self->read_ns || !call->look->is_quiet) &&
-         igpu_kernel_predates(6, 6);
+  return self->can_leap && !call->look->is_awake &&
+         (self->read_ns || !call->look->is_quiet);
 }
 
 static enum igpu_result adjust_events(const struct igpu_call *call) {
@@ -204,6 +203,7 @@ static enum igpu_result adjust_events(const struct igpu_call *call) {
       .is_usable = result == IGPU_OK,
       .open_gts = result == IGPU_OK && gts ? pmu->gts : 0,
       .busy_lags = pmu->busy_lags,
+      .can_leap = self->can_leap,
       .has_functions = pmu->function_count > 0,
       .engines = pmu->engines};
   if (result == IGPU_OK && call->gpu->settings.report_by_engine &&
@@ -218,12 +218,14 @@ static enum igpu_result adjust_events(const struct igpu_call *call) {
 static void hold_nothing(void *context) { (void)context; }
 
 static enum igpu_result open_pmu(const struct igpu_call *call) {
+  struct state *self = call->state;
   struct lasting *lasting = call->lasting;
+  const struct igpu_device *device = &call->gpu->device;
   if (!lasting->placeholder)
-    lasting->placeholder =
-        igpu_guard_user_new(&call->gpu->device, hold_nothing, NULL);
-  const enum igpu_result result =
-      igpu_events_init(&((struct state *)call->state)->events, call);
+    lasting->placeholder = igpu_guard_user_new(device, hold_nothing, NULL);
+  self->can_leap = device->driver == &igpu_i915 && device->has_guc &&
+                   igpu_kernel_predates(6, 6);
+  const enum igpu_result result = igpu_events_init(&self->events, call);
   ((struct igpu_pmu_report *)call->report)->events.is_usable =
       result == IGPU_OK;
   return result;
