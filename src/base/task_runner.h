@@ -66,11 +66,6 @@ igpu_task_runner_has_finished(const struct igpu_task_runner *runner) {
  * without it. */
 void igpu_task_runner_check(struct igpu_task_runner *runner);
 
-static inline bool igpu_task_is_running(const struct igpu_task_runner *runner,
-                                        size_t task) {
-  return runner->running >> task & 1;
-}
-
 /* It still runs, and the rest have gone on without it. */
 static inline bool igpu_task_is_overtaken(const struct igpu_task_runner *runner,
                                           size_t task) {

@@ -272,6 +272,8 @@ void igpu_evidence_file(struct igpu_evidence *self, enum igpu_report_kind kind,
   self->fresh |= 1U << kind;
   if (kind == IGPU_REPORT_POWER)
     follow_power(self);
+  if (kind == IGPU_REPORT_FAULTS)
+    self->faults_read = read_number;
   if (kind == IGPU_REPORT_VRAM && self->vram.total_bytes)
     self->vram_bytes = self->vram.total_bytes;
   if (kind == IGPU_REPORT_SAMPLER && self->sampler.started_ns > woke_all_ns)

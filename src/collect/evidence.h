@@ -40,6 +40,7 @@ struct igpu_evidence {
   struct igpu_total energy_j;
   struct igpu_ras_report ras;
   struct igpu_faults_report faults;
+  uint64_t faults_read; /* the read whose call gave `faults`, perhaps late */
   uint64_t vram_bytes;
   unsigned fresh; /* a mask of the kinds that have come in this slice or read */
 

@@ -13,6 +13,7 @@
 /* It outlasts a rebind and a system suspend, as the conditions do. */
 struct history {
   struct igpu_seen_binding binding;
+  uint64_t faults_read; /* of the last report that was counted */
   double engine_resets, resets;
   uint64_t reset_until_ns, uncorrectable_until_ns;
   struct igpu_logged_fault log_fault, late_name;
@@ -56,6 +57,7 @@ static void count_resets(const struct igpu_call *call,
       faults->seen_resets, history->engine_resets + faults->announced_resets);
   const bool has_risen = most > history->resets;
   history->resets = most;
+  history->faults_read = evidence->faults_read;
   igpu_sink_put(call->sink, IGPU_DEVICE, IGPU_SERIES_ERRORS, "resets", most);
 
   /* The line that names the process can come a read after the first. */
@@ -97,10 +99,9 @@ static enum igpu_result derive(const struct igpu_call *call,
                                const struct igpu_evidence *evidence) {
   struct history *history = call->lasting;
   const struct igpu_device *device = &call->gpu->device;
-  if (igpu_binding_follow(&history->binding, device)) {
+  if (igpu_binding_follow(&history->binding, device))
     history->reset_until_ns = history->uncorrectable_until_ns = 0;
-  }
-  if (igpu_evidence_has(evidence, IGPU_REPORT_FAULTS))
+  if (evidence->faults_read > history->faults_read)
     count_resets(call, evidence);
   watch_total(call, "pcie_nonfatal", evidence->pcie.nonfatal,
               &history->pcie_nonfatal);

@@ -213,7 +213,7 @@ struct igpu_look igpu_plan_next(const struct igpu_evidence *self) {
                             .may_wake = self->may_wake,
                             .is_awake = self->is_awake,
                             .is_quiet = is_suspended(self) ||
-                                        self->rest_s > IGPU_USUAL_LOOK_S,
+                                        self->rest_s > IGPU_LONGEST_PAUSE_S,
                             .is_only_account = !self->pmu.events.is_usable};
 }
 

@@ -8,6 +8,16 @@
 
 #include <errno.h>
 
+/* A look that blocks keeps its timer's thread, and the next timer takes over.
+ * So there is one for each source that can be in a look, and one more. */
+enum { TIMERS = IGPU_REPORT_CLIENTS - IGPU_REPORT_POWER + 3 };
+
+struct look_timer {
+  struct igpu_timer timer;
+  struct igpu_worker *worker;
+  bool is_looking;
+};
+
 /* The runner's lock guards all but the slots, the timers and `status_log`. */
 struct igpu_worker {
   struct igpu_steps steps;
@@ -17,7 +27,8 @@ struct igpu_worker {
   struct igpu_use use;
   bool may_use; /* no release was requested when this epoch's marks were set */
   struct igpu_gpu gpu;
-  struct igpu_timer timer, *shared_timer;
+  struct look_timer timers[TIMERS];
+  struct igpu_timer *shared_timer;
   bool awaits_peek;
   struct igpu_status_log status_log;
 };
@@ -89,12 +100,20 @@ static bool is_watching(const struct igpu_worker *self) {
          !self->steps.evidence.owes_end && !self->is_reading;
 }
 
+static void set_timer(struct igpu_worker *self, uint64_t at_ns) {
+  for (size_t i = 0; i < TIMERS; i++)
+    if (!self->timers[i].is_looking) {
+      igpu_timer_set(&self->timers[i].timer, at_ns);
+      at_ns = 0;
+    }
+}
+
 static void plan_look(struct igpu_worker *self) {
   struct igpu_evidence *evidence = &self->steps.evidence;
   const uint64_t at_ns =
       is_watching(self) ? igpu_plan_next_look_ns(evidence) : 0;
   self->awaits_peek = at_ns && evidence->sleep.power == IGPU_POWER_SUSPENDED;
-  igpu_timer_set(&self->timer, self->awaits_peek ? 0 : at_ns);
+  set_timer(self, self->awaits_peek ? 0 : at_ns);
   if (self->awaits_peek)
     igpu_timer_set(self->shared_timer, at_ns);
 }
@@ -134,10 +153,13 @@ static void run_steps(struct igpu_worker *self, size_t count) {
   igpu_task_runner_run_here(&self->steps.runner, count);
 }
 
-static void look(void *worker) {
-  struct igpu_worker *self = worker;
+static void look(void *context) {
+  struct look_timer *timer = context;
+  struct igpu_worker *self = timer->worker;
   lock(self);
+  timer->is_looking = true;
   run_steps(self, self->steps.look_count);
+  timer->is_looking = false;
   plan_look(self);
   unlock(self);
 }
@@ -152,7 +174,7 @@ void igpu_worker_peek(struct igpu_worker *self) {
     if (self->steps.evidence.sleep.power == IGPU_POWER_SUSPENDED)
       plan_look(self);
     else
-      igpu_timer_set(&self->timer, igpu_now_ns() + IGPU_NS_PER_MS);
+      set_timer(self, igpu_now_ns() + IGPU_NS_PER_MS);
   }
   unlock(self);
 }
@@ -182,7 +204,10 @@ int igpu_worker_new(const struct igpu_gpu *gpu, struct igpu_proc_search *search,
     destroy(self);
     return code;
   }
-  igpu_timer_init(&self->timer, look, self);
+  for (size_t i = 0; i < TIMERS; i++) {
+    self->timers[i].worker = self;
+    igpu_timer_init(&self->timers[i].timer, look, &self->timers[i]);
+  }
   lock(self);
   igpu_task_runner_start(&steps->runner);
   unlock(self);
@@ -319,9 +344,10 @@ void igpu_worker_deliver(struct igpu_worker *self, unsigned index,
 }
 
 bool igpu_worker_free(struct igpu_worker *self, uint64_t deadline_ns) {
-  const bool has_timer_ended = igpu_timer_release(&self->timer, deadline_ns);
-  const bool has_ended =
-      has_timer_ended && igpu_task_runner_release(&self->steps.runner);
+  bool has_ended = true;
+  for (size_t i = 0; i < TIMERS; i++)
+    has_ended &= igpu_timer_release(&self->timers[i].timer, deadline_ns);
+  has_ended = has_ended && igpu_task_runner_release(&self->steps.runner);
   if (has_ended)
     destroy(self);
   return has_ended;

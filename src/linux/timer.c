@@ -81,6 +81,5 @@ bool igpu_timer_release(struct igpu_timer *timer, uint64_t deadline_ns) {
     close(timer->fd);
   }
   pthread_cond_destroy(&timer->has_returned);
-  pthread_mutex_destroy(&timer->lock);
   return true;
 }

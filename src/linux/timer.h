@@ -28,7 +28,7 @@ void igpu_timer_set(struct igpu_timer *timer, uint64_t at_ns);
 
 /* Waits for a call that is under way. If that has not returned by the deadline,
  * returns false and leaves it behind: the timer and its context must then stay.
- */
+ * Either way, setting the timer does nothing from now on. */
 bool igpu_timer_release(struct igpu_timer *timer, uint64_t deadline_ns);
 
 #endif

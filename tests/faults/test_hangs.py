@@ -145,6 +145,63 @@ def test_a_busy_gpu_that_may_suspend_is_read_on_beside_a_blocked_call(
         gate.open()
 
 
+def test_looks_go_on_beside_one_that_is_blocked(machine):
+    m = machine(gpus=["b580"], kernel={"version": "6.12"})
+    m.processes.spawn("train").open(m.gpu).load(compute=0.2)
+    with Collectd(m) as d:
+        d.step(3)
+        m.clock.patience = 0.5
+        gate = m.activity.block("read", "*/act_freq")
+        d.step(2)
+        m.clock.patience = 20
+        m.advance(1)
+        process = m.processes.spawn("visitor")
+        process.open(m.gpu).load(render=0.7)
+        m.clock.after(7, process.exit)
+        assert d.step().series(m.gpu)["percent/busy-render"] == approx(49, abs=1)
+        assert gate.waiting == 1
+        gate.open()
+
+
+def test_owners_lose_nothing_to_a_read_that_never_gets_to_them(machine):
+    m = machine(gpus=["a770"])
+    m.processes.spawn("train").open(m.gpu).load(compute=0.5)
+    with Collectd(m, NO_SAMPLER + "\nAccounting true") as d:
+        d.step(3)
+        m.clock.patience = 2
+        delay = m.activity.delay("read", "*/energy1_input", 1.1)
+        gates = [m.activity.block(*CALLS["ioctl"](m, m.gpu))]
+        gates.append(m.activity.block("read", "*/current_link_speed"))
+        assert not d.step().series(m.gpu, process="train")
+        delay.end()
+        d.step()
+        for gate in gates:
+            gate.open()
+        m.wait_for(lambda: sleeps(d.pid))
+        got, train = d.step(3).series(m.gpu), d.last.series(m.gpu, process="train")
+    total = "duration/busy_total-compute"
+    assert train[total] == approx(got[total]) and got[total] > 39
+    assert train["duration/held"] == approx(80, abs=0.1)
+    joules = train["energy/attributed"] + got["energy/unattributed"]
+    assert joules == approx(got["energy/package"])
+
+
+def test_a_reset_is_told_though_the_driver_always_answers_late(machine):
+    m = machine(gpus=["n100"])
+    m.gpu.load(render=0.5)
+    with Collectd(m) as d:
+        d.step(3)
+        m.health.hang(m.gpu, full_reset=True)
+        m.clock.patience = 1
+        for _ in range(2):
+            gate = m.activity.block(*CALLS["ioctl"](m, m.gpu))
+            got = d.step().series(m.gpu)
+            gate.open()
+            m.wait_for(lambda: not gate.waiting and sleeps(d.pid))
+        assert got["count/errors-resets"] == 1
+        assert ["in ffmpeg" in told.message for told in d.notifications] == [True]
+
+
 def test_a_source_that_takes_most_of_the_interval_still_has_rates(machine):
     m = staged(machine, 1)
     with Collectd(m, "", 1) as d:

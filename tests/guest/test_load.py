@@ -106,10 +106,7 @@ def test_each_gt_has_its_clocks(setup, steady):
     assert sorted(actual) == gts
     assert all(hz <= 1.02 * most_hz for hz in actual.values())
     # An engine of each GT works for 30 % of the time or more, at the top clock.
-    # xe gives single samples, and each may find the GT at rest. With GuC, the PMU of
-    # 6.1 takes the clock from a register of older GPUs, which the model lacks.
-    if setup.card.driver == "i915" and setup not in on(N100, "6.1"):
-        assert all(hz >= 0.28 * most_hz for hz in actual.values())
+    assert all(hz >= 0.28 * most_hz for hz in actual.values())
 
 
 @runs_on(DISCRETE)

@@ -261,3 +261,20 @@ def test_owners_and_the_rest_add_up_to_the_device(machine, chance, model):
             f"{kind}-{m.gpu.instance}-other/" in k for k in latest
         )
         assert sum(joules(kind)) + device[REST_J] == approx(device[whole], rel=1e-9)
+
+
+@pytest.mark.parametrize("state", ["D3hot", "D3cold"])
+def test_work_between_two_reads_is_charged_once_however_deep_the_sleep(machine, state):
+    m, _ = powered(machine, "b580")
+    m.tree.file(f"{m.gpu.pci_path}/power_state", state)
+    client = start(m, "job")
+    with Collectd(m, BY_PROCESS) as d:
+        d.step(4)
+        m.clock.after(1, lambda: client.load(compute=1))
+        m.clock.after(6, client.idle)
+        job = d.step().series(m.gpu, process="job")
+        assert (job[USED], job["percent/busy-compute"]) == approx((5, 50))
+        assert ("memory/resident-vram" in job) == (state == "D3hot")
+        client.load(compute=1)
+        assert d.step().series(m.gpu, process="job")[USED] == approx(15)
+        assert d.last.series(m.gpu)[REST_S] == approx(0, abs=0.01)

@@ -322,3 +322,23 @@ def test_a_dump_that_takes_long_belongs_to_its_hang(machine):
         d.step()
         m.kernel_log.write("GPU HANG: ecode 12:1:85dffffb, in ffmpeg [42]", m.gpu)
         assert d.step().series(m.gpu)["count/errors-resets"] == 1
+
+
+@pytest.mark.parametrize("model", ["a770", "b580"])
+def test_a_gpu_that_is_not_asked_beside_a_console_is_not_called_sound(machine, model):
+    m = machine(gpus=[model], kernel={"version": "6.12"})
+    m.drm.add_console(m.gpu)
+    with Collectd(m) as d:
+        d.step(4)
+        m.health.wedge(m.gpu)
+        assert 0 not in [r.series(m.gpu).get("gauge/fault-wedged") for r in d.steps(4)]
+
+
+def test_a_reset_of_an_idle_max_is_not_counted_again_for_its_dump(machine):
+    m = machine("max")
+    with Collectd(m) as d:
+        d.step(3)
+        m.health.hang(m.gpu, full_reset=True)
+        assert d.step(9).series(m.gpu)["count/errors-resets"] == 1
+        m.gpu.load(compute=1)
+        assert d.step(3).series(m.gpu)["count/errors-resets"] == 1

@@ -54,9 +54,15 @@ def unbind(gpu: Gpu) -> None:
         gpu.machine.perf.unregister(gpu.pmu, ending)
 
 
-def _clocks(gt: Gt) -> dict[str, Callable[[], int]]:
+def _actual_mhz(gpu: Gpu, gt: Gt) -> int:
+    """Before Linux 6.2 the read wakes the GT, if anything holds the device."""
+    wakes = gpu.pm.holds and not (gpu.backport or gpu.machine.kernel.at_least(6, 2))
+    return gt.spot_mhz or (gt.rpn_mhz if wakes else 0)
+
+
+def _clocks(gpu: Gpu, gt: Gt) -> dict[str, Callable[[], int]]:
     return {
-        "act": lambda: gt.spot_mhz,
+        "act": partial(_actual_mhz, gpu, gt),
         "cur": lambda: gt.requested_mhz if gt.awake_share else 0,
         "min": lambda: gt.rpn_mhz,
         "max": lambda: gt.max_mhz,
@@ -73,7 +79,7 @@ def _rc6_ms(gt: Gt) -> int:
 
 def _add_gt_folder(gpu: Gpu, gt: Gt) -> None:
     tree, folder = gpu.machine.tree, f"{gpu.card_path}/gt/gt{gt.id}"
-    clocks = {name: gpu.forbidding_rc6(f) for name, f in _clocks(gt).items()}
+    clocks = {name: gpu.forbidding_rc6(f) for name, f in _clocks(gpu, gt).items()}
     tree.files(folder, {f"rps_{name}_freq_mhz": f for name, f in clocks.items()})
     tree.files(folder, {"id": gt.id, "punit_req_freq_mhz": clocks["cur"]})
     waking: dict[str, Content] = {"rc6_residency_ms": partial(_rc6_ms, gt)}
@@ -86,10 +92,12 @@ def _add_gt_folder(gpu: Gpu, gt: Gt) -> None:
 
 def _add_card_files(gpu: Gpu) -> None:
     def over_gts(name: str) -> int:
-        return (min if name == "min" else max)(_clocks(gt)[name]() for gt in gpu.gts)
+        return (min if name == "min" else max)(
+            _clocks(gpu, gt)[name]() for gt in gpu.gts
+        )
 
     tree, card = gpu.machine.tree, gpu.card_path
-    for name in _clocks(gpu.gts[0]):
+    for name in _clocks(gpu, gpu.gts[0]):
         tree.file(f"{card}/gt_{name}_freq_mhz", partial(over_gts, name))
     rc6 = f"{card}/power/rc6_residency_ms"
     tree.file(rc6, lambda: min(map(_rc6_ms, gpu.gts)), wakes=gpu.pm)

@@ -81,7 +81,7 @@ a_task_that_blocks_is_passed_by_and_never_started_twice(void **state) {
   assert_int_equal(runner.thread_count, 2);
 
   sem_post(&gate);
-  while (igpu_task_is_running(&runner, BLOCKING)) {
+  while (igpu_task_is_overtaken(&runner, BLOCKING)) {
     pthread_mutex_unlock(&runner.lock);
     sched_yield();
     pthread_mutex_lock(&runner.lock);

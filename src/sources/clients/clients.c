@@ -61,8 +61,9 @@ struct clients {
   unsigned classes; /* a mask of the GPU's */
   /* Whether the kernel keeps clients' busy time. Only a client can show it. */
   enum { TIMES_LIKELY, TIMES_UNLIKELY, TIMES_KEPT, TIMES_MISSING } times;
-  bool has_memory; /* some client has shown it */
-  bool has_owners; /* that are counted and not sent yet */
+  bool has_memory;          /* some client has shown it */
+  bool has_owners;          /* that are counted and not sent yet */
+  struct igpu_usage unsent; /* the sum of all that they have been charged */
   double work_per_s;
 };
 
@@ -83,31 +84,32 @@ static enum igpu_client_obstacle obstacle(const struct clients *clients,
   return is_whole ? IGPU_CLIENTS_USABLE : IGPU_CLIENTS_HIDDEN;
 }
 
-static struct igpu_client_use use_of(const struct igpu_client_sum *total) {
+static struct igpu_client_use use_of(const struct igpu_client_sum *total,
+                                     const struct igpu_usage *sum) {
   const double s_per_work = total->work_per_s > 0 ? 1 / total->work_per_s : 0;
   struct igpu_client_use use = {.is_counted = true,
-                                .is_timed =
-                                    s_per_work > 0 || total->sum.weight == 0,
-                                .weight_s = total->sum.weight * s_per_work,
+                                .is_timed = s_per_work > 0 || sum->weight == 0,
+                                .weight_s = sum->weight * s_per_work,
                                 .may_owe_work = total->may_owe_work};
   for (size_t c = 0; c < IGPU_CLASS_COUNT; c++)
-    use.used_s[c] = total->sum.mean_work[c] * s_per_work;
+    use.used_s[c] = sum->mean_work[c] * s_per_work;
   return use;
 }
 
 static void report_sum(const struct igpu_call *call,
                        const struct igpu_client_sum *total, bool may_read,
                        enum igpu_blind_spot blind_spot) {
+  const struct clients *clients = call->state;
   const bool is_whole = blind_spot <= IGPU_BLIND_BEHIND && !total->anonymous;
   *(struct igpu_clients_report *)call->report = (struct igpu_clients_report){
       .was_counted = true,
       .count = total->clients,
       .is_whole = is_whole,
       .is_behind = blind_spot == IGPU_BLIND_BEHIND,
-      .obstacle = may_read ? obstacle(call->state, total, is_whole)
-                           : IGPU_CLIENTS_UNREAD,
+      .obstacle =
+          may_read ? obstacle(clients, total, is_whole) : IGPU_CLIENTS_UNREAD,
       .work = total->work,
-      .use = call->look->ends_interval ? use_of(total)
+      .use = call->look->ends_interval ? use_of(total, &clients->unsent)
                                        : (struct igpu_client_use){0}};
 }
 
@@ -127,13 +129,19 @@ static int count_clients(const struct igpu_call *call, bool may_read,
       .unused_since_ns = call->activity->unused_since_ns,
       .was_suspended = call->activity->slept};
   struct igpu_client_sum total;
-  if (owners)
+  if (owners) {
+    /* Sensors that are stuck can keep a read from getting to the owners. */
+    if (clients->has_owners)
+      igpu_owner_table_defer(owners, clients->work_per_s);
+    clients->has_owners = false;
     igpu_owner_table_begin(owners, igpu_now_ns());
+  }
   const int code = igpu_client_tracker_read(clients->tracker, &request, owners,
                                             &total, call->error);
   if (code < 0)
     return code;
-  clients->has_owners = owners != NULL;
+  clients->has_owners |= owners != NULL;
+  igpu_usage_add(&clients->unsent, &total.sum);
   clients->work_per_s = total.work_per_s;
   clients->classes |= total.classes;
   if (may_read && !igpu_client_list_confirm(&clients->list, total.clients))
@@ -276,6 +284,7 @@ static enum igpu_result publish_owners(const struct igpu_call *call) {
   if (!clients->has_owners)
     return IGPU_SKIPPED;
   clients->has_owners = false;
+  clients->unsent = (struct igpu_usage){0};
   put_rest(call, IGPU_SERIES_ENERGY_UNATTRIBUTED, 0, split->unattributed_j);
   put_rest(call, IGPU_SERIES_UNATTRIBUTED, 1, split->unattributed_s);
   igpu_owner_table_publish(((struct lasting *)call->lasting)->owners,

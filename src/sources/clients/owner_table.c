@@ -37,7 +37,7 @@ struct owner {
   uint64_t sent_ns; /* 0 if it has never had a series */
   struct igpu_account account;
   struct igpu_usage usage;     /* in this read */
-  struct igpu_account arrears; /* in this read: from before it had its name */
+  struct igpu_account arrears; /* from before it had its name, or deferred */
 };
 IGPU_ARRAY(owners, struct owner *);
 
@@ -119,6 +119,16 @@ void igpu_owner_table_begin(struct igpu_owner_table *table, uint64_t now_ns) {
     }
     owners->count = kept;
   }
+}
+
+void igpu_owner_table_defer(struct igpu_owner_table *table, double work_per_s) {
+  const struct igpu_account_terms terms = {.work_per_s = work_per_s,
+                                           .joules_per_s = -1};
+  for (size_t kind = 0; kind < IGPU_SCOPE_COUNT; kind++)
+    for (size_t i = 0; i < table->kinds[kind].owners.count; i++) {
+      struct owner *owner = table->kinds[kind].owners.items[i];
+      igpu_account_add(&owner->arrears, &owner->usage, &terms);
+    }
 }
 
 /* Those that await a name come last. */

@@ -29,6 +29,9 @@ int igpu_owner_table_add(struct igpu_owner_table *table,
                          const struct igpu_owner_ids *ids,
                          const struct igpu_usage *usage);
 
+/* For a read that will not be published: keeps its work for the next. */
+void igpu_owner_table_defer(struct igpu_owner_table *table, double work_per_s);
+
 /* Ends a read. */
 void igpu_owner_table_publish(struct igpu_owner_table *table,
                               const struct igpu_account_terms *terms,

@@ -45,7 +45,8 @@ struct client {
   uint64_t absent_ns;      /* when it did not exist yet */
   struct igpu_fdinfo info; /* as it was last read, at: */
   uint64_t info_ns;
-  unsigned reads_missed;
+  uint64_t seen_read; /* the last that it was found in */
+  bool is_uncharged;  /* `info` is from a look that counted no owners */
   struct igpu_meter meter;
   struct igpu_slice_meter slice_meter;
 };
@@ -262,16 +263,21 @@ static int charge_owners(struct round *round, const struct holder *owner,
   }
 
   const uint64_t unused_since_ns = round->request->unused_since_ns;
+  const bool is_unchanged =
+      unused_since_ns && client->info_ns >= unused_since_ns;
   struct igpu_usage usage;
   if (round->request->may_read)
     igpu_meter_read(&client->meter, &round->timeline, &owner->info, owner->read,
                     client->absent_ns, &usage);
-  else if (unused_since_ns && client->info_ns >= unused_since_ns)
+  else if (is_unchanged || client->is_uncharged)
     igpu_meter_recall(&client->meter, round->timeline, &client->info,
                       client->absent_ns, &usage);
   else
     igpu_meter_skip(&client->meter, &round->timeline,
                     round->request->idle_classes, &usage);
+  if (!round->request->may_read && !is_unchanged)
+    usage.unsure_regions = ~0U;
+  client->is_uncharged = false;
   usage.held_s = held_s(&round->timeline, client->absent_ns);
   round->result->may_owe_work |= round->request->may_read && usage.classes &&
                                  !owner->info.is_inactive && usage.weight == 0;
@@ -293,13 +299,14 @@ static int count_client(struct round *round, const struct holder *owner,
       has_id ? IGPU_ARRAY_FIND(&tracker->clients, &client, by_id) : NULL;
   if (known)
     client = *known;
-  client.reads_missed = 0;
+  client.seen_read = round->request->read_number;
   const int code = round->owners ? charge_owners(round, owner, &client) : 1;
   if (code <= 0)
     return code;
   if (round->request->may_read) {
     client.info = owner->info;
     client.info_ns = owner->read.ns;
+    client.is_uncharged = !round->owners;
     igpu_slice_meter_read(&client.slice_meter, &round->slices, &owner->info,
                           client.absent_ns, &result->work);
     result->uncounted |= !owner->info.classes;
@@ -339,8 +346,7 @@ static void commit(const struct round *round) {
     if (IGPU_ARRAY_FIND(&present, client, by_id))
       continue;
     igpu_slice_meter_leave(&client->slice_meter, &result->work);
-    client->reads_missed += round->request->ends_interval;
-    if (client->reads_missed <= READS_REMEMBERED)
+    if (round->request->read_number <= client->seen_read + READS_REMEMBERED)
       tracker->counted.items[tracker->counted.count++] = *client;
   }
   IGPU_ARRAY_SORT(&tracker->counted, by_id);

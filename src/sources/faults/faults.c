@@ -121,7 +121,7 @@ static void probe_wedge(const struct igpu_call *call, bool may_wake,
   const struct igpu_device *device = &call->gpu->device;
   const int code = ask_driver(call, may_wake, node);
   if (code == -EAGAIN) {
-    if (may_wake && node == IGPU_NODE_MAY_BLOCK && history->wedge == NOT_WEDGED)
+    if (may_wake && node != IGPU_NODE_FREE && history->wedge == NOT_WEDGED)
       history->wedge = WEDGE_UNKNOWN;
     return;
   }

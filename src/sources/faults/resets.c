@@ -33,8 +33,7 @@ static bool has_new_dump(const struct igpu_call *call,
                          struct igpu_resets *self) {
   const struct igpu_device *device = &call->gpu->device;
   uint64_t dump = 0;
-  if (igpu_call_would_forbid_rc6(call) ||
-      !device->driver->find_dump(call->files, device, &dump))
+  if (!device->driver->find_dump(call->files, device, &dump))
     return false;
   const bool is_new = self->dump_known && dump && dump != self->dump;
   self->dump_known = true;
@@ -57,7 +56,10 @@ bool igpu_resets_check(const struct igpu_call *call, struct igpu_resets *self,
   struct igpu_faults_report *report = call->report;
   const double before = IGPU_MAX(self->logged, self->dumped);
   const int code = drain_log(call, self, &report->latest);
-  count_dumps(self, announced, has_new_dump(call, self));
+  const bool may_look = !igpu_call_would_forbid_rc6(call);
+  const bool awaits_dump = self->event_unpaired && !may_look;
+  count_dumps(self, announced, may_look && has_new_dump(call, self));
+  self->event_unpaired |= awaits_dump;
   report->seen_resets = IGPU_MAX(self->logged, self->dumped);
   report->announced_resets = self->announced += announced;
   report->log_code = self->dump ? code : 0;

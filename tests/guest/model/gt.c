@@ -6,6 +6,7 @@ enum {
   STATUS_XE2 = 0xc60,
   RESET = 0x941c,
   REQUESTED_CLOCK = 0xa008,
+  OLD_PERFORMANCE_STATUS = 0xa01c, /* which i915 reads before Linux 6.2 */
   TIMESTAMP = 0xa500,
   FLR_CONTROL = 0x101010,
   FLR_STATUS = 0x101018,
@@ -93,6 +94,8 @@ bool gt_read(u32 reg, u32 *value) {
     *value = requested_ratio(gt) << 23;
   else if (reg == PERFORMANCE_STATUS)
     *value = actual_ratio(gt) << 11 | volts_0_8;
+  else if (reg == OLD_PERFORMANCE_STATUS)
+    *value = actual_ratio(gt) << 23;
   else if (reg == STATUS_XE2)
     *value = (awake(gt) ? 0 : STATE_C6 << 9) | actual_ratio(gt);
   else if (reg == CORE_STATUS)
