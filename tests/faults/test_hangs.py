@@ -153,7 +153,8 @@ def test_looks_go_on_beside_one_that_is_blocked(machine):
         m.clock.patience = 0.5
         gate = m.activity.block("read", "*/act_freq")
         d.step(2)
-        m.clock.patience = 20
+        m.clock.patience, m.timers.calls_left_behind = 20, 1
+        d.step()
         m.advance(1)
         process = m.processes.spawn("visitor")
         process.open(m.gpu).load(render=0.7)

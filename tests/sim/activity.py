@@ -85,9 +85,9 @@ class Activity:
         self.counts: Counter[str] = Counter()
 
     @property
-    def holds_a_call(self) -> bool:
-        """Whether a caller is blocked or delayed now, perhaps with a lock."""
-        return bool(self._held_calls)
+    def held_calls(self) -> int:
+        """How many callers are blocked or delayed now, perhaps with a lock."""
+        return self._held_calls
 
     def trace(self, enabled: bool = True) -> None:
         self._page.trace = enabled

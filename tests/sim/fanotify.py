@@ -238,7 +238,7 @@ class Fanotify:
         told = [group for group in self.groups if group.post(Event(**vars(event)))]
 
         def is_read() -> bool:
-            is_held_up = self._machine.activity.holds_a_call
+            is_held_up = self._machine.activity.held_calls > 0
             return is_held_up or all(group.is_settled for group in told)
 
         if waits:

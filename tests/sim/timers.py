@@ -49,13 +49,13 @@ class Timer(OpenFile):
         machine = self._machine
         if self._due_ns != machine.clock.now_ns or self._is_closed:
             return
-        if machine.timers.are_punctual and not machine.activity.holds_a_call:
+        if machine.timers.are_punctual and not machine.timers.may_be_held_up:
             machine.timers.expirations += 1
             machine.page.monotonic_ns = self._due_ns
             self._due_ns, self._has_expired = 0, True
             machine.server.notify()
             machine.server.changed.wait_for(
-                lambda: self._is_served() or machine.activity.holds_a_call,
+                lambda: self._is_served() or machine.timers.may_be_held_up,
                 PATIENCE_SECONDS,
             )
 
@@ -66,8 +66,13 @@ class Timers:
         # If not, they never expire, as if their threads were starved.
         self.are_punctual = True
         self.expirations = 0
+        self.calls_left_behind = 0  # blocked ones that no timer's thread waits for
         machine.server.handle("timer.create", self._create)
         machine.server.handle("timer.set", self._set)
+
+    @property
+    def may_be_held_up(self) -> bool:
+        return self._machine.activity.held_calls > self.calls_left_behind
 
     def _create(self, call: Call) -> None:
         self._machine.descriptors.add(call, call.args[0], Timer(self._machine))
