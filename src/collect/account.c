@@ -50,8 +50,8 @@ static double awake_s_of(const struct igpu_gt_kind *kind,
 
 static bool has_rested(const struct igpu_gt_kind *kind,
                        const struct igpu_slice *slice) {
-  return slice->active_s == 0 ||
-         igpu_gt_rested(awake_s_of(kind, slice), slice->active_s);
+  return igpu_gt_rested(fmin(awake_s_of(kind, slice), slice->active_s),
+                        slice->active_s);
 }
 
 bool igpu_account_needs_clients(const struct igpu_load_account *self,
@@ -88,8 +88,6 @@ static void add_unread(struct igpu_gt_kind *kind, double seconds) {
 static enum igpu_origin check_blank(struct igpu_gt_kind *kind,
                                     const struct igpu_slice *slice) {
   const struct igpu_clients_report *clients = slice->clients;
-  if (clients->obstacle == IGPU_CLIENTS_UNREAD)
-    return IGPU_ORIGIN_PMU;
   const struct igpu_work_sum shown = clients_work(kind, slice);
   const bool has_more = clients->obstacle == IGPU_CLIENTS_USABLE &&
                         shown.all_s > kind->uncompared_s + SHORTEST_WORK_S;
@@ -97,13 +95,11 @@ static enum igpu_origin check_blank(struct igpu_gt_kind *kind,
     kind->unconfirmed_s += clients->work.has_active ? slice->active_s : 0;
     return IGPU_ORIGIN_PMU;
   }
-  const bool stands_still =
-      has_more && shown.most_s > IGPU_IDLE_SHARE * clients->work.span_s;
-  add_unread(kind, stands_still ? kind->unconfirmed_s : 0);
+  add_unread(kind, has_more ? kind->unconfirmed_s : 0);
   kind->unconfirmed_s = 0;
-  kind->is_confirmed = !stands_still;
-  kind->contradictions = stands_still ? kind->contradictions + 1 : 0;
-  if (!stands_still)
+  kind->is_confirmed = !has_more;
+  kind->contradictions = has_more ? kind->contradictions + 1 : 0;
+  if (!has_more)
     return IGPU_ORIGIN_PMU;
   igpu_class_work_stand_in(&kind->clients, slice);
   kind->has_work = true;
@@ -113,26 +109,15 @@ static enum igpu_origin check_blank(struct igpu_gt_kind *kind,
 
 static enum igpu_check check_work(const struct igpu_load_account *self,
                                   const struct igpu_gt_kind *kind,
-                                  const struct igpu_slice *slice,
-                                  double counted_s) {
+                                  const struct igpu_slice *slice) {
   if (self->obstacle > IGPU_CLIENTS_USABLE)
     return IGPU_UNEXPLAINED;
-  if (slice->clients->obstacle == IGPU_CLIENTS_UNREAD || kind->uncompared_s > 0)
+  if (slice->clients->obstacle == IGPU_CLIENTS_UNREAD)
     return IGPU_UNCHECKED;
   const double shown_s =
       clients_work(kind, slice).all_s + IGPU_IDLE_SHARE * slice->counts->span_s;
-  return shown_s >= MOST_OF_THE_WORK * counted_s ? IGPU_EXPLAINED
-                                                 : IGPU_UNEXPLAINED;
-}
-
-/* Work that is still to be read from the clients now never will be. */
-static void leave_clients(struct igpu_gt_kind *kind,
-                          const struct igpu_slice *slice) {
-  struct igpu_class_work *clients = &kind->clients;
-  if (!clients->has_job &&
-      igpu_pending_new_s(&clients->pending) > IGPU_OWN_READS_S)
-    add_unknown(kind, slice->interval_s, IGPU_GAP_UNREAD);
-  igpu_class_work_give_up(clients);
+  return shown_s >= MOST_OF_THE_WORK * kind->uncompared_s ? IGPU_EXPLAINED
+                                                          : IGPU_UNEXPLAINED;
 }
 
 static enum igpu_origin add_counted(struct igpu_load_account *self,
@@ -146,7 +131,7 @@ static enum igpu_origin add_counted(struct igpu_load_account *self,
   add_unread(kind, IGPU_MIN(missed_s, slice->active_s));
   kind->span_s += counts->span_s * (1 - past_share) + IGPU_MAX(missed_s, 0);
   kind->until_ns = counts->read_ns;
-  leave_clients(kind, slice);
+  igpu_class_work_give_up(&kind->clients);
   igpu_engine_work_add(&self->engines, slice, kind->clients.gts, past_share);
   if (is_blank(kind, slice))
     return check_blank(kind, slice);
@@ -160,10 +145,9 @@ static enum igpu_origin add_counted(struct igpu_load_account *self,
   }
   kind->busy_share = counted.most_s / counts->span_s;
   kind->has_work = kind->busy_share > IGPU_IDLE_SHARE;
-  kind->check = check_work(self, kind, slice, counted.all_s);
-  kind->never_rests |= kind->check == IGPU_EXPLAINED;
   kind->counted_ns = counts->read_ns;
   kind->uncompared_s += counted.all_s;
+  kind->check = check_work(self, kind, slice);
   kind->is_confirmed = kind->clients.has_base = false;
   kind->unconfirmed_s = 0;
   kind->contradictions = 0;
@@ -173,21 +157,21 @@ static enum igpu_origin add_counted(struct igpu_load_account *self,
 /* Another monitor can hold a GT out of C6, and a driver can leak a hold. Its
  * time awake then tells nothing, until it rests or a new client comes. The
  * events, where there are any, must first have agreed with the clients. */
-static void follow_leak(struct igpu_gt_kind *kind,
+static void follow_rest(struct igpu_gt_kind *kind,
                         const struct igpu_slice *slice) {
   const struct igpu_clients_report *clients = slice->clients;
   const double rest_s =
       slice->active_s - igpu_slice_awake_s(slice, kind->clients.gts);
-  const bool is_idle = clients->obstacle == IGPU_CLIENTS_USABLE &&
-                       !clients->is_behind && !clients->work.has_active &&
-                       !clients->work.has_newcomer;
   if ((rest_s > NO_REST_S && !slice->follows_sleep) ||
       clients->work.has_newcomer)
     kind->never_rests = false;
-  else if (rest_s <= NO_REST_S && slice->active_s >= TELLING_SLICE_S &&
-           is_idle && clients_work(kind, slice).all_s == 0 &&
-           (!slice->events->is_usable || kind->is_confirmed))
-    kind->never_rests = true;
+  else if (slice->events->is_usable)
+    kind->never_rests |=
+        kind->origin == IGPU_ORIGIN_PMU && kind->check == IGPU_EXPLAINED;
+  else
+    kind->never_rests |= rest_s <= NO_REST_S &&
+                         slice->active_s >= TELLING_SLICE_S &&
+                         !clients->work.has_active;
 }
 
 static enum igpu_origin add_clients(struct igpu_gt_kind *kind,
@@ -202,7 +186,6 @@ static enum igpu_origin add_clients(struct igpu_gt_kind *kind,
                                       : fmin(most_s, fmin(awake_s, span_s)) /
                                             IGPU_MAX(span_s, 1e-9);
   kind->has_work = kind->busy_share > IGPU_IDLE_SHARE;
-  kind->is_confirmed &= most_s == 0;
   if (clients->unknown_s + clients->suspect_s > before_s + IGPU_OWN_READS_S) {
     kind->check = IGPU_UNEXPLAINED;
     kind->has_work = true;
@@ -214,61 +197,40 @@ static enum igpu_origin add_clients(struct igpu_gt_kind *kind,
 }
 
 /* The clients were not read, or their work has no date. */
-static enum igpu_origin add_unshown(const struct igpu_load_account *self,
-                                    struct igpu_gt_kind *kind,
+static enum igpu_origin add_unshown(struct igpu_gt_kind *kind,
                                     const struct igpu_slice *slice) {
-  struct igpu_class_work *clients = &kind->clients;
-  const bool is_read = slice->clients->obstacle == IGPU_CLIENTS_USABLE;
-  const bool has_obstacle = self->obstacle > IGPU_CLIENTS_USABLE;
-  const double awake_s = awake_s_of(kind, slice);
-  if (is_read)
-    clients->has_base = !slice->clients->work.has_active;
-  if (has_rested(kind, slice) && !clients->has_job)
+  if (has_rested(kind, slice) && !kind->clients.has_job)
     return IGPU_ORIGIN_ASLEEP;
-  igpu_pending_add(&clients->pending, fmin(awake_s, slice->active_s),
-                   slice->past_share);
+  const double awake_s = awake_s_of(kind, slice);
+  add_unknown(kind, fmin(awake_s, slice->active_s), IGPU_GAP_UNREAD);
+  igpu_class_work_give_up(&kind->clients);
+  kind->clients.has_base = false;
   kind->has_work = !isnan(awake_s);
-  if (has_obstacle || kind->has_work)
-    kind->check = IGPU_UNEXPLAINED;
-  kind->gap = IGPU_GAP_UNREAD;
-  if (kind->has_work && is_read)
-    add_unknown(kind, slice->interval_s, kind->gap);
-  if (is_read || has_obstacle)
-    igpu_class_work_give_up(clients);
+  kind->check = kind->has_work ? IGPU_UNEXPLAINED : IGPU_UNCHECKED;
   return IGPU_ORIGIN_UNKNOWN;
 }
 
-/* Of a slice that began in an earlier interval: the time awake that may have
- * been given to the wrong one. */
-static double straddling_s(const struct igpu_gt_kind *kind,
-                           const struct igpu_slice *slice) {
-  const double awake_s = awake_s_of(kind, slice), past = slice->past_share;
-  const double doubt_s = IGPU_MIN(awake_s, slice->active_s - awake_s);
-  return doubt_s > 0
-             ? IGPU_MIN(doubt_s, IGPU_MIN(past, 1 - past) * slice->active_s)
-             : 0;
-}
-
-static enum igpu_origin add_uncounted(const struct igpu_load_account *self,
-                                      struct igpu_gt_kind *kind,
+static enum igpu_origin add_uncounted(struct igpu_gt_kind *kind,
                                       const struct igpu_slice *slice) {
   const struct igpu_clients_report *clients = slice->clients;
   const bool is_read = clients->obstacle == IGPU_CLIENTS_USABLE;
   const uint64_t end_ns = is_read ? clients->work.read_ns : slice->end_ns;
   kind->span_s += igpu_seconds(end_ns - IGPU_MIN(kind->until_ns, end_ns));
   kind->until_ns = end_ns;
-  follow_leak(kind, slice);
   if (slice->events->open_gts & kind->clients.gts) {
     add_unread(kind, slice->active_s);
     kind->check = IGPU_UNCHECKED;
     return IGPU_ORIGIN_UNKNOWN;
   }
-  add_unknown(kind, straddling_s(kind, slice), IGPU_GAP_UNREAD);
+  /* Nothing tells in which interval the work of such a slice was done. */
+  if (slice->past_share > 0 && !has_rested(kind, slice))
+    add_unknown(kind, slice->active_s * (1 - slice->past_share),
+                IGPU_GAP_UNREAD);
   const bool is_dated =
       kind->uncompared_s == 0 &&
       !(clients->work.undated_classes & kind->clients.classes);
   return is_read && is_dated ? add_clients(kind, slice)
-                             : add_unshown(self, kind, slice);
+                             : add_unshown(kind, slice);
 }
 
 void igpu_account_add_slice(struct igpu_load_account *self,
@@ -284,27 +246,25 @@ void igpu_account_add_slice(struct igpu_load_account *self,
     struct igpu_gt_kind *kind = &self->kinds[i];
     if (!kind->until_ns)
       kind->until_ns = slice->end_ns;
+    follow_rest(kind, slice);
     kind->busy_share = 0;
     kind->has_work = false;
     kind->check = IGPU_EXPLAINED;
     kind->origin = is_counted(kind, slice) ? add_counted(self, kind, slice)
-                                           : add_uncounted(self, kind, slice);
+                                           : add_uncounted(kind, slice);
     kind->origins |= 1U << kind->origin;
     if (!is_counted(kind, slice))
-      igpu_engine_work_pause(&self->engines, slice, kind->clients.gts,
-                             kind->origin == IGPU_ORIGIN_CLIENTS);
+      igpu_engine_work_pause(&self->engines, slice, kind->clients.gts);
     if (clients->obstacle == IGPU_CLIENTS_USABLE)
       kind->uncompared_s = 0;
-    kind->clients.has_base |= !(slice->awake_gts & kind->clients.gts);
   }
 }
 
 static void end_unknown(struct igpu_gt_kind *kind,
                         const struct igpu_slice *open, double lag_s) {
   struct igpu_class_work *clients = &kind->clients;
-  const double before_s = clients->unknown_s + clients->suspect_s;
   igpu_class_work_end(clients, open->end_ns, kind->span_s);
-  if (clients->has_job && clients->unknown_s > before_s)
+  if (clients->has_job)
     kind->gap = IGPU_GAP_JOB;
   kind->unknown_s += clients->unknown_s;
   add_unknown(kind, lag_s, IGPU_GAP_LAG);

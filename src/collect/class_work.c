@@ -5,10 +5,6 @@
 /* A GT that is awake for this share of a slice has not rested. */
 #define ALL_THE_TIME 0.95
 
-/* A resume keeps a GT awake too, so after one, about a look's time is no sign
- * of work. */
-#define ONE_LOOK_S 1.4
-
 /* A client of i915 does not always show that it has a job. So right after work,
  * one quick look may find the GT awake for the next burst, which shows at its
  * end. */
@@ -26,10 +22,7 @@ static void take_work(struct igpu_class_work *self,
       work_s = watched_s;
     }
     self->total_s[c] += work_s;
-    const double assumed_s = IGPU_MIN(work_s, self->assumed_s[c]);
-    self->load_s[c] += IGPU_MIN(igpu_pending_recent_s(&self->pending, work_s),
-                                work_s - assumed_s);
-    self->assumed_s[c] = work_s > 0 || !self->has_job ? 0 : self->assumed_s[c];
+    self->load_s[c] += igpu_pending_recent_s(&self->pending, work_s);
     self->shown_s += work_s;
   }
 }
@@ -52,80 +45,75 @@ static void take_late_work(struct igpu_class_work *self,
   }
 }
 
-/* A job began at some time awake since the clients were last read. It had at
- * least the part of that which `others_s` of work does not explain. Where the
- * time awake tells nothing, it is taken to be no longer than its client's last
- * job. */
-static void date_jobs(struct igpu_class_work *self, unsigned newcomers,
-                      double others_s, bool is_measured) {
-  const double most_s = self->pending.all_s - self->read_s;
-  const double least_s = IGPU_MAX(most_s - others_s, 0);
-  double longest_s = 0;
-  for (unsigned c = 0; c <= IGPU_CLASS_COUNT; c++) {
-    struct igpu_running_job *job = &self->jobs[c];
-    if (!(newcomers & 1U << c))
-      continue;
-    job->lead_s = is_measured ? (most_s + least_s) / 2
-                              : IGPU_MIN(most_s, job->seen.last_job_s) / 2;
-    job->doubt_s = most_s - job->lead_s;
-    longest_s = IGPU_MAX(longest_s, job->lead_s);
-  }
-  if (newcomers && !is_measured) {
-    self->pending.all_s = self->read_s + longest_s;
-    self->pending.past_s = IGPU_MIN(self->pending.past_s, self->pending.all_s);
-  }
+/* A job began at some time awake in the slice, and is taken to be no longer
+ * than its client's last job. */
+static struct igpu_running_job date_job(const struct igpu_silent_job *seen,
+                                        double awake_s) {
+  const double lead_s = IGPU_MIN(awake_s, seen->last_job_s) / 2;
+  return (struct igpu_running_job){*seen, lead_s, awake_s - lead_s};
 }
 
 /* A job keeps its GT awake. So a silent client has one if the GT has not rested
  * since it fell silent, and may have one if the others explain little of a
- * slice without rest. */
+ * slice without rest. `before_s` was pending before the slice. */
 static bool find_jobs(struct igpu_class_work *self,
-                      const struct igpu_slice *slice, double awake_s) {
+                      const struct igpu_slice *slice, double awake_s,
+                      double before_s) {
   const struct igpu_client_work *work = &slice->clients->work;
   const bool is_awake = slice->awake_gts & self->gts;
   const bool has_rested = !is_awake || awake_s < ALL_THE_TIME * slice->active_s;
   if (has_rested)
     self->rested_ns = work->began_ns;
-  const double work_s = igpu_slice_clients_work(slice, self->classes).all_s;
+  const bool has_room =
+      !has_rested &&
+      igpu_slice_clients_work(slice, self->classes).all_s < awake_s / 2;
   bool has_job = false;
-  unsigned newcomers = 0, count = 0;
+  double lead_s = NAN; /* the longest of a new job */
   for (unsigned c = 0; c <= IGPU_CLASS_COUNT; c++) {
-    const struct igpu_silent_job *job = &work->jobs[c];
-    const bool is_silent = is_awake && job->since_ns;
-    const bool runs = is_silent && job->since_ns >= self->rested_ns &&
+    const struct igpu_silent_job *seen = &work->jobs[c];
+    struct igpu_running_job *job = &self->jobs[c];
+    const bool is_silent = is_awake && seen->since_ns;
+    const bool runs = is_silent && seen->since_ns >= self->rested_ns &&
                       (c == IGPU_CLASS_COUNT || self->classes & 1U << c);
-    if (runs && job->since_ns != self->jobs[c].seen.since_ns)
-      newcomers |= 1U << c;
-    self->jobs[c].seen = runs ? *job : (struct igpu_silent_job){0};
-    count += runs;
-    has_job |= runs || (is_silent && ((work_s == 0 && !isnan(awake_s)) ||
-                                      (!has_rested && work_s < awake_s / 2)));
+    if (!runs) {
+      *job = (struct igpu_running_job){0};
+    } else if (seen->since_ns != job->seen.since_ns) {
+      *job = date_job(seen, self->pending.all_s - before_s);
+      lead_s = fmax(lead_s, job->lead_s);
+    }
+    has_job |= runs || (is_silent && has_room);
   }
-  date_jobs(self, newcomers, count == 1 ? work_s : INFINITY, !isnan(awake_s));
+  /* Where the time awake tells nothing, only the job's own is pending. */
+  if (isnan(awake_s) && !isnan(lead_s))
+    self->pending.all_s = IGPU_MAX(before_s + lead_s, self->pending.past_s);
   return has_job;
 }
 
 /* What a client did after the last look goes with it. At most it went on as
- * before, and at least it explains the time awake that the others do not. The
- * middle of those goes into the load. Returns the most. */
+ * before. If only one class has lost clients, it had at least the time awake
+ * that the others do not explain. The middle of those goes into the load.
+ * Returns the most. */
 static double assume_leavers(struct igpu_class_work *self,
                              const struct igpu_slice *slice, double awake_s) {
   const double *shares = slice->clients->work.left_share;
-  double share = 0;
+  unsigned classes = 0;
   for (enum igpu_class c = 0; c < IGPU_CLASS_COUNT; c++)
-    share += self->classes & 1U << c ? shares[c] : 0;
-  if (share == 0)
-    return 0;
-  const double engines = IGPU_MAX(share, 1);
-  const double others_s = igpu_slice_clients_work(slice, self->classes).all_s;
-  const double most_s = fmin(share * slice->active_s, awake_s * engines);
-  const double least_s =
-      IGPU_MIN(most_s, fmax((awake_s - others_s) * engines, 0));
-  for (enum igpu_class c = 0; c < IGPU_CLASS_COUNT; c++)
-    if (self->classes & 1U << c)
-      self->load_s[c] += (most_s + least_s) / 2 * shares[c] / share;
-  self->unknown_s += (most_s - least_s) / 2;
-  return most_s;
+    classes |= self->classes & (unsigned)(shares[c] > 0) << c;
+  const double spare_s =
+      fmax(awake_s - igpu_slice_clients_work(slice, self->classes).all_s, 0);
+  double all_s = 0, doubt_s = 0;
+  for (enum igpu_class c = 0; c < IGPU_CLASS_COUNT; c++) {
+    if (!(classes & 1U << c))
+      continue;
+    const double most_s =
+        fmin(shares[c] * slice->active_s, awake_s * IGPU_MAX(shares[c], 1));
+    const double least_s = classes == 1U << c ? IGPU_MIN(most_s, spare_s) : 0;
+    self->load_s[c] += (most_s + least_s) / 2;
+    doubt_s = IGPU_MAX(doubt_s, (most_s - least_s) / 2);
+    all_s += most_s;
+  }
+  self->unknown_s += doubt_s;
+  return all_s;
 }
 
 /* A client that lives between two looks shows as an excess of time awake that
@@ -146,21 +134,17 @@ static void settle(struct igpu_class_work *self, const struct igpu_slice *slice,
   const bool is_behind = slice->clients->is_behind;
   const bool has_work = self->shown_s > 0;
   double excess_s = pending_s - (is_behind ? 1 : 2) * self->shown_s;
-  const bool lacks_base =
-      slice->follows_sleep && isnan(igpu_slice_awake_s(slice, self->gts));
-  if ((slice->follows_sleep && has_work && !isnan(awake_s)) ||
-      (lacks_base && (has_work || !(slice->awake_gts & self->gts))))
-    excess_s -= ONE_LOOK_S;
-  else if (isnan(awake_s) && !is_behind && !lacks_base)
-    excess_s = 0;
   const bool is_next_burst =
       !slice->device->driver->pmu->holds_awake && self->had_work && !has_work &&
       pending_s <= SHORT_BURST_S && slice->awake_gts & self->gts;
   self->had_work = has_work;
-  if (is_next_burst || igpu_gt_rested(excess_s, pending_s))
+  /* Residency has nothing to compare with at the first wake. */
+  const bool is_unseen = !has_work && slice->awake_gts & self->gts &&
+                         isnan(igpu_slice_awake_s(slice, self->gts)) &&
+                         slice->follows_sleep;
+  if (is_next_burst || (isnan(awake_s) && !is_unseen) ||
+      igpu_gt_rested(excess_s, pending_s))
     excess_s = 0;
-  if (pending_s > 0)
-    excess_s *= 1 - self->pending.past_s / pending_s;
   if (!has_work || is_behind)
     self->unknown_s += excess_s;
   else if (pending_s > 0)
@@ -173,20 +157,16 @@ static void settle(struct igpu_class_work *self, const struct igpu_slice *slice,
 void igpu_class_work_add(struct igpu_class_work *self,
                          const struct igpu_slice *slice, double awake_s,
                          uint64_t since_ns) {
-  const double watched_s = self->pending.all_s + slice->active_s;
+  const double before_s = self->pending.all_s;
   igpu_pending_add(&self->pending, fmin(awake_s, slice->active_s),
                    slice->past_share);
-  /* Nothing dates the work that an earlier interval has left unread. */
-  const double unread_s = IGPU_MAX(self->pending.past_s - self->read_s, 0);
-  self->unknown_s += IGPU_MIN(unread_s, igpu_pending_new_s(&self->pending));
-  take_work(self, slice, watched_s);
+  take_work(self, slice, before_s + slice->active_s);
   take_late_work(self, &slice->clients->work, since_ns);
   self->shown_s += assume_leavers(self, slice, awake_s);
 
-  self->has_job = find_jobs(self, slice, awake_s);
+  self->has_job = find_jobs(self, slice, awake_s, before_s);
   if (!self->has_job)
     settle(self, slice, awake_s);
-  self->read_s = self->pending.all_s;
 }
 
 void igpu_class_work_stand_in(struct igpu_class_work *self,
@@ -198,7 +178,7 @@ void igpu_class_work_stand_in(struct igpu_class_work *self,
 void igpu_class_work_give_up(struct igpu_class_work *self) {
   self->unknown_s += igpu_pending_new_s(&self->pending);
   self->pending = (struct igpu_pending){0};
-  self->shown_s = self->read_s = 0;
+  self->shown_s = 0;
   self->has_job = false;
 }
 
@@ -218,10 +198,8 @@ void igpu_class_work_end(struct igpu_class_work *self, uint64_t now_ns,
     const double most_s =
         IGPU_MIN(job->seen.last_job_s, span_s / 2) + IGPU_MOST_ASSUMED * span_s;
     const bool is_assumed = c < IGPU_CLASS_COUNT && age_s <= most_s;
-    if (is_assumed) {
+    if (is_assumed)
       self->load_s[c] += job_s;
-      self->assumed_s[c] += job_s;
-    }
     const bool is_like_last = job->seen.last_job_s <= span_s / 2 &&
                               age_s - job->lead_s <= job->seen.last_job_s;
     self->unknown_s += !is_assumed ? job_s : is_like_last ? 0 : job->doubt_s;

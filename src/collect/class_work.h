@@ -12,13 +12,11 @@ struct igpu_class_work {
   unsigned gts, classes;
   uint64_t start_ns; /* of the interval */
   double load_s[IGPU_CLASS_COUNT], total_s[IGPU_CLASS_COUNT];
-  double assumed_s[IGPU_CLASS_COUNT]; /* of a running job, in earlier loads */
   double unknown_s; /* time awake in it that the clients do not explain */
 
   struct igpu_pending pending;
   double shown_s;     /* the clients' work during that time */
   uint64_t rested_ns; /* the last slice in which the GT was not always awake */
-  double read_s;      /* what was pending when the clients were last read */
   struct igpu_running_job {
     struct igpu_silent_job seen;
     double lead_s, doubt_s; /* that it ran before it was seen, give or take */

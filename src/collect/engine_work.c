@@ -76,7 +76,6 @@ static void settle(struct igpu_engine_work *self,
     engine->shown_s = engine->assumed_s = 0;
   }
   lag->was_current = true;
-  self->shared_gts &= ~(1U << gt);
   lag->has_ratios |= pending_s >= SHORTEST_S;
   lag->pending = (struct igpu_pending){0};
 }
@@ -117,7 +116,7 @@ static void add_lagging(struct igpu_engine_work *self,
     const double busy_s = slice->counts->busy_s[i];
     if (gt_of(slice->device, &engines->items[i]) != (int)gt || !(busy_s > 0))
       continue;
-    if (self->shared_gts & 1U << gt)
+    if (!lag->was_current)
       engine->counted_s -= IGPU_MAX(busy_s - own_s, 0);
     const double assumed_s = IGPU_MIN(busy_s, engine->assumed_s);
     const double recent_s =
@@ -154,9 +153,7 @@ void igpu_engine_work_add(struct igpu_engine_work *self,
 
 /* Opening the events reads them. */
 void igpu_engine_work_pause(struct igpu_engine_work *self,
-                            const struct igpu_slice *slice, unsigned gts,
-                            bool is_shared) {
-  self->shared_gts |= is_shared ? gts : 0;
+                            const struct igpu_slice *slice, unsigned gts) {
   for (unsigned gt = 0; gt < IGPU_MAX_GTS; gt++)
     if (gts & 1U << gt) {
       self->gts[gt].was_current = slice->awake_gts & 1U << gt;
@@ -165,7 +162,8 @@ void igpu_engine_work_pause(struct igpu_engine_work *self,
 }
 
 /* Returns the time awake that can be neither counted nor assumed. A GT is also
- * woken for moments without work, as when a card's render node is opened. */
+ * woken for moments without work, as when a card's render node is opened. Of
+ * several engines, any may have stopped early. */
 static double assume(struct igpu_engine_work *self,
                      const struct igpu_device *device,
                      const struct igpu_engines *engines, unsigned gt,
@@ -176,11 +174,13 @@ static double assume(struct igpu_engine_work *self,
   const double unknown_s = lag->was_awake ? IGPU_MAX(recent_s - shown_s, 0) : 0;
   const bool may_assume =
       lag->has_ratios && unknown_s <= IGPU_MOST_ASSUMED * span_s;
+  struct igpu_work_sum assumed = {0};
   for (unsigned i = 0; i < engines->count; i++) {
     struct igpu_engine_account *engine = &self->engines[i];
     if (gt_of(device, &engines->items[i]) != (int)gt)
       continue;
     const double assumed_s = may_assume ? engine->ratio * unknown_s : 0;
+    igpu_work_sum_add(&assumed, assumed_s);
     engine->load_s += assumed_s;
     engine->assumed_s += assumed_s;
     engine->shown_s = 0;
@@ -188,7 +188,9 @@ static double assume(struct igpu_engine_work *self,
   lag->pending.all_s = lag->pending.past_s += unknown_s;
   lag->has_ratios &= lag->was_awake;
   lag->was_awake = false;
-  return may_assume ? 0 : unknown_s;
+  if (!may_assume)
+    return unknown_s;
+  return assumed.all_s - assumed.most_s > MUCH_PENDING_S ? assumed.most_s : 0;
 }
 
 double igpu_engine_work_end(struct igpu_engine_work *self,

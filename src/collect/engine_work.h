@@ -29,8 +29,6 @@ struct igpu_engine_work {
   } gts[IGPU_MAX_GTS];
 
   uint64_t awake_ns, parked_ns; /* the last slices with a lagging GT that was */
-  unsigned
-      shared_gts; /* whose next count may bring work that the clients have */
   bool is_behind; /* the last slice has added to much that is pending */
 };
 
@@ -40,11 +38,9 @@ void igpu_engine_work_add(struct igpu_engine_work *work,
                           const struct igpu_slice *slice, unsigned gts,
                           double past_share);
 
-/* For GTs whose events did not count the slice. It `is_shared` if the clients
- * did. */
+/* For GTs whose events did not count the slice. */
 void igpu_engine_work_pause(struct igpu_engine_work *work,
-                            const struct igpu_slice *slice, unsigned gts,
-                            bool is_shared);
+                            const struct igpu_slice *slice, unsigned gts);
 
 /* Ends an interval of `span_s` for those GTs. Sets their engines' `load_s` and
  * `total_s`; the first is NaN for a counter that has leapt. Returns the time

@@ -72,15 +72,11 @@ static void note_work(struct igpu_evidence *self, bool has_work,
 /* Where no time was measured, a GT that is awake now is the sign. */
 static bool shows_work(const struct igpu_evidence *self,
                        const struct igpu_slice *slice) {
-  bool shows = false;
-  for (unsigned i = 0; i < self->account.kind_count; i++) {
-    const struct igpu_gt_kind *kind = &self->account.kinds[i];
-    const unsigned gts = kind->clients.gts;
-    const double awake_s = igpu_slice_awake_s(slice, gts);
-    shows |=
-        kind->has_work || ((isnan(awake_s) || slice->active_s == 0) &&
-                           self->residency.awake_gts & gts & ~slice->held_gts);
-  }
+  const unsigned awake_gts = self->residency.awake_gts & ~slice->held_gts;
+  bool shows = awake_gts && (slice->active_s == 0 ||
+                             isnan(igpu_slice_awake_s(slice, awake_gts)));
+  for (unsigned i = 0; i < self->account.kind_count; i++)
+    shows |= self->account.kinds[i].has_work;
   return shows;
 }
 
@@ -165,9 +161,8 @@ static void end_interval(struct igpu_evidence *self) {
 }
 
 void igpu_evidence_end_slice(struct igpu_evidence *self, bool ends_interval) {
-  const bool is_rest = igpu_sleep_active_s(&self->sleep) == 0 &&
-                       (ends_interval || self->fresh & LOOKS);
-  if (self->pmu.counts.gts || self->residency.read_gts || is_rest ||
+  if (self->pmu.counts.gts || self->residency.read_gts ||
+      igpu_sleep_active_s(&self->sleep) == 0 ||
       self->clients.obstacle == IGPU_CLIENTS_USABLE) {
     add_slice(self);
   } else {
@@ -257,7 +252,7 @@ void igpu_evidence_file(struct igpu_evidence *self, enum igpu_report_kind kind,
   /* Two sources give energy, and at most one of them is present. */
   const bool is_empty =
       kind == IGPU_REPORT_ENERGY && !((const struct igpu_total *)report)->known;
-  if (kind == IGPU_REPORT_NONE || is_empty ||
+  if (is_empty ||
       (is_late && (kind == IGPU_REPORT_VRAM || kind == IGPU_REPORT_TRAFFIC)))
     return;
   if (is_measured && self->fresh & LOOKS & 1U << kind)

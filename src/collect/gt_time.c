@@ -65,12 +65,8 @@ void igpu_gt_time_add(struct igpu_gt_time *self, const struct igpu_slice *slice,
     sums->was_held |= slice->held_gts >> gt & 1;
     if (counts->timed_gts & 1U << gt && !isnan(counts->idle_s[gt])) {
       add_time(sums, counts->span_s, counts->span_s - counts->idle_s[gt]);
-    } else if (slice->held_gts & 1U << gt) {
-      add_time(sums, span_s, slice->active_s);
     } else if (!isnan(read_s) && !slice->follows_sleep) {
       add_time(sums, residency->span_s[gt], read_s);
-      if (self->is_skipping)
-        sums->unmeasured_s = 0;
     } else if (!isnan(slice->awake_s[gt])) {
       add_time(sums, span_s, slice->awake_s[gt]);
     } else {
@@ -83,8 +79,6 @@ void igpu_gt_time_add(struct igpu_gt_time *self, const struct igpu_slice *slice,
   }
   if (residency->read_gts)
     self->asleep_s = 0;
-  self->is_skipping =
-      !residency->read_gts && (self->is_skipping || slice->active_s > 0);
 }
 
 unsigned igpu_gt_time_unsampled(const struct igpu_gt_time *self) {

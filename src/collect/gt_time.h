@@ -7,8 +7,7 @@
 
 /* Zeroed at the start. */
 struct igpu_gt_time {
-  double asleep_s;  /* since residency was last read */
-  bool is_skipping; /* a slice with time out of suspend has ended since then */
+  double asleep_s;                   /* since residency was last read */
   uint64_t sampled_ns[IGPU_MAX_GTS]; /* when its clocks last were */
 
   struct igpu_gt_sums {

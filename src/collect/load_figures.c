@@ -64,8 +64,7 @@ static double capacity(const struct igpu_evidence *evidence,
     unsigned busy = 0;
     for (unsigned i = 0; i < engines->count; i++)
       busy += engines->items[i].class == class && engine_s[i] > 0 &&
-              (engines->items[i].tile == (tile < 0 ? (int)t : tile) ||
-               engines->items[i].tile == IGPU_UNKNOWN_TILE);
+              engines->items[i].tile == (tile < 0 ? (int)t : tile);
     on += engines_switched_on(by_clients > 1 + IGPU_MOST_UNSEEN ? listed : busy,
                               (double)listed / tiles);
   }
@@ -101,11 +100,11 @@ static void put_place(const struct igpu_call *call,
       is_tile ? evidence->totals.tile_s[tile] : evidence->totals.device_s;
   unsigned classes = 0;
   for (unsigned t = 0; t < device->tile_count; t++)
-    classes |= !is_tile || tile == (int)t ? device->tile_classes[t] : 0;
+    classes |= device->tile_classes[t];
   struct igpu_class_load loads[IGPU_CLASS_COUNT];
   igpu_class_loads(engines, tile, work->engine_s, loads);
   for (enum igpu_class c = 0; c < IGPU_CLASS_COUNT; c++) {
-    const unsigned told = is_tile ? 0 : evidence->account.client_engines[c];
+    const unsigned told = evidence->account.client_engines[c];
     if (engines->count
             ? !loads[c].engines && (is_tile || !igpu_engines_count(engines, c))
             : !(classes & 1U << c) && !told)
@@ -183,10 +182,10 @@ static void log_fault(const struct igpu_call *call,
   if (work->has_gap && !evidence->pmu.events.is_usable &&
       (account->obstacle > IGPU_CLIENTS_HIDDEN || work->gap == IGPU_GAP_BEHIND))
     fault = reason_for_gap(evidence);
-  if (account->kinds[0].contradictions > 1 ||
-      account->kinds[1].contradictions > 1)
-    fault = "the PMU stands still while clients work, so the sum of the "
-            "clients stands in for it; a reboot may revive it";
+  for (unsigned i = 0; i < account->kind_count; i++)
+    if (account->kinds[i].contradictions > 1)
+      fault = "the PMU stands still while clients work, so the sum of the "
+              "clients stands in for it; a reboot may revive it";
   if (fault || (!work->has_gap && evidence->interval.load == IGPU_LOAD_BUSY))
     igpu_log_once(&((struct lasting *)call->lasting)->logged, call->sink,
                   "engine load", fault);

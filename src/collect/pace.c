@@ -49,7 +49,7 @@ void igpu_pace_follow(struct igpu_pace *self,
       pace->recent_share = OPENING_SHARE;
     if (kind->check == IGPU_UNEXPLAINED || (needs_engines && kind->has_work))
       pace->needed_ns = now_ns;
-    if (is_first || !kind->has_work || kind->clients.has_job ||
+    if (!kind->has_work || kind->clients.has_job ||
         slice->clients->work.has_newcomer)
       pace->began_ns = now_ns;
     if (pace->recent_share >= OPENING_SHARE ||

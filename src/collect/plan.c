@@ -54,9 +54,7 @@ static unsigned gts_to_sample(const struct igpu_evidence *self,
                               const struct igpu_slice *slice,
                               bool ends_interval) {
   const struct igpu_device *device = slice->device;
-  const bool is_readable =
-      device->driver->clocks_wake ? self->may_wake : !is_suspended(self);
-  if (!is_readable || (igpu_reads_forbid_rc6(device) && !ends_interval))
+  if (is_suspended(self) || (igpu_reads_forbid_rc6(device) && !ends_interval))
     return 0;
   unsigned gts = 0;
   for (unsigned gt = 0; gt < device->gt_count; gt++) {
@@ -64,8 +62,7 @@ static unsigned gts_to_sample(const struct igpu_evidence *self,
     const bool is_due =
         !sums->has_sample ||
         slice->end_ns - self->gt_time.sampled_ns[gt] >= SAMPLE_GAP_NS;
-    if ((ends_interval && !self->slice_ns) ||
-        (slice->awake_gts & 1U << gt && is_due))
+    if (!self->slice_ns || (slice->awake_gts & 1U << gt && is_due))
       gts |= 1U << gt;
   }
   return gts;
@@ -145,7 +142,7 @@ static unsigned gts_to_look_at(struct igpu_evidence *self,
                                enum igpu_report_kind kind, bool ends_interval) {
   const unsigned all = igpu_all_gts(&self->gpu->device);
   if (kind == IGPU_REPORT_RESIDENCY)
-    return is_suspended(self) && !self->may_wake ? 0 : all & ~self->timed_gts;
+    return all & ~self->timed_gts;
   if (kind == IGPU_REPORT_PMU)
     return self->pmu.events.open_gts;
   if (kind == IGPU_REPORT_VRAM) {
@@ -163,7 +160,6 @@ static unsigned gts_to_look_at(struct igpu_evidence *self,
 
 bool igpu_plan_look(struct igpu_evidence *self, enum igpu_report_kind kind,
                     bool ends_interval, struct igpu_look *look) {
-  const struct igpu_driver *driver = self->gpu->device.driver;
   *look = igpu_plan_next(self);
   look->ends_interval = ends_interval;
   look->began_ns = ends_interval ? self->read_ns : igpu_now_ns();
@@ -186,16 +182,11 @@ bool igpu_plan_look(struct igpu_evidence *self, enum igpu_report_kind kind,
         self, IGPU_REPORT_POWER,
         &(struct igpu_power_report){.has_console = self->power.has_console},
         self->read_number, true);
-  if (!ends_interval && is_suspended(self) &&
-      igpu_sleep_active_s(&self->sleep) == 0)
-    return false;
   if (kind == IGPU_REPORT_RESIDENCY)
     self->may_wake = may_touch(self, ends_interval);
   look->may_wake = self->may_wake;
   look->gts = gts_to_look_at(self, kind, ends_interval);
-  if (look->gts && look->may_wake &&
-      (kind == IGPU_REPORT_RESIDENCY ||
-       (kind == IGPU_REPORT_CLIENTS && driver->fdinfo_wakes))) {
+  if (kind == IGPU_REPORT_RESIDENCY && look->gts && look->may_wake) {
     self->sleep.was_used |= !ends_interval; /* the touch would hide a use */
     igpu_sleep_note_touch(&self->sleep);
   }
@@ -261,8 +252,7 @@ struct igpu_activity igpu_plan_view(const struct igpu_evidence *self,
  * looked at when that is due, so that no work can end unseen in the meantime.
  */
 static double gap_for_xe_s(const struct igpu_evidence *self, double gap_s) {
-  if (self->sleep.power != IGPU_POWER_AWAKE || !suspends_soon(self) ||
-      igpu_evidence_held_gts(self))
+  if (!suspends_soon(self) || igpu_evidence_held_gts(self))
     return gap_s;
   return may_touch(self, false)
              ? IGPU_MIN(gap_s,

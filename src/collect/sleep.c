@@ -37,7 +37,6 @@ static void stay_awake(struct igpu_sleep *self, double seconds) {
   if (self->is_poll)
     self->poll_s = LONGEST_PROBE_S;
   self->is_poll = false;
-  self->was_used = true;
 }
 
 static void end_wake(struct igpu_sleep *self) {
@@ -63,22 +62,19 @@ static void begin_wake(struct igpu_sleep *self, uint64_t woke_all_ns) {
       self->slept_s >= SOONEST_POLL_S && self->slept_s <= LATEST_POLL_S;
   self->is_poll = is_in_rhythm && self->was_like_poll;
   self->is_new = !self->is_poll;
-  self->was_used |= self->is_new;
   self->was_like_poll = is_in_rhythm;
 }
 
 void igpu_sleep_follow(struct igpu_sleep *self,
                        const struct igpu_power_report *report, uint64_t now_ns,
                        uint64_t woke_all_ns) {
-  if (report->when == IGPU_ASLEEP_UNREAD)
+  if (report->sleeps_on)
     return;
   const bool was_awake = self->power != IGPU_POWER_SUSPENDED;
   const bool is_awake = report->power != IGPU_POWER_SUSPENDED;
   const double span_s =
       self->until_ns ? igpu_seconds(now_ns - self->until_ns) : 0;
-  double awake_s = report->when == IGPU_ASLEEP_THROUGHOUT
-                       ? 0
-                       : IGPU_MAX(span_s - report->asleep_s, 0);
+  double awake_s = IGPU_MAX(span_s - report->asleep_s, 0);
   if (report->power != IGPU_POWER_UNKNOWN)
     self->autosuspend_s = report->autosuspend_s;
   self->asleep_s += span_s - awake_s;
@@ -103,18 +99,13 @@ void igpu_sleep_follow(struct igpu_sleep *self,
   if (!is_awake && awake_s > 0)
     end_wake(self);
   /* Only work holds the GPU for longer than the probe takes. */
-  if (report->is_held && self->is_poll &&
-      self->unused_s > self->poll_s + QUEUE_S) {
+  if (report->is_held && self->unused_s > self->poll_s + QUEUE_S)
     self->is_poll = false;
-    self->is_new = self->was_used = true;
-  }
   self->power = report->power;
   self->until_ns = now_ns;
 }
 
 void igpu_sleep_note_touch(struct igpu_sleep *self) {
-  if (self->power == IGPU_POWER_SUSPENDED)
-    self->power = IGPU_POWER_AWAKE;
   self->unused_s = 0;
   self->ours_s = self->autosuspend_s;
   self->is_poll = self->is_new = false;
@@ -129,8 +120,7 @@ void igpu_sleep_note_work(struct igpu_sleep *self) {
 
 bool igpu_sleep_may_touch(const struct igpu_sleep *self) {
   return self->power == IGPU_POWER_AWAKE &&
-         (self->autosuspend_s == 0 || self->is_new ||
-          igpu_sleep_due_s(self) < 0);
+         (self->is_new || igpu_sleep_due_s(self) < 0);
 }
 
 double igpu_sleep_active_s(const struct igpu_sleep *self) {

@@ -42,9 +42,8 @@ enum igpu_power { IGPU_POWER_UNKNOWN, IGPU_POWER_AWAKE, IGPU_POWER_SUSPENDED };
 struct igpu_power_report {
   enum igpu_power power;
   double autosuspend_s; /* how long a read keeps it up; 0 if it stays up */
-  /* Since the last report that had a time. */
-  enum { IGPU_ASLEEP_IN_PART, IGPU_ASLEEP_THROUGHOUT, IGPU_ASLEEP_UNREAD } when;
-  double asleep_s;
+  bool sleeps_on;       /* as at the last report, so nothing else was read */
+  double asleep_s;      /* since the last report that had a time */
   bool is_off;  /* in D3cold, which empties its memory; at an interval's end */
   bool is_held; /* awake, as by a job; asked only where it may be polled */
   bool has_console;

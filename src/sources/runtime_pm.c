@@ -122,8 +122,6 @@ static int measure(const struct igpu_call *call, bool is_suspended) {
     return cannot_read(call, "runtime_suspended_time", code);
   }
   report->asleep_s = IGPU_MAX(asleep_s(&pm->slice, &now), 0);
-  if (slept_through(&pm->slice, &now))
-    report->when = IGPU_ASLEEP_THROUGHOUT;
   pm->slice = now;
   if (call->look->ends_interval)
     end_interval(call, &now);
@@ -138,7 +136,7 @@ static enum igpu_result look_at_power(const struct igpu_call *call) {
   report->has_console = pm->has_console;
   if (!call->look->ends_interval && sleeps_on(call)) {
     report->power = IGPU_POWER_SUSPENDED;
-    report->when = IGPU_ASLEEP_UNREAD;
+    report->sleeps_on = true;
     return IGPU_OK;
   }
   char status[16];
@@ -155,7 +153,7 @@ static enum igpu_result look_at_power(const struct igpu_call *call) {
   report->autosuspend_s = pm->autosuspend_s;
   report->is_held = !is_suspended && call->look->may_be_polled && is_held(call);
   /* A framebuffer is made only once a screen is connected. */
-  if (call->look->ends_interval && report->when != IGPU_ASLEEP_THROUGHOUT)
+  if (call->look->ends_interval && !is_suspended)
     report->has_console = pm->has_console =
         igpu_file_exists(NULL, "%s/graphics", folder) != 0;
   return igpu_result_of(code);

@@ -172,3 +172,45 @@ def test_clients_that_can_tell_nothing_new_are_read_once_an_interval(machine, ca
         before = client.reads
         d.step(2)
         assert client.reads - before <= 2
+
+
+def test_a_slow_probe_of_connectors_is_no_cause_to_read_either(machine):
+    m = machine("b580")
+    m.drm.poll_connectors(m.gpu, probe_s=0.45)
+    with Collectd(m) as d:
+        d.step(12)
+        m.activity.clear()
+        assert [reading.series(m.gpu).get(RENDER) for reading in d.steps(30)] == [
+            0
+        ] * 30
+        assert not m.activity.find("ioctl")
+
+
+def test_a_wake_between_two_looks_is_no_cause_to_wake_the_gpu(machine):
+    m = machine("b580")
+    m.gpu.pm.delay = 0.3
+    with Collectd(m) as d:
+        d.step(2)
+        m.clock.after(4.2, lambda: m.gpu.pm.wake("lspci", counted=False))
+        assert d.step().series(m.gpu)[RENDER] == 0 and not m.gpu.pm.wakeups
+
+
+def test_gpus_that_fall_asleep_in_turn_share_their_looks(machine):
+    m = machine(gpus=["b580"] * 2)
+    with Collectd(m) as d:
+        d.step()
+        m.clock.after(1.3, lambda: m.gpus[0].pm.wake("lspci", counted=False))
+        m.advance(5.95)
+        before = m.timers.expirations
+        m.advance(0.1)
+        assert m.timers.expirations == before + 1
+
+
+def test_vram_is_read_beside_a_console_while_an_idle_client_is_there(machine):
+    m = machine(gpus=[{"model": "b580", "power_control": "on"}])
+    m.drm.add_console(m.gpu)
+    with Collectd(m) as d:
+        d.step(4)
+        m.processes.spawn("pod").open(m.gpu)
+        m.vram[m.gpu][0].used = 3 * GIB
+        assert d.step().series(m.gpu)[VRAM] == 3 * GIB

@@ -107,6 +107,7 @@ def test_mean_clocks_come_from_samples_and_the_time_awake(machine, model, period
     [
         ("a770", {}, 0.5, "from the PMU"),
         ("b580", {"version": "6.12"}, 0.5, "from the clients"),
+        ("b580", {"version": "6.12"}, 0.003, "from the clients"),
         ("n100", {}, 0, "suspended or in C6"),
         ("n100", {"version": "6.1", "seccomp": True}, 0.5, "keeps no busy time"),
     ],
@@ -121,6 +122,13 @@ def test_doctor_and_watch_say_where_a_load_came_from(
     assert words in told or (not share and "from the PMU" in told)  # it streams
     watched = json.loads(m.run([paths.COMMAND, "watch", "--once", "--json"]).stdout)
     assert words in watched["gpus"][0]["load_origin"]
+
+
+def test_watch_says_that_a_job_does_not_show_yet(machine):
+    m = machine(gpus=["b580"], kernel={"version": "6.12"})
+    m.processes.spawn("train").open(m.gpu).start_long_job("render")
+    watched = json.loads(m.run([paths.COMMAND, "watch", "--once", "--json"]).stdout)
+    assert "only when it ends" in watched["gpus"][0]["load_origin"]
 
 
 def test_a_short_interval_has_a_sample_of_the_clocks_too(machine):

@@ -70,15 +70,17 @@ def test_known_clients_are_read_in_every_interval_and_new_ones_are_found(machine
         assert reads_until("fresh") <= (FILES + 100) * STAT_SECONDS / BUDGET + 1
 
 
-def test_clients_stand_in_for_the_pmu_only_while_none_can_be_missing(machine):
+@pytest.mark.parametrize("known", [0.1, 0.6])
+def test_clients_stand_in_only_while_none_can_be_missing(machine, known):
     m = machine("b580", kernel={"version": "6.12"})
     servers = crowd(m)
-    m.processes.spawn("game").open(m.gpu).load(render=0.1)
+    m.processes.spawn("game").open(m.gpu).load(render=known)
     with Collectd(m, "", 1) as d:
         d.step(3)
-        assert step_under_churn(d, servers).series(m.gpu)[RENDER] == approx(10)
-        servers[7].open(m.gpu).load(render=0.8)
+        assert step_under_churn(d, servers).series(m.gpu)[RENDER] == approx(100 * known)
+        servers[7].open(m.gpu).load(render=0.9 - known)
         loads = [step_under_churn(d, servers).series(m.gpu) for _ in range(90)]
         assert [got.get(RENDER, 90) for got in loads] == approx([90] * 90)
+        assert loads[-1]["duration/busy_total-render"] > 0.9 * 85
         assert RENDER not in loads[0] and RENDER in loads[-1]
         assert d.logged("engine load", "search of /proc is behind")

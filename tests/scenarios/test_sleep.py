@@ -216,3 +216,27 @@ def test_a_card_that_a_neighbours_sampler_has_woken_is_not_woken_again(machine):
         m.level_zero.wait_for_streams(1)
         d.step(4)
         assert m.gpu.pm.suspended and len(m.gpu.pm.wakeups) == 1, m.gpu.pm.wakeups
+
+
+def test_a_sleep_between_two_looks_costs_the_power_of_its_interval(machine):
+    m = machine("b580")
+    client = m.processes.spawn("game").open(m.gpu).load(render=0.3)
+    m.timers.are_punctual = False
+    with Collectd(m) as d:
+        assert "power/card" in d.step(3).series(m.gpu)
+        client.idle()
+        m.clock.after(5, lambda: client.load(render=0.3))
+        got = d.step().series(m.gpu)
+    assert "power/card" not in got and got["percent/idle-graphics"] == approx(85)
+
+
+def test_i915_has_its_idle_time_in_the_interval_in_which_work_ends(machine):
+    gpu = {"model": "a770", "power_control": "auto"}
+    m = machine(gpus=[gpu], kernel={"seccomp": True})
+    m.processes.hide_all("namespace")
+    m.gpu.load(render=1)
+    with Collectd(m) as d:
+        d.step(2)
+        m.clock.after(3, m.gpu.idle)
+        got = d.step().series(m.gpu)
+    assert got["percent/idle-graphics"] == approx(70) and "power/package" in got

@@ -235,8 +235,8 @@ def test_a_restart_amid_bursts_gives_no_wrong_load(machine, period, stopped_s, c
         m.advance(stopped_s)
 
 
-@pytest.mark.parametrize("version", ["6.12", "7.2"])
-def test_work_that_starts_in_a_poll_just_before_a_read_is_in_it(machine, version):
+@pytest.mark.parametrize("version, lead_s", [("6.12", 0.6), ("7.2", 1)])
+def test_work_that_starts_in_a_poll_before_a_read_is_in_it(machine, version, lead_s):
     m = machine(gpus=["b580"], kernel={"version": version})
     m.drm.poll_connectors(m.gpu)
     client = client_of(m)
@@ -246,12 +246,12 @@ def test_work_that_starts_in_a_poll_just_before_a_read_is_in_it(machine, version
 
         def work_if_a_read_is_near():
             left_s = (read_ns - m.clock.now_ns) / 1e9
-            if not m.gpu.pm.suspended and 0.6 < left_s < 1.1:
+            if not m.gpu.pm.suspended and lead_s < left_s < lead_s + 0.3:
                 started.append(left_s - 0.1)
                 m.clock.after(0.1, lambda: client.load(render=1))
 
         m.gpu.pm.on_change.append(work_if_a_read_is_near)
-        for _ in range(60):
+        for _ in range(200):
             read_ns = m.clock.now_ns + 10**10
             load = d.step().series(m.gpu).get(RENDER)
             if started:
