@@ -5,6 +5,9 @@
 /* A GT that is awake for this share of a slice has not rested. */
 #define ALL_THE_TIME 0.95
 
+/* Where the time awake tells nothing, the clients vouch for this much. */
+#define LONGEST_UNMEASURED_S 2.0
+
 /* A client of i915 does not always show that it has a job. So right after work,
  * one quick look may find the GT awake for the next burst, which shows at its
  * end. */
@@ -142,8 +145,9 @@ static void settle(struct igpu_class_work *self, const struct igpu_slice *slice,
   const bool is_unseen = !has_work && slice->awake_gts & self->gts &&
                          isnan(igpu_slice_awake_s(slice, self->gts)) &&
                          slice->follows_sleep;
-  if (is_next_burst || (isnan(awake_s) && !is_unseen) ||
-      igpu_gt_rested(excess_s, pending_s))
+  if (isnan(awake_s) && !is_unseen)
+    excess_s -= LONGEST_UNMEASURED_S;
+  if (is_next_burst || igpu_gt_rested(excess_s, pending_s))
     excess_s = 0;
   if (!has_work || is_behind)
     self->unknown_s += excess_s;

@@ -236,3 +236,12 @@ def test_functions_of_the_host_have_their_series_under_little_load(machine):
     client_of(m).load(render=0.1)
     with Collectd(m) as d:
         assert d.step(5).series(m.gpu, vf=0)[RENDER] == approx(10)
+
+
+def test_a_visitor_that_neither_a_look_nor_residency_met_is_a_gap(machine):
+    m = machine(**OLD_XE)
+    m.timers.are_punctual = False
+    with Collectd(m) as d:
+        d.step(2)
+        m.clock.after(2, lambda: run_for(m, 6, render=1))
+        assert RENDER not in d.step().series(m.gpu)
