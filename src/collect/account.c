@@ -63,7 +63,7 @@ bool igpu_account_needs_clients(const struct igpu_load_account *self,
     const struct igpu_gt_kind *kind = &self->kinds[i];
     if (is_counted(kind, slice)
             ? is_blank(kind, slice) && (ends_interval || !kind->is_confirmed)
-            : !has_rested(kind, slice) || kind->clients.has_job)
+            : !has_rested(kind, slice) || kind->clients.pending.all_s > 0)
       return true;
   }
   return false;
@@ -148,7 +148,7 @@ static enum igpu_origin add_counted(struct igpu_load_account *self,
   kind->counted_ns = counts->read_ns;
   kind->uncompared_s += counted.all_s;
   kind->check = check_work(self, kind, slice);
-  kind->is_confirmed = kind->clients.has_base = false;
+  kind->is_confirmed = false;
   kind->unconfirmed_s = 0;
   kind->contradictions = 0;
   return IGPU_ORIGIN_PMU;
@@ -196,15 +196,19 @@ static enum igpu_origin add_clients(struct igpu_gt_kind *kind,
                                                 : IGPU_ORIGIN_ASLEEP;
 }
 
-/* The clients were not read, or their work has no date. */
+/* The clients were not read, so that the next reading has this slice's work
+ * too, or their sum is of no use. */
 static enum igpu_origin add_unshown(struct igpu_gt_kind *kind,
                                     const struct igpu_slice *slice) {
-  if (has_rested(kind, slice) && !kind->clients.has_job)
+  if (has_rested(kind, slice))
     return IGPU_ORIGIN_ASLEEP;
   const double awake_s = awake_s_of(kind, slice);
-  add_unknown(kind, fmin(awake_s, slice->active_s), IGPU_GAP_UNREAD);
-  igpu_class_work_give_up(&kind->clients);
-  kind->clients.has_base = false;
+  const double unknown_s = fmin(awake_s, slice->active_s);
+  add_unknown(kind, unknown_s, IGPU_GAP_UNREAD);
+  if (slice->clients->obstacle == IGPU_CLIENTS_UNREAD)
+    igpu_pending_add(&kind->clients.pending, unknown_s, slice->past_share);
+  else
+    igpu_class_work_give_up(&kind->clients);
   kind->has_work = !isnan(awake_s);
   kind->check = kind->has_work ? IGPU_UNEXPLAINED : IGPU_UNCHECKED;
   return IGPU_ORIGIN_UNKNOWN;
@@ -257,6 +261,7 @@ void igpu_account_add_slice(struct igpu_load_account *self,
       igpu_engine_work_pause(&self->engines, slice, kind->clients.gts);
     if (clients->obstacle == IGPU_CLIENTS_USABLE)
       kind->uncompared_s = 0;
+    kind->clients.has_base |= !(slice->awake_gts & kind->clients.gts);
   }
 }
 

@@ -183,7 +183,7 @@ void igpu_class_work_give_up(struct igpu_class_work *self) {
   self->unknown_s += igpu_pending_new_s(&self->pending);
   self->pending = (struct igpu_pending){0};
   self->shown_s = 0;
-  self->has_job = false;
+  self->has_job = self->has_base = false;
 }
 
 /* A job that is still running is taken to be of its client's last class, unless

@@ -78,6 +78,12 @@ static enum igpu_result look_at_gts(const struct igpu_call *call) {
   return igpu_result_of(result);
 }
 
+/* Where no look was needed, the PMU has told the same. */
+static enum igpu_result confirm(const struct igpu_call *call) {
+  (void)call;
+  return IGPU_OK;
+}
+
 static enum igpu_result open_residency(const struct igpu_call *call) {
   struct residency *self = call->state;
   return igpu_gt_files_find(&self->files, &call->gpu->device, call->error);
@@ -90,5 +96,6 @@ const struct igpu_source igpu_residency_source = {
     .state_size = sizeof(struct residency),
     .open = open_residency,
     .look = look_at_gts,
+    .read = confirm,
     .wakes = true,
 };

@@ -41,11 +41,10 @@ def test_doctor_finds_no_fault_on_a_sound_machine(guest):
     assert status == 0
     # Earlier tests may have hung the GPU.
     warned = {line.split()[1] for line in findings if line.startswith("warn ")}
-    assert warned <= {"resets"}
+    has_times = guest.setup not in on(N100, "6.1")
+    assert warned - {"resets"} == (set() if has_times else {"clients"})
     expected = {"ok sysfs clocks and throttling"}
-    assert ("ok clients use by client" in findings) == (
-        guest.setup not in on(N100, "6.1")
-    )
+    assert ("ok clients use by client" in findings) == has_times
     if guest.setup in WITH_PMU:
         expected |= {"ok pmu engine load"}
     if guest.gpu.card.vram_gib:

@@ -106,7 +106,9 @@ def test_each_gt_has_its_clocks(setup, steady):
     assert sorted(actual) == gts
     assert all(hz <= 1.02 * most_hz for hz in actual.values())
     # An engine of each GT works for 30 % of the time or more, at the top clock.
-    assert all(hz >= 0.28 * most_hz for hz in actual.values())
+    # xe's events keep it awake in between, when the model has its lowest clock.
+    if setup.card.driver == "i915":
+        assert all(hz >= 0.28 * most_hz for hz in actual.values())
 
 
 @runs_on(DISCRETE)
@@ -165,7 +167,9 @@ def test_another_tool_reads_the_same_beside_the_plugin(guest):
         d.until(gpu, lambda r: r.get("percent/busy-video"))
         theirs = gpu.run_on_schedule(lambda: peer(gpu, seconds), seconds)
         during = d.readings(gpu, guest.now() - seconds)
-    ours = on_schedule(gpu, [r for r in during if "percent/busy-video" in r])
+    whole = [r for r in during if set(r.under("percent/busy-")) == set(expected)]
+    assert len(whole) >= len(during) - 2  # xe's time awake changes as the peer starts
+    ours = on_schedule(gpu, whole)
     assert theirs == approx(expected, abs=POINTS)
     assert by_class(ours, "percent/busy-") == approx(theirs, abs=POINTS)
 

@@ -52,7 +52,7 @@ def test_a_wedge_from_before_the_start_is_reported_and_nothing_is_held(guest):
     gpu.wedge()
     with Collectd(guest) as d:
         readings = d.in_a_row(gpu, 4, lambda r: "gauge/fault-wedged" in r)
-        assert ("[perf_event]" in d.held()) == (guest.setup in on(A770, "newest"))
+        assert "[perf_event]" not in d.held()
     assert [reading["gauge/fault-wedged"] for reading in readings] == [1] * 4
     status, report = guest.attempt("intel-gpu-metrics doctor")
     assert status == 1 and "wedged" in report

@@ -70,7 +70,7 @@ def test_a_job_that_ends_just_after_a_look_is_in_its_interval(machine, fails):
         m.activity.fail("read", "*/fdinfo/*", errno.EIO, times=int(fails))
         got = d.step().series(m.gpu)
     assert right_or_absent(got.get(RENDER), 0)
-    assert fails or got[TOTAL] == approx(10.01)
+    assert got[TOTAL] == approx(10.01)
 
 
 def test_a_first_job_shows_beside_heavy_work_of_another_class(machine):
@@ -132,6 +132,20 @@ def test_reads_that_fail_across_an_intervals_end_give_no_wrong_load(
     for got, true in zip(found, [21.6, 2, 2]):
         assert right_or_absent(got.get(RENDER), true)
     assert found[-1][RENDER] == approx(2)
+
+
+def test_work_that_was_read_late_goes_to_no_later_interval(machine):
+    m = machine(gpus=["a770"], kernel={"version": "6.12", "seccomp": True})
+    client = client_of(m)
+    with Collectd(m) as d:
+        d.step(2)
+        m.advance(6.5)
+        m.clock.after(6, m.activity.fail("read", "*/fdinfo/*", errno.EIO).end)
+        client.load(render=1)
+        m.clock.after(2, client.idle)
+        first, second = (reading.series(m.gpu) for reading in d.steps(2))
+    assert RENDER not in first and right_or_absent(second.get(RENDER), 0)
+    assert second[TOTAL] == approx(2)
 
 
 def test_no_count_is_lost_to_a_look_that_a_read_overtakes(machine):
@@ -245,3 +259,14 @@ def test_a_visitor_that_neither_a_look_nor_residency_met_is_a_gap(machine):
         d.step(2)
         m.clock.after(2, lambda: run_for(m, 6, render=1))
         assert RENDER not in d.step().series(m.gpu)
+
+
+def test_the_first_job_after_a_sleep_counts_whole(machine):
+    m = machine(**OLD_XE)
+    with Collectd(m) as d:
+        d.step(2)
+        m.advance(0.4)
+        client = client_of(m)
+        client.start_long_job("render")
+        m.clock.after(4, client.idle)
+        assert d.step().series(m.gpu)[TOTAL] == approx(4)

@@ -119,6 +119,7 @@ def test_doctor_and_watch_say_where_a_load_came_from(
     m.processes.spawn("game").open(m.gpu).load(render=share)
     findings = doctor(m, "--no-daemon")["findings"]
     (told,) = (f["text"] for f in findings if f["subject"] == "load")
+    assert not any("not read in time" in finding["text"] for finding in findings)
     assert words in told or (not share and "from the PMU" in told)  # it streams
     watched = json.loads(m.run([paths.COMMAND, "watch", "--once", "--json"]).stdout)
     assert words in watched["gpus"][0]["load_origin"]
