@@ -107,9 +107,9 @@ static enum igpu_origin check_blank(struct igpu_gt_kind *kind,
   return IGPU_ORIGIN_CLIENTS;
 }
 
-static enum igpu_check check_work(const struct igpu_load_account *self,
-                                  const struct igpu_gt_kind *kind,
-                                  const struct igpu_slice *slice) {
+static enum igpu_explanation check_work(const struct igpu_load_account *self,
+                                        const struct igpu_gt_kind *kind,
+                                        const struct igpu_slice *slice) {
   if (self->obstacle > IGPU_CLIENTS_USABLE)
     return IGPU_UNEXPLAINED;
   if (slice->clients->obstacle == IGPU_CLIENTS_UNREAD)

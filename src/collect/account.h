@@ -24,7 +24,7 @@ enum igpu_gap {
 };
 
 /* Whether the clients account for a slice's work, or for its time awake. */
-enum igpu_check { IGPU_UNCHECKED, IGPU_EXPLAINED, IGPU_UNEXPLAINED };
+enum igpu_explanation { IGPU_UNCHECKED, IGPU_EXPLAINED, IGPU_UNEXPLAINED };
 
 /* Graphics, or media. */
 struct igpu_gt_kind {
@@ -40,7 +40,7 @@ struct igpu_gt_kind {
   enum igpu_origin origin;
   bool has_work;     /* or a sign of it */
   double busy_share; /* of its busiest engine, or at most that */
-  enum igpu_check check;
+  enum igpu_explanation check;
 
   uint64_t counted_ns; /* the last slice in which the events counted work */
   double uncompared_s; /* the events' work since the clients were last read */
