@@ -27,7 +27,8 @@ struct known_gpu {
   struct igpu_gpu gpu;
   unsigned index; /* among all of the machine's */
   bool is_present, is_new, is_released;
-  bool is_gone; /* and not on purpose */
+  bool is_leaving; /* its unbind is under way, and may wait for us */
+  bool is_gone;    /* and not on purpose */
   struct igpu_worker *worker;
   struct igpu_sink sink; /* for its coming and going */
 };
@@ -65,9 +66,9 @@ static uint64_t suspended_ns(void) {
 }
 
 static void restart(const struct known_gpu *known) {
-  igpu_worker_restart(known->worker, known->is_present && !known->is_released
-                                         ? &known->gpu
-                                         : NULL);
+  const bool is_ours =
+      known->is_present && !known->is_released && !known->is_leaving;
+  igpu_worker_restart(known->worker, is_ours ? &known->gpu : NULL);
 }
 
 static bool notice_resume(struct igpu_collector *self) {
@@ -132,8 +133,12 @@ static int add_gpu(struct igpu_collector *self, unsigned index,
 static void update_gpu(const struct igpu_collector *self,
                        struct known_gpu *known,
                        const struct igpu_device *device) {
-  if (device && known->is_present &&
-      igpu_device_equal(device, &known->gpu.device))
+  const bool was_leaving = known->is_leaving;
+  known->is_leaving = device && !device->binding;
+  if (known->is_leaving && !was_leaving)
+    restart(known);
+  if (known->is_leaving || (device && known->is_present &&
+                            igpu_device_equal(device, &known->gpu.device)))
     return;
   struct igpu_gpu gpu;
   const bool is_present = device && admit(self, device, &gpu);

@@ -79,8 +79,6 @@ int igpu_guarded_start(struct igpu_guarded **guarded,
                        struct igpu_sampler **sampler,
                        struct igpu_error *warning, struct igpu_error *error) {
   warning->text[0] = '\0';
-  if (!request->device->driver->stream_outlives_unbind)
-    return igpu_sampler_start(request, lease, listener, sampler, error);
   if (!follow_device(guarded, request->device))
     return igpu_out_of_memory(error);
   struct igpu_guarded *self = *guarded;
@@ -92,7 +90,8 @@ int igpu_guarded_start(struct igpu_guarded **guarded,
     code = igpu_sampler_start(request, lease, listener, sampler, error);
   self->sampler = code == 0 ? *sampler : NULL;
   igpu_guard_unlock(self->user);
-  if (code == 0 && armed < 0 && request->mode != IGPU_MODE_LIST)
+  if (code == 0 && armed < 0 && request->mode != IGPU_MODE_LIST &&
+      request->device->driver->stream_outlives_unbind)
     igpu_fail(warning, armed, IGPU_UNGUARDED "%s", why.text);
   return code;
 }

@@ -1,5 +1,5 @@
-/* Ends a GPU's sampler before the GPU is unbound, removed or reconfigured,
- * where a stream would turn that into a crash. */
+/* Ends a GPU's sampler before the GPU is unbound, removed or reconfigured. A
+ * stream would crash xe then, and i915 would wait for it to close. */
 #ifndef IGPU_COUNTERS_GUARDED_H
 #define IGPU_COUNTERS_GUARDED_H
 
@@ -15,7 +15,8 @@ struct igpu_guarded;
 
 /* Like igpu_sampler_start, but -ESHUTDOWN while a change is under way.
  * `*guarded` is NULL at first. If the stream cannot be guarded it starts all
- * the same, and `warning` says why; otherwise that is "". */
+ * the same. Where that risks a crash, `warning` says why; otherwise it is "".
+ */
 int igpu_guarded_start(struct igpu_guarded **guarded,
                        const struct igpu_request *request, int lease,
                        const struct igpu_listener *listener,

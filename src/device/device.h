@@ -27,7 +27,7 @@ struct igpu_device {
   char instance[IGPU_ADDRESS_SIZE]; /* 0000_03_00_0 */
   uint16_t vendor_id, device_id;
   const struct igpu_driver *driver;
-  uint64_t binding;    /* differs each time that a driver is bound */
+  uint64_t binding;    /* new with each bind; 0 during an unbind */
   uint64_t card_inode; /* ...and each time that it probes; 0 without a card */
   bool has_guc;        /* the firmware schedules the work, not the driver */
 

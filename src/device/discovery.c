@@ -76,7 +76,7 @@ static int run_call(const struct igpu_discovery *discovery,
 }
 
 static const char *remedy(int code) {
-  if (code == -ETIMEDOUT)
+  if (code == -ETIMEDOUT || code == -ETIME)
     return "if that lasts, see the kernel log for a hung driver";
   if (code == -EAGAIN || code == -ENOMEM || code == -EMFILE)
     return "raise the limits on tasks, memory and open files";
@@ -163,13 +163,13 @@ static bool follow_handed(struct igpu_discovery *discovery,
 }
 
 /* A GPU whose unbind is still under way is not gone yet: it may be handed over.
- */
+ * It stays in the list, with no binding. */
 static bool forget_unbound(struct igpu_discovery *discovery,
                            const struct bindings *bindings) {
   size_t kept = 0;
   bool settled = true;
   for (size_t i = 0; i < discovery->count; i++) {
-    const struct igpu_device *device = &discovery->devices[i];
+    struct igpu_device *device = &discovery->devices[i];
     bool bound = false;
     for (size_t k = 0; !bound && k < bindings->count; k++)
       bound = bindings->items[k].inode == device->binding &&
@@ -178,6 +178,8 @@ static bool forget_unbound(struct igpu_discovery *discovery,
     const int code = is_ours(bindings, &device->pci)
                          ? 0
                          : note_handover(discovery, device->pci);
+    if (!bound)
+      device->binding = 0;
     if (bound || code < 0)
       memmove(&discovery->devices[kept++], device, sizeof *device);
     settled &= code == 0;
@@ -203,8 +205,8 @@ static int describe(const struct igpu_discovery *discovery,
   if (code == 0)
     code = probe.code;
   *device = probe.device;
-  /* With -ETIME, the error already names the GPU that took the time. */
-  if (code == 0 || code == -ENOTSUP || code == -ETIME)
+  /* With -ETIME, the error may already name the GPU that took the time. */
+  if (code == 0 || code == -ENOTSUP || (code == -ETIME && error->text[0]))
     return code;
   char address[IGPU_ADDRESS_SIZE];
   igpu_pci_address_format(&binding->pci, address);
@@ -242,6 +244,7 @@ static int follow_bindings(struct igpu_discovery *discovery,
                            const struct bindings *bindings,
                            struct igpu_error *error) {
   int code = 0;
+  error->text[0] = '\0';
   bool settled = follow_handed(discovery, bindings);
   settled &= forget_unbound(discovery, bindings);
   for (size_t i = 0; i < bindings->count; i++) {

@@ -13,6 +13,7 @@ from sim import paths
 
 EVENT = "[perf_event]"
 STREAM = 'MetricGroup "ComputeBasic"'
+WITHOUT_GUARD = "/usr/bin/setpriv --bounding-set=-sys_admin"
 
 
 def rebind(d, gpu):
@@ -120,7 +121,6 @@ def test_the_recipe_for_passing_a_gpu_on(guest):
 @needs_metrics_libraries
 @runs_on([*on(B580, "6.12", "newest"), *on(N100, "6.1", "6.12", "newest")], core=False)
 def test_a_gpu_can_be_rebound_while_counters_stream(guest, record_property):
-    """i915 needs no guard for that, so there the stream stays open throughout."""
     gpu, waits = guest.gpu, []
     with Collectd(guest, STREAM) as d:
         for _ in range(9 if gpu.card.driver == "xe" else 3):
@@ -129,7 +129,19 @@ def test_a_gpu_can_be_rebound_while_counters_stream(guest, record_property):
             guest.sleep(2)
         d.wait_for_counters(gpu, guest.now())
     expect_short(waits, record_property)
-    assert gpu.card.driver == "i915" or not d.logged("[warning]", "counters")
+    assert not d.logged("[warning]", "counters")
+
+
+@needs_metrics_libraries
+@runs_on(on(N100, "6.1", "6.12", "newest"), core=False)
+def test_an_unbind_of_i915_gets_past_a_stream_without_a_guard(guest):
+    """The driver waits for the stream, and Linux 6.1 blocks readers meanwhile."""
+    gpu = guest.gpu
+    with Collectd(guest, STREAM, wrapper=WITHOUT_GUARD) as d:
+        d.wait_for_counters(gpu)
+        assert "[fanotify]" not in d.held()
+        gpu.rebind()
+        d.wait_for_counters(gpu, guest.now())
 
 
 @needs_metrics_libraries

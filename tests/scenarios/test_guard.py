@@ -273,6 +273,33 @@ def test_the_plugins_stream_ends_before_an_unbind_and_comes_back(machine):
         assert m.crashes == ["0000:03:00.0 was unbound with a counter stream open"]
 
 
+def test_a_stream_on_i915_ends_before_an_unbind_which_would_wait_for_it(machine):
+    m = machine("a770")
+    with Collectd(m, STREAM) as d:
+        d.step_until(lambda reading: has_stream(m))
+        with m.opened("/sys/bus/pci/drivers/i915/unbind"):
+            assert not has_stream(m)
+        d.step_until(lambda reading: has_stream(m))
+
+
+def test_a_stream_without_a_guard_ends_while_its_unbind_blocks_readers(machine):
+    m = machine("a770")
+    m.kernel.capabilities.remove("sys_admin")
+    with Collectd(m, STREAM) as d:
+        d.step_until(lambda reading: has_stream(m))
+        m.tree.file(f"{m.gpu.pci_path}/driver_override", "(null)")
+        gate = m.activity.block("open", "*/driver_override")
+        m.pci.set_driver(m.gpu.pci_path, None)
+        m.uevents.send("remove", f"{m.gpu.pci_path}/drm/card0", "drm")
+        assert "percent/suspended" not in d.step(2).series(m.gpu)
+        m.wait_for(lambda: not has_stream(m))
+        assert not d.notifications and not d.logged("warning", "crash")
+        gate.open()
+        d.step_until(lambda reading: d.notifications)
+    assert [n.severity for n in d.notifications] == ["failure"]
+    assert len(d.logged("warning", "discovery", "see the kernel log")) == 1
+
+
 def test_the_unbind_of_another_gpu_costs_one_reading_each_time(machine):
     m = machine("b580")
     with Collectd(m, STREAM) as d:
