@@ -12,6 +12,7 @@ struct igpu_class_work {
   unsigned gts, classes;
   uint64_t start_ns; /* of the interval */
   double load_s[IGPU_CLASS_COUNT], total_s[IGPU_CLASS_COUNT];
+  double assumed_s[IGPU_CLASS_COUNT]; /* of running jobs, in earlier loads */
   double unknown_s; /* time awake in it that the clients do not explain */
 
   struct igpu_pending pending;

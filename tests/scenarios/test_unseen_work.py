@@ -62,23 +62,38 @@ def test_work_after_a_sleep_as_long_as_a_polls_is_no_poll(machine):
         assert d.step(11).series(m.gpu)[RENDER] == approx(95)
 
 
+def leak_a_hold_at_each_resume(m):
+    def leak():
+        for gt in m.gpu.gts:
+            gt.forcewake = int(not m.gpu.pm.suspended)
+
+    m.gpu.pm.on_change.append(leak)
+
+
+def repeat_job(m, client, job_s, period_s):
+    client.start_long_job("render")
+    m.clock.after(job_s, client.idle)
+    m.clock.after(period_s, lambda: repeat_job(m, client, job_s, period_s))
+
+
+@pytest.mark.parametrize("start_s", [2.02, 2.08, 2.14, 2.2])
+def test_a_job_that_spans_a_read_is_counted_once(machine, start_s):
+    m = machine(**OLD_XE)
+    client = client_of(m)
+    leak_a_hold_at_each_resume(m)
+    with Collectd(m, interval=2) as d:
+        m.clock.after(start_s, lambda: repeat_job(m, client, 0.175, 0.25))
+        loads = [reading.series(m.gpu).get(RENDER) for reading in d.steps(42)][2:]
+    assert None not in loads and sum(loads) / 40 == approx(70, abs=0.5)
+
+
 @pytest.mark.parametrize("period", [0.05, 0.25, 0.9, 3, 7])
 def test_light_work_has_its_load_on_a_gt_whose_hold_has_leaked(machine, period):
     m = machine(**OLD_XE)
     client = client_of(m)
-
-    def leak_on_resume():
-        for gt in m.gpu.gts:
-            gt.forcewake = int(not m.gpu.pm.suspended)
-
-    def job():
-        client.start_long_job("render")
-        m.clock.after(period / 5, client.idle)
-        m.clock.after(period, job)
-
-    m.gpu.pm.on_change.append(leak_on_resume)
+    leak_a_hold_at_each_resume(m)
     with Collectd(m, interval=3 if period < 1 else 10) as d:
-        m.clock.after(4.3, job)
+        m.clock.after(4.3, lambda: repeat_job(m, client, period / 5, period))
         found = [reading.series(m.gpu) for reading in d.steps(22)][2:]
     loads = [got.get(RENDER) for got in found]
     assert [got.get("percent/busy-video") for got in found] == [0] * 20
