@@ -434,14 +434,20 @@ def test_selftest_gives_way_even_while_the_driver_hangs(machine):
     assert "closed to make way" in " ".join(process.stdout.read().split())
 
 
+def press_ctrl_z(m, process):
+    """A command that cannot go on without its stream may end before it stops."""
+    process.send_signal(signal.SIGTSTP)
+    changes = os.WSTOPPED | os.WEXITED | os.WNOWAIT | os.WNOHANG
+    m.wait_for(lambda: os.waitid(os.P_PID, process.pid, changes))
+
+
 def test_a_stopped_selftest_holds_nothing_up(machine):
     m = machine("b580", real_time=True)
     m.level_zero.fail("zeInit", "hang")
     process = m.start([paths.COMMAND, "selftest"], stdout=subprocess.PIPE)
     m.wait_for(lambda: m.level_zero.sessions and m.fanotify.is_marked(XE_UNBIND))
-    process.send_signal(signal.SIGTSTP)
-    m.wait_for(lambda: os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WNOHANG))
-    assert not m.fanotify.is_marked(XE_UNBIND)
+    press_ctrl_z(m, process)
+    m.wait_for(lambda: not m.fanotify.is_marked(XE_UNBIND))
     process.kill()
 
 
@@ -449,9 +455,8 @@ def test_a_stopped_selftest_holds_nothing_up(machine):
 def test_a_stopped_command_holds_nothing_up(machine, tmp_path, words):
     m = machine("b580", real_time=True)
     process = start_command(m, tmp_path / "out", words)
-    process.send_signal(signal.SIGTSTP)
-    m.wait_for(lambda: os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WNOHANG))
-    assert not m.fanotify.is_marked(XE_UNBIND) and not has_stream(m)
+    press_ctrl_z(m, process)
+    m.wait_for(lambda: not m.fanotify.is_marked(XE_UNBIND) and not has_stream(m))
     process.send_signal(signal.SIGCONT)
     assert "Ctrl-Z" in process.stderr.readline()
     if words.startswith("watch"):
