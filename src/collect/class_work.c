@@ -25,8 +25,11 @@ static void take_work(struct igpu_class_work *self,
       work_s = watched_s;
     }
     self->total_s[c] += work_s;
-    self->load_s[c] += IGPU_MIN(igpu_pending_recent_s(&self->pending, work_s),
-                                IGPU_MAX(work_s - self->assumed_s[c], 0));
+    /* An earlier load may have assumed too little of a job, by its lead. */
+    const double most_s = igpu_pending_recent_s(&self->pending, work_s) +
+                          IGPU_MIN(self->assumed_s[c], self->jobs[c].lead_s);
+    self->load_s[c] +=
+        IGPU_MIN(most_s, IGPU_MAX(work_s - self->assumed_s[c], 0));
     if (work_s > 0 || !self->has_job)
       self->assumed_s[c] = 0;
     self->shown_s += work_s;
@@ -205,14 +208,14 @@ void igpu_class_work_end(struct igpu_class_work *self, uint64_t now_ns,
     const double most_s =
         IGPU_MIN(job->seen.last_job_s, span_s / 2) + IGPU_MOST_ASSUMED * span_s;
     const bool is_assumed = c < IGPU_CLASS_COUNT && age_s <= most_s;
-    if (is_assumed) {
+    if (is_assumed)
       self->load_s[c] += job_s;
-      self->assumed_s[c] += job_s;
-    }
+    if (c < IGPU_CLASS_COUNT)
+      self->assumed_s[c] = is_assumed ? self->assumed_s[c] + job_s : 0;
     const bool is_like_last = job->seen.last_job_s <= span_s / 2 &&
                               age_s - job->lead_s <= job->seen.last_job_s;
     self->unknown_s += !is_assumed ? job_s : is_like_last ? 0 : job->doubt_s;
-    longest_s = IGPU_MAX(longest_s, job_s);
+    longest_s = IGPU_MAX(longest_s, job_s + job->lead_s);
   }
   self->unknown_s +=
       self->suspect_s + IGPU_MAX(recent_s - self->shown_s - longest_s, 0);

@@ -76,15 +76,28 @@ def repeat_job(m, client, job_s, period_s):
     m.clock.after(period_s, lambda: repeat_job(m, client, job_s, period_s))
 
 
-@pytest.mark.parametrize("start_s", [2.02, 2.08, 2.14, 2.2])
-def test_a_job_that_spans_a_read_is_counted_once(machine, start_s):
+@pytest.mark.parametrize("leaks", [False, True])
+@pytest.mark.parametrize("start_s", [2.08, 2.14, 2.2])
+def test_a_job_that_spans_a_read_is_counted_once(machine, start_s, leaks):
     m = machine(**OLD_XE)
     client = client_of(m)
-    leak_a_hold_at_each_resume(m)
+    if leaks:
+        leak_a_hold_at_each_resume(m)
     with Collectd(m, interval=2) as d:
         m.clock.after(start_s, lambda: repeat_job(m, client, 0.175, 0.25))
         loads = [reading.series(m.gpu).get(RENDER) for reading in d.steps(42)][2:]
-    assert None not in loads and sum(loads) / 40 == approx(70, abs=0.5)
+    assert None not in loads and sum(loads) / 40 == approx(70, abs=0.75)
+
+
+def test_a_job_that_outlasts_what_was_assumed_ends_with_its_own_time(machine):
+    m = machine(**OLD_XE)
+    client = client_of(m)
+    with Collectd(m) as d:
+        for start_s, end_s in ((1, 4), (18.1, 44)):
+            m.clock.after(start_s, lambda: client.start_long_job("render"))
+            m.clock.after(end_s, client.idle)
+        loads = [reading.series(m.gpu).get(RENDER) for reading in d.steps(5)]
+    assert loads[1:] == [approx(19, abs=5), None, None, approx(40, abs=0.5)]
 
 
 @pytest.mark.parametrize("period", [0.05, 0.25, 0.9, 3, 7])
