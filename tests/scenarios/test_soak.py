@@ -157,3 +157,25 @@ def test_everything_levels_off(machine, chance, length, interval):
         assert day.children == 1
         assert day.most_series <= 1.2 * settled.most_series
         assert day.faulty_lines == days[0].faulty_lines <= 5
+
+
+@pytest.mark.skipif(
+    bool(os.environ.get("IGPU_PRELOAD")), reason="a sanitizer has its own heap"
+)
+def test_clients_that_only_the_looks_have_met_are_forgotten(machine):
+    """The GPU rests when each interval ends, so no client is read then."""
+    m = machine(gpus=["b580"])
+
+    def run_jobs():
+        for _ in range(8):
+            process = m.processes.spawn("job")
+            process.open(m.gpu).load(render=0.02)
+            m.clock.after(3, process.exit)
+
+    heap_kib = []
+    with Collectd(m, env=MALLOC) as d:
+        for _ in range(40):
+            m.clock.after(1, run_jobs)
+            d.step()
+            heap_kib.append(d.heap_bytes // 1024)
+    assert heap_kib[-1] <= heap_kib[9] + 32
