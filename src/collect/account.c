@@ -214,6 +214,19 @@ static enum igpu_origin add_unshown(struct igpu_gt_kind *kind,
   return IGPU_ORIGIN_UNKNOWN;
 }
 
+/* The time in a slice whose work may as well be of an earlier interval: the
+ * slice began in one, or the clients were last read in one. */
+static double ambiguous_s(const struct igpu_gt_kind *kind,
+                          const struct igpu_slice *slice) {
+  if (has_rested(kind, slice))
+    return 0;
+  if (slice->past_share > 0)
+    return slice->active_s * (1 - slice->past_share);
+  return slice->clients->work.span_s > slice->active_s + IGPU_OWN_READS_S
+             ? IGPU_MIN(kind->clients.pending.past_s, slice->active_s)
+             : 0;
+}
+
 static enum igpu_origin add_uncounted(struct igpu_gt_kind *kind,
                                       const struct igpu_slice *slice) {
   const struct igpu_clients_report *clients = slice->clients;
@@ -226,10 +239,7 @@ static enum igpu_origin add_uncounted(struct igpu_gt_kind *kind,
     kind->check = IGPU_UNCHECKED;
     return IGPU_ORIGIN_UNKNOWN;
   }
-  /* Nothing tells in which interval the work of such a slice was done. */
-  if (slice->past_share > 0 && !has_rested(kind, slice))
-    add_unknown(kind, slice->active_s * (1 - slice->past_share),
-                IGPU_GAP_UNREAD);
+  add_unknown(kind, ambiguous_s(kind, slice), IGPU_GAP_UNREAD);
   const bool is_dated =
       kind->uncompared_s == 0 &&
       !(clients->work.undated_classes & kind->clients.classes);

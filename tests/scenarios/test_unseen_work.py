@@ -1,5 +1,7 @@
 """Work that no look meets is counted all the same, or its interval is a gap."""
 
+import errno
+
 import pytest
 from harness import Collectd
 from pytest import approx
@@ -285,3 +287,23 @@ def test_work_that_starts_in_a_poll_before_a_read_is_in_it(machine, version, lea
             if started:
                 break
     assert load == approx(10 * started[0])
+
+
+@pytest.mark.parametrize("unread_s", [0.3, 1.5, 4, 9])
+def test_work_that_was_unread_at_a_read_stays_out_of_the_next_load(machine, unread_s):
+    m = machine(**OLD_XE)
+    client_of(m).load(render=0.25)
+    with Collectd(m) as d:
+        d.step(2)
+        failures = []
+        m.clock.after(
+            10 - unread_s,
+            lambda: failures.append(m.activity.fail("read", "*/fdinfo/*", errno.EIO)),
+        )
+        d.step()
+        failures[0].end()
+        assert failures[0].hits
+        assert d.step().series(m.gpu).get(RENDER, 25) == approx(25, abs=3)
+        got = d.step().series(m.gpu)
+        assert got[RENDER] == approx(25, abs=0.5)
+        assert got[TOTAL] == approx(12.5, rel=0.02)
