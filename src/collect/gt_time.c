@@ -110,5 +110,5 @@ double igpu_gt_mean_hz(const struct igpu_gt_sums *sums, bool is_actual) {
       is_actual
           ? sums->actual_cycles + sums->actual_hz * sums->unsampled_s
           : sums->requested_cycles + sums->requested_hz * sums->unsampled_s;
-  return IGPU_MAX(cycles, 0) / sums->span_s;
+  return cycles < 0 ? 0 : cycles / sums->span_s; /* NaN after a failed sample */
 }

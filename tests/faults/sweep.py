@@ -9,6 +9,7 @@ import errno
 import functools
 import glob
 import operator
+import re
 from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
@@ -114,7 +115,8 @@ def inject(m: Machine, case: Case) -> Callable[[], bool]:
         )
         return lambda: end(once.hits, once.clear, rest.clear)
     code = ERRORS[case.kind]
-    pattern = glob.escape(case.what)
+    # The status file is named after the configuration's path, which is temporary.
+    pattern = re.sub(r"(?<=status-)[0-9a-f]{8}$", "*", glob.escape(case.what))
     first = m.activity.fail(case.kind, pattern, code, skip=case.skip, times=1)
     later = m.activity.fail(
         case.kind, "*", code, when=lambda: case.lasting and first.hits

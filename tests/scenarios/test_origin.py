@@ -102,6 +102,21 @@ def test_mean_clocks_come_from_samples_and_the_time_awake(machine, model, period
             assert means == approx(true, rel=0.05)
 
 
+@pytest.mark.parametrize("model", ["n100", "b580"])
+@pytest.mark.parametrize("clock, file", [("actual", "act"), ("requested", "cur")])
+def test_a_clock_that_cannot_be_read_has_no_mean(machine, model, clock, file):
+    m = machine(gpus=[model])
+    m.processes.spawn("game").open(m.gpu).load(render=0.9)
+    name = f"frequency/{clock}-graphics"
+    with Collectd(m) as d:
+        mean_hz = d.steps(2)[-1].series(m.gpu)[name]
+        failure = m.activity.fail("read", f"*{file}_freq*", errno.EIO)
+        first, second = (reading.series(m.gpu) for reading in d.steps(2))
+        assert first.get(name, mean_hz) == approx(mean_hz, 0.05) and name not in second
+        failure.end()
+        assert d.steps(8)[-1].series(m.gpu)[name] == approx(mean_hz, 0.05)
+
+
 @pytest.mark.parametrize(
     "model, kernel, share, words",
     [
