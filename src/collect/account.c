@@ -271,7 +271,8 @@ void igpu_account_add_slice(struct igpu_load_account *self,
       igpu_engine_work_pause(&self->engines, slice, kind->clients.gts);
     if (clients->obstacle == IGPU_CLIENTS_USABLE)
       kind->uncompared_s = 0;
-    kind->clients.has_base |= !(slice->awake_gts & kind->clients.gts);
+    kind->clients.has_base |= kind->origin != IGPU_ORIGIN_UNKNOWN &&
+                              !(slice->awake_gts & kind->clients.gts);
   }
 }
 

@@ -25,9 +25,11 @@ static void take_work(struct igpu_class_work *self,
       work_s = watched_s;
     }
     self->total_s[c] += work_s;
-    /* An earlier load may have assumed too little of a job, by its lead. */
+    /* An earlier load may have assumed too little of a burst, by its lead. */
+    const double lead_s =
+        work_s <= slice->interval_s / 2 ? self->jobs[c].lead_s : 0;
     const double most_s = igpu_pending_recent_s(&self->pending, work_s) +
-                          IGPU_MIN(self->assumed_s[c], self->jobs[c].lead_s);
+                          IGPU_MIN(self->assumed_s[c], lead_s);
     self->load_s[c] +=
         IGPU_MIN(most_s, IGPU_MAX(work_s - self->assumed_s[c], 0));
     if (work_s > 0 || !self->has_job)
@@ -54,11 +56,20 @@ static void take_late_work(struct igpu_class_work *self,
   }
 }
 
-/* A job began at some time awake in the slice, and is taken to be no longer
- * than its client's last job. */
+static unsigned silent_count(const struct igpu_class_work *self,
+                             const struct igpu_client_work *work) {
+  unsigned count = work->jobs[IGPU_CLASS_COUNT].since_ns > 0;
+  for (enum igpu_class c = 0; c < IGPU_CLASS_COUNT; c++)
+    count += self->classes & 1U << c && work->jobs[c].since_ns > 0;
+  return count;
+}
+
+/* A job that is alone has had all the time awake in the slice. Any other began
+ * somewhere in it, and is taken to be no longer than its client's last job. */
 static struct igpu_running_job date_job(const struct igpu_silent_job *seen,
-                                        double awake_s) {
-  const double lead_s = IGPU_MIN(awake_s, seen->last_job_s) / 2;
+                                        double awake_s, bool is_alone) {
+  const double lead_s =
+      is_alone ? awake_s : IGPU_MIN(awake_s, seen->last_job_s) / 2;
   return (struct igpu_running_job){*seen, lead_s, awake_s - lead_s};
 }
 
@@ -76,6 +87,8 @@ static bool find_jobs(struct igpu_class_work *self,
   const bool has_room =
       !has_rested &&
       igpu_slice_clients_work(slice, self->classes).all_s < awake_s / 2;
+  const bool is_alone =
+      !isnan(awake_s) && self->shown_s == 0 && silent_count(self, work) == 1;
   bool has_job = false;
   double lead_s = NAN; /* the longest of a new job */
   for (unsigned c = 0; c <= IGPU_CLASS_COUNT; c++) {
@@ -87,7 +100,7 @@ static bool find_jobs(struct igpu_class_work *self,
     if (!runs) {
       *job = (struct igpu_running_job){0};
     } else if (seen->since_ns != job->seen.since_ns) {
-      *job = date_job(seen, self->pending.all_s - before_s);
+      *job = date_job(seen, self->pending.all_s - before_s, is_alone);
       lead_s = fmax(lead_s, job->lead_s);
     }
     has_job |= runs || (is_silent && has_room);

@@ -62,7 +62,8 @@ static void settle(struct igpu_engine_work *self,
   if (!is_current)
     return;
   /* Whoever last closed the events may have made a counter leap. */
-  if (lag->stall_s > 0 && !(slice->held_gts & 1U << gt)) {
+  if (slice->events->can_leap && lag->stall_s > 0 &&
+      !(slice->held_gts & 1U << gt)) {
     const double shown_s = most_shown_s(self, slice->device, engines, gt);
     lag->doubt_s += IGPU_MAX(pending_s - shown_s, 0);
     lag->stall_s = shown_s > 0 ? 0 : lag->stall_s - pending_s;
@@ -76,6 +77,7 @@ static void settle(struct igpu_engine_work *self,
     engine->shown_s = engine->assumed_s = 0;
   }
   lag->was_current = true;
+  lag->follows_clients = false;
   lag->has_ratios |= pending_s >= SHORTEST_S;
   lag->pending = (struct igpu_pending){0};
 }
@@ -116,8 +118,10 @@ static void add_lagging(struct igpu_engine_work *self,
     const double busy_s = slice->counts->busy_s[i];
     if (gt_of(slice->device, &engines->items[i]) != (int)gt || !(busy_s > 0))
       continue;
+    /* Work from before the opening is in no total, or in the clients'. */
     if (!lag->was_current)
-      engine->counted_s -= IGPU_MAX(busy_s - own_s, 0);
+      engine->counted_s -=
+          lag->follows_clients ? busy_s : IGPU_MAX(busy_s - own_s, 0);
     const double assumed_s = IGPU_MIN(busy_s, engine->assumed_s);
     const double recent_s =
         igpu_pending_recent_s(&lag->pending, busy_s - assumed_s);
@@ -157,7 +161,9 @@ void igpu_engine_work_pause(struct igpu_engine_work *self,
   for (unsigned gt = 0; gt < IGPU_MAX_GTS; gt++)
     if (gts & 1U << gt) {
       self->gts[gt].was_current = slice->awake_gts & 1U << gt;
-      self->gts[gt].stall_s = slice->events->can_leap ? LONGEST_LEAP_S : 0;
+      self->gts[gt].follows_clients |=
+          igpu_slice_clients_work(slice, ~0U).all_s > 0;
+      self->gts[gt].stall_s = LONGEST_LEAP_S;
     }
 }
 

@@ -25,6 +25,7 @@ struct igpu_engine_work {
     double doubt_s;             /* of work that may be missing or misplaced */
     double stall_s;             /* for which a counter may yet stand still */
     bool was_current;           /* since the events were opened */
+    bool follows_clients;       /* which have counted work since it last was */
     bool has_ratios, was_awake; /* the second in this interval */
   } gts[IGPU_MAX_GTS];
 

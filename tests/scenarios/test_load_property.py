@@ -243,7 +243,7 @@ def test_faults_and_restarts_cost_values_but_give_no_wrong_one(
 
     def fail_a_read():
         kind, pattern = chance.choice(READS)
-        m.activity.fail(kind, pattern, errno.EIO, times=chance.choice([1, 1, 5]))
+        m.activity.fail(kind, pattern, errno.EIO, times=chance.choice([1, 5, 30]))
 
     def upset():
         trouble = chance.randrange(12)
