@@ -225,10 +225,15 @@ void igpu_class_work_end(struct igpu_class_work *self, uint64_t now_ns,
       self->load_s[c] += job_s;
     if (c < IGPU_CLASS_COUNT)
       self->assumed_s[c] = is_assumed ? self->assumed_s[c] + job_s : 0;
-    const bool is_like_last = job->seen.last_job_s <= span_s / 2 &&
-                              age_s - job->lead_s <= job->seen.last_job_s;
+    const bool is_like_last =
+        job->seen.last_job_s <= span_s / 2 &&
+        job->doubt_s <= IGPU_MAX(job->seen.last_job_s, SHORT_BURST_S) &&
+        age_s - job->lead_s <= job->seen.last_job_s;
     self->unknown_s += !is_assumed ? job_s : is_like_last ? 0 : job->doubt_s;
     longest_s = IGPU_MAX(longest_s, job_s + job->lead_s);
+    /* All that it did before it was seen is of the past too. */
+    if (!is_assumed)
+      self->pending.all_s = IGPU_MAX(self->pending.all_s, age_s + job->doubt_s);
   }
   self->unknown_s +=
       self->suspect_s + IGPU_MAX(recent_s - self->shown_s - longest_s, 0);

@@ -44,6 +44,25 @@ static double most_shown_s(const struct igpu_engine_work *self,
   return most_s;
 }
 
+/* Whoever last closed the events may have made the counters of the engines at
+ * work leap. If that was another program, any rise is taken as the end of it.
+ */
+static void doubt_leap(struct igpu_engine_work *self,
+                       const struct igpu_slice *slice, unsigned gt) {
+  const struct igpu_engines *engines = &slice->events->engines;
+  struct igpu_gt_lag *lag = &self->gts[gt];
+  double shown_s = most_shown_s(self, slice->device, engines, gt);
+  for (unsigned i = 0; i < engines->count; i++) {
+    struct igpu_engine_account *engine = &self->engines[i];
+    engine->may_stall &= engine->shown_s == 0;
+    if (engine->may_stall &&
+        gt_of(slice->device, &engines->items[i]) == (int)gt)
+      shown_s = 0;
+  }
+  lag->doubt_s += IGPU_MAX(lag->pending.all_s - shown_s, 0);
+  lag->stall_s = shown_s > 0 ? 0 : lag->stall_s - lag->pending.all_s;
+}
+
 /* A read of a GT that is awake brings all its counters up to date. */
 static void settle(struct igpu_engine_work *self,
                    const struct igpu_slice *slice, unsigned gt) {
@@ -61,13 +80,9 @@ static void settle(struct igpu_engine_work *self,
   }
   if (!is_current)
     return;
-  /* Whoever last closed the events may have made a counter leap. */
   if (slice->events->can_leap && lag->stall_s > 0 &&
-      !(slice->held_gts & 1U << gt)) {
-    const double shown_s = most_shown_s(self, slice->device, engines, gt);
-    lag->doubt_s += IGPU_MAX(pending_s - shown_s, 0);
-    lag->stall_s = shown_s > 0 ? 0 : lag->stall_s - pending_s;
-  }
+      !(slice->held_gts & 1U << gt))
+    doubt_leap(self, slice, gt);
   for (unsigned i = 0; i < engines->count; i++) {
     struct igpu_engine_account *engine = &self->engines[i];
     if (gt_of(slice->device, &engines->items[i]) != (int)gt)
@@ -165,11 +180,13 @@ void igpu_engine_work_pause(struct igpu_engine_work *self,
           igpu_slice_clients_work(slice, ~0U).all_s > 0;
       self->gts[gt].stall_s = LONGEST_LEAP_S;
     }
+  for (unsigned i = 0; !slice->events->open_gts && i < IGPU_MAX_ENGINES; i++)
+    self->engines[i].may_stall |= self->engines[i].ratio > 0;
 }
 
 /* Returns the time awake that can be neither counted nor assumed. A GT is also
- * woken for moments without work, as when a card's render node is opened. Of
- * several engines, any may have stopped early. */
+ * woken for moments without work, as when a card's render node is opened. Where
+ * several engines have worked in the interval, that time may be of any. */
 static double assume(struct igpu_engine_work *self,
                      const struct igpu_device *device,
                      const struct igpu_engines *engines, unsigned gt,
@@ -180,23 +197,22 @@ static double assume(struct igpu_engine_work *self,
   const double unknown_s = lag->was_awake ? IGPU_MAX(recent_s - shown_s, 0) : 0;
   const bool may_assume =
       lag->has_ratios && unknown_s <= IGPU_MOST_ASSUMED * span_s;
-  struct igpu_work_sum assumed = {0};
+  struct igpu_work_sum worked = {0};
   for (unsigned i = 0; i < engines->count; i++) {
     struct igpu_engine_account *engine = &self->engines[i];
     if (gt_of(device, &engines->items[i]) != (int)gt)
       continue;
     const double assumed_s = may_assume ? engine->ratio * unknown_s : 0;
-    igpu_work_sum_add(&assumed, assumed_s);
     engine->load_s += assumed_s;
+    igpu_work_sum_add(&worked, engine->load_s);
     engine->assumed_s += assumed_s;
     engine->shown_s = 0;
   }
   lag->pending.all_s = lag->pending.past_s += unknown_s;
   lag->has_ratios &= lag->was_awake;
   lag->was_awake = false;
-  if (!may_assume)
-    return unknown_s;
-  return assumed.all_s - assumed.most_s > MUCH_PENDING_S ? assumed.most_s : 0;
+  const bool is_shared = worked.all_s - worked.most_s > MUCH_PENDING_S;
+  return may_assume && !is_shared ? 0 : unknown_s;
 }
 
 double igpu_engine_work_end(struct igpu_engine_work *self,

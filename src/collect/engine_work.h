@@ -17,6 +17,7 @@ struct igpu_engine_work {
     double shown_s;           /* since its GT's counters were last up to date */
     double ratio;             /* of work to time awake, before that */
     double assumed_s;         /* in earlier intervals since then */
+    bool may_stall;           /* it worked just before we closed the events */
   } engines[IGPU_MAX_ENGINES];
 
   struct igpu_gt_lag {

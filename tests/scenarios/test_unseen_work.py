@@ -292,7 +292,7 @@ def test_work_that_starts_in_a_poll_before_a_read_is_in_it(machine, version, lea
 @pytest.mark.parametrize("unread_s", [0.3, 1.5, 4, 9])
 def test_work_that_was_unread_at_a_read_stays_out_of_the_next_load(machine, unread_s):
     m = machine(**OLD_XE)
-    client_of(m).load(render=0.25)
+    client_of(m).load(render=0.25, copy=0.7)
     with Collectd(m) as d:
         d.step(2)
         failures = []
@@ -307,3 +307,72 @@ def test_work_that_was_unread_at_a_read_stays_out_of_the_next_load(machine, unre
         got = d.step().series(m.gpu)
         assert got[RENDER] == approx(25, abs=0.5)
         assert got[TOTAL] == approx(12.5, rel=0.02)
+
+
+@pytest.mark.parametrize("first", ["render", "video"])
+def test_each_engine_that_leapt_at_a_closing_is_doubted_until_it_moves(machine, first):
+    m = machine(
+        gpus=[{"model": "n100", "power_control": "on"}], kernel={"version": "6.1"}
+    )
+    with Collectd(m) as d:
+        d.step(2)
+        # The first park brings the counters up to date, and no look meets the last.
+        for start_s, end_s in ((0.1, 1.6), (2, 3.5), (5.5, 5.501)):
+            m.clock.after(start_s, lambda: m.gpu.load(render=1, video=1))
+            m.clock.after(end_s, m.gpu.idle)
+        m.clock.after(6, lambda: m.activity.fail("perf_read", "*", errno.EIO, times=1))
+        m.clock.after(7, lambda: m.gpu.load(**{first: 1}))
+        d.step()
+        m.gpu.load(render=1, video=1)
+        for got in (reading.series(m.gpu) for reading in d.steps(3)):
+            loads = [got.get(RENDER), got.get("percent/busy-video")]
+            assert loads in ([None] * 2, approx([100] * 2, abs=3))
+    assert None not in loads
+
+
+@pytest.mark.parametrize("start_s", [7.0, 7.3, 7.6])
+def test_a_long_job_on_a_gt_that_never_rests_ends_with_its_own_time(machine, start_s):
+    m = machine(**OLD_XE)
+    client = client_of(m)
+    m.gpu.gts[0].forcewake += 1
+    client_of(m, "clock").load(copy=0.01)
+    with Collectd(m) as d:
+        d.step(2)
+        m.activity.fail("read", "*residency_ms", errno.EIO)
+        m.clock.after(start_s, lambda: client.start_long_job("render"))
+        m.clock.after(18, client.idle)
+        assert d.step(2).series(m.gpu)[RENDER] == approx(80, abs=3)
+
+
+@pytest.mark.parametrize("lead_s", [0.35, 0.5, 0.65, 0.8])
+def test_two_jobs_that_begin_just_before_a_read_give_no_wrong_load(machine, lead_s):
+    m = machine(gpus=["lunar-lake"], kernel={"version": "6.12"})
+    m.drm.light_display(m.gpu)
+    render, copy = client_of(m), client_of(m, "copier")
+    with Collectd(m) as d:
+        for client, name, seconds in ((render, "render", 0.03), (copy, "copy", 2)):
+            client.start_long_job(name)
+            m.clock.after(seconds, client.idle)
+            d.step()
+        m.clock.after(10 - lead_s, lambda: render.start_long_job("render"))
+        m.clock.after(10 - lead_s / 2, lambda: copy.start_long_job("copy"))
+        assert d.step().series(m.gpu).get(RENDER) in (None, approx(10 * lead_s, abs=3))
+
+
+def test_unshown_work_is_not_given_to_the_engine_that_worked_last(machine):
+    m = machine(gpus=["a770"], kernel={"version": "7.2"})
+    client = client_of(m)
+
+    def work(name, start_s, seconds):
+        m.clock.after(
+            start_s, lambda: client.run_on_one_engine(name, 1, is_single=True)
+        )
+        m.clock.after(start_s + seconds, client.idle)
+
+    with Collectd(m) as d:
+        d.step(2)
+        work("render", 4, 2)
+        work("video", 7, 0.6)
+        m.clock.after(8.9, lambda: setattr(m.timers, "are_punctual", False))
+        work("render", 9, 0.5)
+        assert d.step().series(m.gpu).get(RENDER) in (None, approx(25, abs=3))
