@@ -59,6 +59,7 @@ struct igpu_evidence {
 
   /* Of this look or read. */
   bool may_wake;     /* once true, it holds */
+  bool owes_sensors; /* a look has restarted the delay that a read waits for */
   bool reads_memory; /* since the GPU is about to suspend */
   bool had_clients;  /* or may have had, when memory was last read */
   bool owes_end;

@@ -38,7 +38,8 @@ static bool may_touch(const struct igpu_evidence *self, bool ends_interval) {
       (self->faults.is_wedged && driver->wedged_refuses_ioctls))
     return true;
   return ends_interval && self->sleep.power == IGPU_POWER_AWAKE &&
-         (self->has_worked || (suspends_soon(self) && !self->sleep.is_poll));
+         (self->has_worked || self->owes_sensors ||
+          (suspends_soon(self) && !self->sleep.is_poll));
 }
 
 static bool may_have_suspended(const struct igpu_evidence *self) {
@@ -188,6 +189,7 @@ bool igpu_plan_look(struct igpu_evidence *self, enum igpu_report_kind kind,
   look->gts = gts_to_look_at(self, kind, ends_interval);
   if (kind == IGPU_REPORT_RESIDENCY && look->gts && look->may_wake) {
     self->sleep.was_used |= !ends_interval; /* the touch would hide a use */
+    self->owes_sensors = true;
     igpu_sleep_note_touch(&self->sleep);
   }
   return look->gts || (kind == IGPU_REPORT_PMU && ends_interval);
@@ -209,6 +211,7 @@ struct igpu_look igpu_plan_next(const struct igpu_evidence *self) {
 }
 
 void igpu_plan_sensors(struct igpu_evidence *self) {
+  self->owes_sensors = false;
   self->may_wake |=
       !is_suspended(self) && self->interval.load == IGPU_LOAD_BUSY;
   if (!self->may_wake)
@@ -249,16 +252,18 @@ struct igpu_activity igpu_plan_view(const struct igpu_evidence *self,
 }
 
 /* xe's clients must be read before it suspends. If it is left to suspend, it is
- * looked at when that is due, so that no work can end unseen in the meantime.
- */
+ * looked at when that is due, so that no work can end unseen in the meantime,
+ * and the time that suspending takes is not mistaken for such work. */
 static double gap_for_xe_s(const struct igpu_evidence *self, double gap_s) {
-  if (!suspends_soon(self) || igpu_evidence_held_gts(self))
+  if (self->sleep.autosuspend_s == 0 || igpu_evidence_held_gts(self))
     return gap_s;
-  return may_touch(self, false)
-             ? IGPU_MIN(gap_s,
-                        IGPU_MAX(BEFORE_SUSPEND * self->sleep.autosuspend_s,
-                                 IGPU_LONGEST_PAUSE_S))
-             : IGPU_MAX(igpu_sleep_due_s(&self->sleep), 0) + 1e-3;
+  if (!may_touch(self, false)) {
+    const double due_s = IGPU_MAX(igpu_sleep_due_s(&self->sleep), 0) + 1e-3;
+    return suspends_soon(self) ? due_s : IGPU_MIN(gap_s, due_s);
+  }
+  const double awake_s = IGPU_MAX(BEFORE_SUSPEND * self->sleep.autosuspend_s,
+                                  IGPU_LONGEST_PAUSE_S);
+  return suspends_soon(self) ? IGPU_MIN(gap_s, awake_s) : gap_s;
 }
 
 /* All suspended GPUs are due at the same instants. */

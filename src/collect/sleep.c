@@ -39,9 +39,10 @@ static void stay_awake(struct igpu_sleep *self, double seconds) {
   self->is_poll = false;
 }
 
+/* The look that finds a GPU still suspending comes through a queue too. */
 static void end_wake(struct igpu_sleep *self) {
   const double excess_s = self->unused_s - self->autosuspend_s;
-  if (excess_s <= MOST_HIDDEN_S + probe_s(self))
+  if (excess_s <= MOST_HIDDEN_S + QUEUE_S + probe_s(self))
     self->unread_s -= IGPU_MIN(self->unread_s, IGPU_MAX(self->unused_s, 0));
   if (self->is_poll)
     self->poll_s = IGPU_MIN(IGPU_MAX(excess_s, 0), LONGEST_PROBE_S);

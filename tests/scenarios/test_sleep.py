@@ -61,7 +61,8 @@ def test_it_sleeps_before_and_after_work(machine, driver, pmu, interval):
 
 @pytest.mark.parametrize(
     "driver, interval, every",
-    [("i915", 1, 14), ("i915", 10, 2), ("i915", 60, 1), ("xe", 1, 2), ("xe", 10, 1)],
+    [("i915", 1, 14), ("i915", 10, 2), ("i915", 60, 1)]
+    + [("xe", 1, 2), ("xe", 2, 1), ("xe", 3, 1), ("xe", 10, 1)],
 )
 def test_a_gpu_that_a_display_holds_is_read_but_not_kept(
     machine, driver, interval, every
@@ -240,3 +241,19 @@ def test_i915_has_its_idle_time_in_the_interval_in_which_work_ends(machine):
         m.clock.after(3, m.gpu.idle)
         got = d.step().series(m.gpu)
     assert got["percent/idle-graphics"] == approx(70) and "power/package" in got
+
+
+@pytest.mark.parametrize("interval", [1, 2, 3, 10])
+@pytest.mark.parametrize("suspend_s", [0.02, 0.06, 0.4])
+def test_a_late_and_slow_suspend_is_not_taken_for_work(machine, interval, suspend_s):
+    m = machine("b580")
+    m.gpu.pm.slack, m.gpu.pm.suspend_time = 0.25, suspend_s
+    client = m.processes.spawn("game").open(m.gpu).load(render=0.3)
+    with Collectd(m, interval=interval) as d:
+        d.step(3)
+        client.idle()
+        d.step(4)
+        for _ in range(6):
+            got = d.step().series(m.gpu)
+            assert got["percent/suspended"] == 100 and got["percent/busy-render"] == 0
+    assert m.gpu.pm.wakeups == []

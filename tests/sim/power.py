@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from .clock import Clock, to_ns
 
 # A kernel timer fires a little late, so reads that come exactly one autosuspend
-# delay apart keep the device awake.
-TIMER_SLACK_NS = 4_000_000
+# delay apart keep the device awake. On an idle machine it can be a quarter of
+# that delay late.
+TIMER_SLACK = 0.004
 
 
 @dataclass(eq=False)
@@ -27,6 +28,9 @@ class RuntimePm:
         self._last_use_ns = clock.now_ns
         self._timer_pending = False
         self.delay = delay
+        self.slack = TIMER_SLACK
+        # How long the driver takes to suspend it, which counts as time active.
+        self.suspend_time = 0.0
         self.suspended = control == "auto"
         self.suspended_ns = 0
         self.active_ns = 0
@@ -39,7 +43,11 @@ class RuntimePm:
 
     @property
     def status(self) -> str:
-        return "suspended" if self.suspended else "active"
+        if self.suspended:
+            return "suspended"
+        began_ns = self._due_ns() - to_ns(self.suspend_time)
+        has_begun = self._may_suspend() and self._clock.now_ns > began_ns
+        return "suspending" if has_begun else "active"
 
     @property
     def control(self) -> str:
@@ -75,7 +83,7 @@ class RuntimePm:
         return self._control == "auto" and not self.holds and not self.suspended
 
     def _due_ns(self) -> int:
-        return self._last_use_ns + to_ns(self.delay) + TIMER_SLACK_NS
+        return self._last_use_ns + to_ns(self.delay + self.slack + self.suspend_time)
 
     def _arm(self) -> None:
         if self._may_suspend() and not self._timer_pending:
