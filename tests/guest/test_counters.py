@@ -150,4 +150,5 @@ def test_a_thousand_turns_leak_nothing(guest, record_property):
     early, late = ([*map(int, line.split())] for line in output.splitlines())
     record_property("growth", (late[0] - early[0], after - before))
     assert late[0] - early[0] < 1000 and late[1] == early[1] and late[2] > 100
+    assert early[3] < 200, "too few turns were compared"
     assert after - before < 500

@@ -272,6 +272,7 @@ def test_a_thousand_turns_leak_nothing(tmp_path):
     result = run(tmp_path, paths.ROTATE, "0000:e3:00.0", "1001", *groups)
     early, late = ([*map(int, line.split())] for line in result.stdout.splitlines())
     assert late[0] - early[0] < 1000 and late[1] == early[1] and late[2] > 1000
+    assert early[3] < 200, "too few turns were compared"
 
 
 @pytest.mark.parametrize("guid", [0x5E2F8210, 0x5E2F8211, 0x5E2F8310, 0x5E2F8311])

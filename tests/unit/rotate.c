@@ -1,8 +1,8 @@
 /* rotate ADDRESS TURNS GROUP...
  *
  * Runs the sampler's rotation with turns of a few milliseconds, which the
- * product never does. After 20 turns and at the end, it prints the bytes on the
- * heap, the open descriptors and the reports so far. */
+ * product never does. Early on and at the end, it prints the bytes on the heap,
+ * the open descriptors, and the reports and turns so far. */
 #include "linux/files.h"
 #include "sampler/rotation.h"
 
@@ -28,13 +28,22 @@ static int count_entry(void *count, const struct dirent *entry) {
   return 0;
 }
 
-static void print_use(const struct igpu_rotation *rotation) {
+/* Memory is taken once for a group's first reports. */
+static bool has_settled(const struct igpu_rotation *rotation, long turn) {
+  bool has = turn >= FIRST_TURNS;
+  for (size_t group = 0; group < rotation->group_count; group++)
+    has &= rotation->streamers[group][0].accumulator.tally.reports > 0;
+  return has;
+}
+
+static void print_use(const struct igpu_rotation *rotation, long turn) {
   int descriptors = 0;
   uint64_t reports = 0;
   igpu_file_list(count_entry, &descriptors, "/proc/self/fd");
   for (size_t group = 0; group < rotation->group_count; group++)
     reports += rotation->streamers[group][0].accumulator.tally.reports;
-  printf("%zu %d %" PRIu64 "\n", mallinfo2().uordblks, descriptors, reports);
+  printf("%zu %d %" PRIu64 " %ld\n", mallinfo2().uordblks, descriptors, reports,
+         turn);
 }
 
 int main(int argc, char **argv) {
@@ -58,12 +67,15 @@ int main(int argc, char **argv) {
   must(igpu_rotation_init(&rotation, &ze, &choices, &start, &error));
   must(igpu_rotation_open(&rotation, &error));
   const long turns = strtol(argv[2], NULL, 10);
+  bool has_printed = false;
   for (long turn = 1; turn <= turns; turn++) {
     usleep(TURN_US);
     must(igpu_streamer_drain(igpu_rotation_tiles(&rotation), &error));
     must(igpu_rotation_advance(&rotation, &error));
-    if (turn == FIRST_TURNS || turn == turns)
-      print_use(&rotation);
+    if (turn == turns || (!has_printed && has_settled(&rotation, turn))) {
+      print_use(&rotation, turn);
+      has_printed = true;
+    }
   }
   igpu_rotation_release(&rotation);
   igpu_choices_release(&choices);
