@@ -45,7 +45,8 @@ def count_interval(machine: Machine, config: str, load: float) -> Counter[str]:
     """What plugin and sampler use in an interval of 10 s, once they have settled.
 
     It is the least of three. Now and then the devices are listed, or a source that
-    is absent is looked for again.
+    is absent is looked for again. A thread may go back to its wait only after the
+    read has returned, and that call must not count for the next interval.
     """
     meter, streams = Meter(machine), "MetricGroup" in config
     machine.gpu.pm.control = "auto"
@@ -55,13 +56,21 @@ def count_interval(machine: Machine, config: str, load: float) -> Counter[str]:
         if streams:
             machine.level_zero.wait_for_streams()
         collectd.step(5)
+        machine.wait_for(lambda: is_asleep(collectd.pid))
         for _ in range(3):
             meter.take()
             if streams:
                 machine.level_zero.advance(9.5)
             collectd.step()
+            machine.wait_for(lambda: is_asleep(collectd.pid))
             intervals.append(meter.take())
     return min(intervals, key=lambda used: (used["allocations"], used["system calls"]))
+
+
+def is_asleep(pid: int) -> bool:
+    """Whether each thread of a process waits."""
+    tasks = Path(f"/proc/{pid}/task").iterdir()
+    return all("State:\tS" in (task / "status").read_text() for task in tasks)
 
 
 def family(pid: int) -> list[int]:

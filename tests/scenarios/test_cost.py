@@ -29,7 +29,7 @@ metered = pytest.mark.skipif(
         ("n100", 0, 49, 0),
         # With GuC, looks come more often if the work comes in bursts.
         ("n100", 1, 65, 1),
-        ("a770", 0.5, 315, 1),
+        ("a770", 0.5, 90, 1),
     ],
 )
 def test_calls_in_an_interval(machine, model, load, most_calls, most_opens):
