@@ -13,13 +13,18 @@
  * end. */
 #define SHORT_BURST_S 0.25
 
+/* A GPU that counts as idle is left to suspend, with up to this much unread. */
+#define IDLE_REMAINDER_S 0.002
+
 /* A job that was running when this account began brings its earlier time too.
  * It has had one engine, for `watched_s` at most. */
 static void take_work(struct igpu_class_work *self,
                       const struct igpu_slice *slice, double watched_s) {
+  const struct igpu_client_work *work = &slice->clients->work;
+  const bool began_earlier = igpu_seconds(work->read_ns) - work->span_s <
+                             igpu_seconds(self->start_ns) - IGPU_OWN_READS_S;
   for (enum igpu_class c = 0; c < IGPU_CLASS_COUNT; c++) {
-    double work_s =
-        self->classes & 1U << c ? slice->clients->work.work_s[c] : 0;
+    double work_s = self->classes & 1U << c ? work->work_s[c] : 0;
     if (!self->has_base && work_s > watched_s + IGPU_OWN_READS_S) {
       self->unknown_s += work_s - watched_s;
       work_s = watched_s;
@@ -30,8 +35,9 @@ static void take_work(struct igpu_class_work *self,
         work_s <= slice->interval_s / 2 ? self->jobs[c].lead_s : 0;
     const double most_s = igpu_pending_recent_s(&self->pending, work_s) +
                           IGPU_MIN(self->assumed_s[c], lead_s);
-    self->load_s[c] +=
-        IGPU_MIN(most_s, IGPU_MAX(work_s - self->assumed_s[c], 0));
+    if (!began_earlier || work_s > IDLE_REMAINDER_S)
+      self->load_s[c] +=
+          IGPU_MIN(most_s, IGPU_MAX(work_s - self->assumed_s[c], 0));
     if (work_s > 0 || !self->has_job)
       self->assumed_s[c] = 0;
     self->shown_s += work_s;
@@ -112,17 +118,19 @@ static bool find_jobs(struct igpu_class_work *self,
 }
 
 /* What a client did after the last look goes with it. At most it went on as
- * before. If only one class has lost clients, it had at least the time awake
- * that the others do not explain. The middle of those goes into the load.
- * Returns the most. */
+ * before. If only one class has lost clients and no job is still to show, it
+ * had at least the time awake that the others do not explain. The middle of
+ * those goes into the load. Returns the most. */
 static double assume_leavers(struct igpu_class_work *self,
                              const struct igpu_slice *slice, double awake_s) {
   const double *shares = slice->clients->work.left_share;
   unsigned classes = 0;
   for (enum igpu_class c = 0; c < IGPU_CLASS_COUNT; c++)
     classes |= self->classes & (unsigned)(shares[c] > 0) << c;
-  const double spare_s =
-      fmax(awake_s - igpu_slice_clients_work(slice, self->classes).all_s, 0);
+  const double shown_s = igpu_slice_clients_work(slice, self->classes).all_s;
+  const double spare_s = silent_count(self, &slice->clients->work)
+                             ? 0
+                             : fmax(awake_s - shown_s, 0);
   double all_s = 0, doubt_s = 0;
   for (enum igpu_class c = 0; c < IGPU_CLASS_COUNT; c++) {
     if (!(classes & 1U << c))
@@ -206,7 +214,7 @@ void igpu_class_work_give_up(struct igpu_class_work *self) {
 }
 
 /* A job that is still running is taken to be of its client's last class, unless
- * it has already outlasted that client's last job. */
+ * it has already outlasted that client's last job or its start is in doubt. */
 void igpu_class_work_end(struct igpu_class_work *self, uint64_t now_ns,
                          double span_s) {
   const double recent_s = igpu_pending_new_s(&self->pending);
@@ -220,16 +228,18 @@ void igpu_class_work_end(struct igpu_class_work *self, uint64_t now_ns,
     const double job_s = IGPU_MIN(age_s, recent_s);
     const double most_s =
         IGPU_MIN(job->seen.last_job_s, span_s / 2) + IGPU_MOST_ASSUMED * span_s;
-    const bool is_assumed = c < IGPU_CLASS_COUNT && age_s <= most_s;
-    if (is_assumed)
-      self->load_s[c] += job_s;
-    if (c < IGPU_CLASS_COUNT)
-      self->assumed_s[c] = is_assumed ? self->assumed_s[c] + job_s : 0;
     const bool is_like_last =
         job->seen.last_job_s <= span_s / 2 &&
         job->doubt_s <= IGPU_MAX(job->seen.last_job_s, SHORT_BURST_S) &&
         age_s - job->lead_s <= job->seen.last_job_s;
-    self->unknown_s += !is_assumed ? job_s : is_like_last ? 0 : job->doubt_s;
+    const double doubt_s = is_like_last ? 0 : job->doubt_s;
+    const bool is_assumed = c < IGPU_CLASS_COUNT && age_s <= most_s &&
+                            doubt_s <= IGPU_MOST_UNSEEN * span_s;
+    if (is_assumed)
+      self->load_s[c] += job_s;
+    if (c < IGPU_CLASS_COUNT)
+      self->assumed_s[c] = is_assumed ? self->assumed_s[c] + job_s : 0;
+    self->unknown_s += doubt_s + (is_assumed ? 0 : job_s);
     longest_s = IGPU_MAX(longest_s, job_s + job->lead_s);
     /* All that it did before it was seen is of the past too. */
     if (!is_assumed)

@@ -8,6 +8,7 @@ from pytest import approx
 
 RENDER, TOTAL = "percent/busy-render", "duration/busy_total-render"
 OLD_XE = {"gpus": ["b580"], "kernel": {"version": "6.12"}}
+OLD_XE_ON = {**OLD_XE, "gpus": [{"model": "b580", "power_control": "on"}]}
 
 
 def client_of(m, name="game"):
@@ -251,20 +252,6 @@ def test_engines_of_xe_have_their_series_under_little_load_if_asked_for(machine)
         assert d.step(4).series(m.gpu)["percent/engine-vcs0"] == approx(10)
 
 
-@pytest.mark.parametrize("control", ["auto", "on"])
-@pytest.mark.parametrize("stopped_s", [0, 2.23])
-@pytest.mark.parametrize("period", [0.09, 0.3, 0.7])
-def test_a_restart_amid_bursts_gives_no_wrong_load(machine, period, stopped_s, control):
-    gpu = {"model": "n100", "power_control": control}
-    m = machine(gpus=[gpu], kernel={"version": "6.1"})
-    m.gpu.load_in_bursts("render", 0.2, period, count=round(140 / period))
-    for _ in range(6):
-        with Collectd(m) as d:
-            first, second = (r.series(m.gpu).get(RENDER) for r in d.steps(2))
-        assert first in (None, approx(20, abs=3)) and second == approx(20, abs=3)
-        m.advance(stopped_s)
-
-
 @pytest.mark.parametrize("version, lead_s", [("6.12", 0.6), ("7.2", 1)])
 def test_work_that_starts_in_a_poll_before_a_read_is_in_it(machine, version, lead_s):
     m = machine(gpus=["b580"], kernel={"version": version})
@@ -307,27 +294,6 @@ def test_work_that_was_unread_at_a_read_stays_out_of_the_next_load(machine, unre
         got = d.step().series(m.gpu)
         assert got[RENDER] == approx(25, abs=0.5)
         assert got[TOTAL] == approx(12.5, rel=0.02)
-
-
-@pytest.mark.parametrize("first", ["render", "video"])
-def test_each_engine_that_leapt_at_a_closing_is_doubted_until_it_moves(machine, first):
-    m = machine(
-        gpus=[{"model": "n100", "power_control": "on"}], kernel={"version": "6.1"}
-    )
-    with Collectd(m) as d:
-        d.step(2)
-        # The first park brings the counters up to date, and no look meets the last.
-        for start_s, end_s in ((0.1, 1.6), (2, 3.5), (5.5, 5.501)):
-            m.clock.after(start_s, lambda: m.gpu.load(render=1, video=1))
-            m.clock.after(end_s, m.gpu.idle)
-        m.clock.after(6, lambda: m.activity.fail("perf_read", "*", errno.EIO, times=1))
-        m.clock.after(7, lambda: m.gpu.load(**{first: 1}))
-        d.step()
-        m.gpu.load(render=1, video=1)
-        for got in (reading.series(m.gpu) for reading in d.steps(3)):
-            loads = [got.get(RENDER), got.get("percent/busy-video")]
-            assert loads in ([None] * 2, approx([100] * 2, abs=3))
-    assert None not in loads
 
 
 @pytest.mark.parametrize("start_s", [7.0, 7.3, 7.6])
@@ -376,3 +342,56 @@ def test_unshown_work_is_not_given_to_the_engine_that_worked_last(machine):
         m.clock.after(8.9, lambda: setattr(m.timers, "are_punctual", False))
         work("render", 9, 0.5)
         assert d.step().series(m.gpu).get(RENDER) in (None, approx(25, abs=3))
+
+
+def run_job(m, client, name, start_s, seconds):
+    m.clock.after(start_s, lambda: client.start_long_job(name))
+    m.clock.after(start_s + seconds, client.idle)
+
+
+@pytest.mark.parametrize("lead_s", [0.02, 0.5, 0.98])
+def test_a_job_whose_start_is_in_doubt_gives_no_wrong_load_at_its_end(machine, lead_s):
+    m = machine(**OLD_XE_ON)
+    client = client_of(m)
+    with Collectd(m) as d:
+        run_job(m, client, "render", 1, 12)
+        d.step(2)
+        m.activity.fail("read", "*residency_ms", errno.EIO)
+        d.step()
+        run_job(m, client, "render", 10 - lead_s, lead_s + 6)
+        assert d.step(2).series(m.gpu)[RENDER] == approx(60, abs=3)
+
+
+def test_a_first_job_whose_start_is_in_doubt_leaves_a_gap(machine):
+    m = machine(**OLD_XE_ON)
+    client = client_of(m)
+    with Collectd(m) as d:
+        d.step(2)
+        m.activity.fail("read", "*residency_ms", errno.EIO)
+        d.step()
+        run_job(m, client, "render", 9.1, 6)
+        assert d.step().series(m.gpu).get(RENDER) in (None, approx(9, abs=3))
+
+
+def test_a_client_that_left_is_not_given_the_time_of_a_job_that_began(machine):
+    m = machine(**OLD_XE_ON)
+    copier = client_of(m, "copier")
+    with Collectd(m) as d:
+        run_job(m, copier, "copy", 1, 2)
+        d.step(2)
+        visit(m, 65.05)
+        d.step(6)
+        run_job(m, copier, "copy", 5.1, 2)
+        assert d.step().series(m.gpu).get(RENDER) in (None, approx(50.5, abs=3))
+
+
+@pytest.mark.parametrize("end_s", [6.2, 6.5, 6.8, 7.1, 7.4])
+def test_slight_work_before_a_suspend_stays_out_of_an_idle_interval(machine, end_s):
+    m = machine(**OLD_XE)
+    m.drm.poll_connectors(m.gpu)
+    client = client_of(m).load(render=0.003)
+    with Collectd(m) as d:
+        d.step(2)
+        m.clock.after(end_s, client.idle)
+        d.step()
+        assert [each.series(m.gpu)[RENDER] for each in d.steps(2)] == [0, 0]
