@@ -45,22 +45,26 @@ static double most_shown_s(const struct igpu_engine_work *self,
 }
 
 /* Whoever last closed the events may have made the counters of the engines at
- * work leap. If that was another program, any rise is taken as the end of it.
- */
+ * work leap. Each that we know of is doubted until it rises. Another program
+ * names none, so then any rise is taken as the end of it. */
 static void doubt_leap(struct igpu_engine_work *self,
                        const struct igpu_slice *slice, unsigned gt) {
   const struct igpu_engines *engines = &slice->events->engines;
   struct igpu_gt_lag *lag = &self->gts[gt];
-  double shown_s = most_shown_s(self, slice->device, engines, gt);
+  const double pending_s = lag->pending.all_s;
   for (unsigned i = 0; i < engines->count; i++) {
     struct igpu_engine_account *engine = &self->engines[i];
-    engine->may_stall &= engine->shown_s == 0;
-    if (engine->may_stall &&
-        gt_of(slice->device, &engines->items[i]) == (int)gt)
-      shown_s = 0;
+    if (engine->stall_s <= 0 ||
+        gt_of(slice->device, &engines->items[i]) != (int)gt)
+      continue;
+    engine->doubt_s += IGPU_MAX(pending_s - engine->shown_s, 0);
+    engine->stall_s = engine->shown_s > 0 ? 0 : engine->stall_s - pending_s;
   }
-  lag->doubt_s += IGPU_MAX(lag->pending.all_s - shown_s, 0);
-  lag->stall_s = shown_s > 0 ? 0 : lag->stall_s - lag->pending.all_s;
+  if (lag->stall_s <= 0)
+    return;
+  const double shown_s = most_shown_s(self, slice->device, engines, gt);
+  lag->doubt_s += IGPU_MAX(pending_s - shown_s, 0);
+  lag->stall_s = shown_s > 0 ? 0 : lag->stall_s - pending_s;
 }
 
 /* A read of a GT that is awake brings all its counters up to date. */
@@ -80,8 +84,7 @@ static void settle(struct igpu_engine_work *self,
   }
   if (!is_current)
     return;
-  if (slice->events->can_leap && lag->stall_s > 0 &&
-      !(slice->held_gts & 1U << gt))
+  if (slice->events->can_leap && !(slice->held_gts & 1U << gt))
     doubt_leap(self, slice, gt);
   for (unsigned i = 0; i < engines->count; i++) {
     struct igpu_engine_account *engine = &self->engines[i];
@@ -181,7 +184,8 @@ void igpu_engine_work_pause(struct igpu_engine_work *self,
       self->gts[gt].stall_s = LONGEST_LEAP_S;
     }
   for (unsigned i = 0; !slice->events->open_gts && i < IGPU_MAX_ENGINES; i++)
-    self->engines[i].may_stall |= self->engines[i].ratio > 0;
+    if (slice->events->leapt_engines >> i % 64 & 1)
+      self->engines[i].stall_s = LONGEST_LEAP_S;
 }
 
 /* Returns the time awake that can be neither counted nor assumed. A GT is also
@@ -236,7 +240,10 @@ double igpu_engine_work_end(struct igpu_engine_work *self,
     const double counted_s = engine->counted_s;
     const bool is_sound =
         counted_s >= -span_s && counted_s <= MOST_CATCH_UP * most_s;
-    load_s[i] = is_sound ? IGPU_MIN(IGPU_MAX(engine->load_s, 0), span_s) : NAN;
+    const bool is_known =
+        is_sound && engine->doubt_s <= IGPU_MOST_UNSEEN * span_s;
+    load_s[i] = is_known ? IGPU_MIN(IGPU_MAX(engine->load_s, 0), span_s) : NAN;
+    engine->doubt_s = 0;
     total_s[i] = is_sound ? IGPU_MIN(IGPU_MAX(counted_s, 0), most_s) : 0;
     /* A counter that dips counts the same work again later. */
     engine->load_s = engine->counted_s = is_sound ? IGPU_MIN(counted_s, 0) : 0;

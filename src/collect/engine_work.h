@@ -17,14 +17,15 @@ struct igpu_engine_work {
     double shown_s;           /* since its GT's counters were last up to date */
     double ratio;             /* of work to time awake, before that */
     double assumed_s;         /* in earlier intervals since then */
-    bool may_stall;           /* it worked just before we closed the events */
+    double stall_s;           /* time awake for which it may yet stand still */
+    double doubt_s;           /* for which it may have, in this interval */
   } engines[IGPU_MAX_ENGINES];
 
   struct igpu_gt_lag {
     struct igpu_pending pending;
     double owed_s;              /* pending at the start of this interval */
     double doubt_s;             /* of work that may be missing or misplaced */
-    double stall_s;             /* for which a counter may yet stand still */
+    double stall_s;             /* for which all counters may yet stand still */
     bool was_current;           /* since the events were opened */
     bool follows_clients;       /* which have counted work since it last was */
     bool has_ratios, was_awake; /* the second in this interval */
@@ -45,7 +46,7 @@ void igpu_engine_work_pause(struct igpu_engine_work *work,
                             const struct igpu_slice *slice, unsigned gts);
 
 /* Ends an interval of `span_s` for those GTs. Sets their engines' `load_s` and
- * `total_s`; the first is NaN for a counter that has leapt. Returns the time
+ * `total_s`; the first is NaN for a counter that may have leapt. Returns the time
  * awake of which nothing is known. */
 double igpu_engine_work_end(struct igpu_engine_work *work,
                             const struct igpu_device *device,

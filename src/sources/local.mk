@@ -42,6 +42,7 @@ libigpu_la_SOURCES += \
 	src/sources/pmt/layout.c src/sources/pmt/layout.h \
 	src/sources/pmu/counts.c src/sources/pmu/counts.h \
 	src/sources/pmu/events.c src/sources/pmu/events.h \
+	src/sources/pmu/last_work.c src/sources/pmu/last_work.h \
 	src/sources/reports.h \
 	src/sources/source.h \
 	src/sources/table.h

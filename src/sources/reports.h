@@ -86,6 +86,7 @@ struct igpu_pmu_events {
   unsigned open_gts;
   bool busy_lags; /* as in struct igpu_pmu */
   bool can_leap;  /* ahead, after which busy time waits for the work */
+  uint64_t leapt_engines; /* that may have at a closing; bit N % 64 for each */
   bool has_functions;
   struct igpu_engines engines; /* none until the events were first opened */
 };

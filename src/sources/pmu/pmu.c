@@ -7,6 +7,7 @@
 #include "model/log_once.h"
 #include "sources/pmu/counts.h"
 #include "sources/pmu/events.h"
+#include "sources/pmu/last_work.h"
 
 #include <errno.h>
 #include <math.h>
@@ -21,6 +22,7 @@ struct state {
   uint64_t awake_ns; /* when a GT was last found awake */
   int code;          /* of the last look */
   bool can_leap;
+  uint64_t last_work; /* as in last_work.h; only where they can leap */
   struct igpu_pmu_sums sums;
   struct igpu_pmu_waits waits;
 };
@@ -47,6 +49,13 @@ static int sample_waits(struct state *self,
   return code;
 }
 
+static uint64_t engines_at_work(const struct igpu_pmu_counts *counts) {
+  uint64_t engines = 0;
+  for (unsigned i = 0; i < IGPU_MAX_ENGINES; i++)
+    engines |= (uint64_t)(counts->busy_s[i] > 0) << i % 64;
+  return engines;
+}
+
 static int sample(struct state *self, struct igpu_pmu_counts *counts) {
   struct igpu_pmu *pmu = &self->events.load.pmu;
   if (!pmu->group.count)
@@ -58,6 +67,8 @@ static int sample(struct state *self, struct igpu_pmu_counts *counts) {
     *counts = (struct igpu_pmu_counts){0};
     return code;
   }
+  if (self->can_leap && counts->awake_gts)
+    self->last_work = engines_at_work(counts);
   counts->gts = pmu->gts;
   counts->since_ns = self->read_ns;
   counts->read_ns = self->read_ns = igpu_now_ns();
@@ -204,6 +215,7 @@ static enum igpu_result adjust_events(const struct igpu_call *call) {
       .open_gts = result == IGPU_OK && gts ? pmu->gts : 0,
       .busy_lags = pmu->busy_lags,
       .can_leap = self->can_leap,
+      .leapt_engines = self->last_work,
       .has_functions = pmu->function_count > 0,
       .engines = pmu->engines};
   if (result == IGPU_OK && call->gpu->settings.report_by_engine &&
@@ -225,6 +237,8 @@ static enum igpu_result open_pmu(const struct igpu_call *call) {
     lasting->placeholder = igpu_guard_user_new(device, hold_nothing, NULL);
   self->can_leap = device->driver == &igpu_i915 && device->has_guc &&
                    igpu_kernel_predates(6, 6);
+  if (self->can_leap)
+    self->last_work = igpu_last_work_load(device->address);
   const enum igpu_result result = igpu_events_init(&self->events, call);
   ((struct igpu_pmu_report *)call->report)->events.is_usable =
       result == IGPU_OK;
@@ -234,6 +248,8 @@ static enum igpu_result open_pmu(const struct igpu_call *call) {
 static void close_pmu(const struct igpu_call *call) {
   struct state *self = call->state;
   igpu_events_release(&self->events);
+  if (self->can_leap && self->read_ns)
+    igpu_last_work_save(call->gpu->device.address, self->last_work);
   forget_functions(&self->sums);
 }
 

@@ -1,0 +1,65 @@
+"""With GuC before Linux 6.6, closing the events can make a busy time leap ahead."""
+
+import errno
+
+import pytest
+from harness import Collectd
+from pytest import approx
+
+RENDER = "percent/busy-render"
+OLD_GUC = {
+    "gpus": [{"model": "n100", "power_control": "on"}],
+    "kernel": {"version": "6.1"},
+}
+
+
+def prepare_leap(m, **loads):
+    """The first park brings the counters up to date, and no look meets the last."""
+    for start_s, end_s in ((0.1, 1.6), (2, 3.5), (5.5, 5.501)):
+        m.clock.after(start_s, lambda: m.gpu.load(**loads))
+        m.clock.after(end_s, m.gpu.idle)
+
+
+@pytest.mark.parametrize("after", [{"render": 1, "video": 1}, {"video": 1}])
+def test_an_engine_that_leapt_at_a_restart_has_no_load_until_it_moves(machine, after):
+    m = machine(**OLD_GUC)
+    with Collectd(m) as d:
+        d.step(2)
+        prepare_leap(m, render=1)
+        d.step()
+    m.gpu.load(**after)
+    with Collectd(m) as d:
+        first, _, third = (reading.series(m.gpu) for reading in d.steps(3))
+    assert RENDER not in first
+    assert first["percent/busy-video"] == approx(100, abs=3)
+    assert third[RENDER] == approx(100 * after.get("render", 0), abs=3)
+
+
+@pytest.mark.parametrize("first", ["render", "video"])
+def test_each_engine_that_leapt_at_a_closing_is_doubted_until_it_moves(machine, first):
+    m = machine(**OLD_GUC)
+    with Collectd(m) as d:
+        d.step(2)
+        prepare_leap(m, render=1, video=1)
+        m.clock.after(6, lambda: m.activity.fail("perf_read", "*", errno.EIO, times=1))
+        m.clock.after(7, lambda: m.gpu.load(**{first: 1}))
+        d.step()
+        m.gpu.load(render=1, video=1)
+        for got in (reading.series(m.gpu) for reading in d.steps(3)):
+            loads = [got.get(RENDER), got.get("percent/busy-video")]
+            assert all(load in (None, approx(100, abs=3)) for load in loads)
+    assert None not in loads
+
+
+@pytest.mark.parametrize("control", ["auto", "on"])
+@pytest.mark.parametrize("stopped_s", [0, 2.23])
+@pytest.mark.parametrize("period", [0.09, 0.3, 0.7])
+def test_a_restart_amid_bursts_gives_no_wrong_load(machine, period, stopped_s, control):
+    gpu = {"model": "n100", "power_control": control}
+    m = machine(gpus=[gpu], kernel={"version": "6.1"})
+    m.gpu.load_in_bursts("render", 0.2, period, count=round(140 / period))
+    for _ in range(6):
+        with Collectd(m) as d:
+            first, second = (r.series(m.gpu).get(RENDER) for r in d.steps(2))
+        assert first in (None, approx(20, abs=3)) and second == approx(20, abs=3)
+        m.advance(stopped_s)
