@@ -91,8 +91,8 @@ static bool find_jobs(struct igpu_class_work *self,
   if (has_rested)
     self->rested_ns = work->began_ns;
   const bool has_room =
-      !has_rested &&
-      igpu_slice_clients_work(slice, self->classes).all_s < awake_s / 2;
+      !has_rested && igpu_slice_clients_work(slice, self->classes).all_s <
+                         fmin(awake_s, slice->active_s) / 2;
   const bool is_alone =
       !isnan(awake_s) && self->shown_s == 0 && silent_count(self, work) == 1;
   bool has_job = false;

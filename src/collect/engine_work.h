@@ -46,8 +46,8 @@ void igpu_engine_work_pause(struct igpu_engine_work *work,
                             const struct igpu_slice *slice, unsigned gts);
 
 /* Ends an interval of `span_s` for those GTs. Sets their engines' `load_s` and
- * `total_s`; the first is NaN for a counter that may have leapt. Returns the time
- * awake of which nothing is known. */
+ * `total_s`; the first is NaN for a counter that may have leapt. Returns the
+ * time awake of which nothing is known. */
 double igpu_engine_work_end(struct igpu_engine_work *work,
                             const struct igpu_device *device,
                             const struct igpu_engines *engines, unsigned gts,

@@ -84,8 +84,8 @@ struct igpu_pmu_details {
 struct igpu_pmu_events {
   bool is_usable; /* they can be opened */
   unsigned open_gts;
-  bool busy_lags; /* as in struct igpu_pmu */
-  bool can_leap;  /* ahead, after which busy time waits for the work */
+  bool busy_lags;         /* as in struct igpu_pmu */
+  bool can_leap;          /* ahead, after which busy time waits for the work */
   uint64_t leapt_engines; /* that may have at a closing; bit N % 64 for each */
   bool has_functions;
   struct igpu_engines engines; /* none until the events were first opened */

@@ -126,3 +126,19 @@ def test_no_unguarded_event_is_read_without_waiting_for_a_change_of_functions(ma
     waits = {a.time_ns for a in log if a.matches("read", "*/sriov_numvfs")}
     reads = {a.time_ns for a in log if a.kind == "perf_read"}
     assert len(reads) > 1 and reads <= waits
+
+
+def test_a_hidden_job_without_events_or_residency_leaves_a_gap(machine):
+    m = machine(gpus=[{"model": "flex-170", "power_control": "auto"}])
+    player, game = (m.processes.spawn(name).open(m.gpu) for name in ("player", "game"))
+    game.load(render=0.5)
+    with Collectd(m) as d:
+        d.step(2)
+        m.activity.fail("perf_read", "*", errno.EIO)
+        m.activity.fail("read", "*residency_ms", errno.EIO)
+        m.clock.after(13, game.idle)
+        d.step(2)
+        m.timers.are_punctual = False
+        m.clock.after(8.4, lambda: player.load(video=0.3))
+        m.clock.after(8.4, lambda: game.start_long_job("render"))
+        assert d.step().series(m.gpu).get(RENDER) in (None, approx(16, abs=3))
