@@ -90,9 +90,11 @@ static bool find_jobs(struct igpu_class_work *self,
   const bool has_rested = !is_awake || awake_s < ALL_THE_TIME * slice->active_s;
   if (has_rested)
     self->rested_ns = work->began_ns;
+  const double room_s =
+      isnan(igpu_slice_awake_s(slice, self->gts)) ? slice->active_s : awake_s;
   const bool has_room =
-      !has_rested && igpu_slice_clients_work(slice, self->classes).all_s <
-                         fmin(awake_s, slice->active_s) / 2;
+      !has_rested &&
+      igpu_slice_clients_work(slice, self->classes).all_s < room_s / 2;
   const bool is_alone =
       !isnan(awake_s) && self->shown_s == 0 && silent_count(self, work) == 1;
   bool has_job = false;
