@@ -142,3 +142,17 @@ def test_a_hidden_job_without_events_or_residency_leaves_a_gap(machine):
         m.clock.after(8.4, lambda: player.load(video=0.3))
         m.clock.after(8.4, lambda: game.start_long_job("render"))
         assert d.step().series(m.gpu).get(RENDER) in (None, approx(16, abs=3))
+
+
+def test_a_clock_that_stood_still_is_not_taken_for_a_slower_crystal(machine):
+    m = machine(gpus=[{"model": "flex-170", "power_control": "on"}])
+    m.timers.are_punctual = False
+    with Collectd(m) as d:
+        # The events count the clock's last 150 s of 230, as if it ran at 12.5 MHz.
+        d.step(8)
+        m.activity.fail("perf_read", "*", errno.EIO, times=1)
+        d.step(15)
+        m.gpu.load(render=0.5)
+        loads = [reading.series(m.gpu).get(RENDER) for reading in d.steps(5)]
+    assert all(load in (None, approx(50, abs=3)) for load in loads)
+    assert loads[-1] == approx(50)

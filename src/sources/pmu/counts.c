@@ -88,18 +88,24 @@ static int read_events(struct igpu_pmu *pmu, struct sample *sample,
 }
 
 /* The clock follows one of a few crystals. Any other rate is a clock that has
- * stood still or caught up. */
+ * stood still or caught up. That can give a crystal's rate by chance, so two
+ * spans in a row must agree. */
 static void learn_tick(const struct sample *sample, bool is_awake,
                        struct igpu_pmu_sums *sums) {
   static const double crystals_hz[] = {12.5e6, 19.2e6, 24e6, 25e6};
   sums->clock_ticks += sample->rises[find(sample->pmu, IGPU_ROLE_CLOCK, 0)];
   sums->clock_ns += sample->span_ns;
+  const double rate_hz = sums->clock_ticks / sums->clock_ns * 1e9;
+  double crystal_hz = 0;
   for (size_t i = 0; i < IGPU_COUNT(crystals_hz); i++)
-    if (fabs(sums->clock_ticks / sums->clock_ns * 1e9 / crystals_hz[i] - 1) <
-        0.01)
-      sums->ns_per_tick = 1e9 / crystals_hz[i];
-  if (is_awake)
-    sums->clock_ticks = sums->clock_ns = 0;
+    if (fabs(rate_hz / crystals_hz[i] - 1) < 0.01)
+      crystal_hz = crystals_hz[i];
+  if (crystal_hz == 0 && !is_awake)
+    return;
+  if (crystal_hz > 0 && crystal_hz == sums->crystal_hz)
+    sums->ns_per_tick = 1e9 / crystal_hz;
+  sums->crystal_hz = crystal_hz;
+  sums->clock_ticks = sums->clock_ns = 0;
 }
 
 /* Work that cannot be converted yet is held back, as that of a GT that rests

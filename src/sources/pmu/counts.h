@@ -10,8 +10,10 @@ struct igpu_pmu_sums {
   bool counts_guests;
   double (*function_s)[IGPU_MAX_ENGINES]; /* a row for each, if there are any */
 
-  /* Until two samples of a GT that is awake have shown the length of a tick. */
+  /* Until three samples of a GT that is awake have shown the length of a tick.
+   */
   double ns_per_tick;
+  double crystal_hz; /* that the last span has shown, or 0 */
   double clock_ticks, clock_ns, busy_ticks[IGPU_MAX_ENGINES];
 };
 
