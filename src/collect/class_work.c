@@ -17,12 +17,14 @@
 #define IDLE_REMAINDER_S 0.002
 
 /* A job that was running when this account began brings its earlier time too.
- * It has had one engine, for `watched_s` at most. */
+ * It has had one engine, for `watched_s` at most. No load gets more than the
+ * time that the class's engines have had in this interval. */
 static void take_work(struct igpu_class_work *self,
                       const struct igpu_slice *slice, double watched_s) {
   const struct igpu_client_work *work = &slice->clients->work;
-  const bool began_earlier = igpu_seconds(work->read_ns) - work->span_s <
-                             igpu_seconds(self->start_ns) - IGPU_OWN_READS_S;
+  const double passed_s =
+      igpu_seconds(work->read_ns - IGPU_MIN(self->start_ns, work->read_ns));
+  const bool began_earlier = work->span_s > passed_s + IGPU_OWN_READS_S;
   for (enum igpu_class c = 0; c < IGPU_CLASS_COUNT; c++) {
     double work_s = self->classes & 1U << c ? work->work_s[c] : 0;
     if (!self->has_base && work_s > watched_s + IGPU_OWN_READS_S) {
@@ -35,9 +37,10 @@ static void take_work(struct igpu_class_work *self,
         work_s <= slice->interval_s / 2 ? self->jobs[c].lead_s : 0;
     const double most_s = igpu_pending_recent_s(&self->pending, work_s) +
                           IGPU_MIN(self->assumed_s[c], lead_s);
+    const double free_s = work->engines[c] * passed_s - self->load_s[c];
     if (!began_earlier || work_s > IDLE_REMAINDER_S)
       self->load_s[c] +=
-          IGPU_MIN(most_s, IGPU_MAX(work_s - self->assumed_s[c], 0));
+          fmax(fmin(fmin(most_s, free_s), work_s - self->assumed_s[c]), 0);
     if (work_s > 0 || !self->has_job)
       self->assumed_s[c] = 0;
     self->shown_s += work_s;
@@ -191,9 +194,11 @@ void igpu_class_work_add(struct igpu_class_work *self,
                          const struct igpu_slice *slice, double awake_s,
                          uint64_t since_ns) {
   const double before_s = self->pending.all_s;
-  igpu_pending_add(&self->pending, fmin(awake_s, slice->active_s),
-                   slice->past_share);
-  take_work(self, slice, before_s + slice->active_s);
+  const double added_s = fmin(awake_s, slice->active_s);
+  const double uncounted_s =
+      igpu_seconds(slice->end_ns - since_ns) - slice->active_s;
+  igpu_pending_add(&self->pending, added_s, slice->past_share);
+  take_work(self, slice, fmin(before_s, uncounted_s) + added_s);
   take_late_work(self, &slice->clients->work, since_ns);
   self->shown_s += assume_leavers(self, slice, awake_s);
 

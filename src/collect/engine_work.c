@@ -6,6 +6,9 @@
 /* With more than this pending, the next look is hurried. */
 #define MUCH_PENDING_S 0.1
 
+/* A longer burst would have met a quick look, so it is not like the last. */
+#define LONGEST_UNMET_S 0.25
+
 /* Busy time is partly an estimate, which can stall and then catch up. A rise of
  * more than this many times the time that passed is a broken counter. */
 #define MOST_CATCH_UP 2.0
@@ -126,6 +129,9 @@ static void add_lagging(struct igpu_engine_work *self,
                         double past_share) {
   const struct igpu_engines *engines = &slice->events->engines;
   struct igpu_gt_lag *lag = &self->gts[gt];
+  if (lag->is_parked && slice->awake_s[gt] > LONGEST_UNMET_S)
+    lag->has_ratios = false;
+  lag->is_parked = !(slice->awake_gts & 1U << gt);
   igpu_pending_add(&lag->pending, slice->awake_s[gt], past_share);
   lag->was_awake |= slice->awake_s[gt] > 2 * SHORTEST_S;
   const double own_s = lag->pending.all_s;

@@ -395,3 +395,34 @@ def test_slight_work_before_a_suspend_stays_out_of_an_idle_interval(machine, end
         m.clock.after(end_s, client.idle)
         d.step()
         assert [each.series(m.gpu)[RENDER] for each in d.steps(2)] == [0, 0]
+
+
+def test_a_long_burst_that_no_look_met_is_not_given_to_an_earlier_engine(machine):
+    m = machine(gpus=[{"model": "a770", "power_control": "on"}])
+    client = client_of(m)
+    with Collectd(m) as d:
+        d.step(2)
+        run_job(m, client, "copy", 2, 3)
+        m.clock.after(9, lambda: setattr(m.timers, "are_punctual", False))
+        run_job(m, client, "render", 14, 0.9)
+        assert d.step(2).series(m.gpu).get("percent/busy-copy") in (None, 0)
+
+
+def test_a_job_that_began_behind_its_clients_other_work_keeps_to_its_time(machine):
+    m = machine(**OLD_XE_ON)
+    client = client_of(m).load(render=0.01)
+    with Collectd(m) as d:
+        d.step(2)
+        run_job(m, client, "render", 9.4, 8.6)
+        assert d.step(2).series(m.gpu)[RENDER] == approx(80, abs=3)
+
+
+def test_a_job_that_the_events_counted_in_part_is_in_the_total_once(machine):
+    m = machine(gpus=["a770"], kernel={"version": "7.2"})
+    client = client_of(m)
+    with Collectd(m, 'ClientsBy "process"') as d:
+        d.step(2)
+        run_job(m, client, "render", 1, 21)
+        m.clock.after(16, lambda: m.activity.fail("perf_read", "*", errno.EIO))
+        # Residency counts whole milliseconds.
+        assert 15 < d.step(4).series(m.gpu)[TOTAL] <= 21.001
