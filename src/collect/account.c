@@ -131,6 +131,7 @@ static enum igpu_origin add_counted(struct igpu_load_account *self,
   add_unread(kind, IGPU_MIN(missed_s, slice->active_s));
   kind->span_s += counts->span_s * (1 - past_share) + IGPU_MAX(missed_s, 0);
   kind->until_ns = counts->read_ns;
+  kind->uncompared_s += kind->clients.pending.all_s;
   igpu_class_work_give_up(&kind->clients);
   igpu_engine_work_add(&self->engines, slice, kind->clients.gts, past_share);
   if (is_blank(kind, slice))

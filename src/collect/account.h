@@ -43,7 +43,7 @@ struct igpu_gt_kind {
   enum igpu_explanation check;
 
   uint64_t counted_ns; /* the last slice in which the events counted work */
-  double uncompared_s; /* the events' work since the clients were last read */
+  double uncompared_s; /* work that the clients' next reading may show */
   bool never_rests;    /* the GT stays out of C6 without work */
 
   /* While the events show nothing on a GT that is awake. */

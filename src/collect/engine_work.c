@@ -55,14 +55,11 @@ static void doubt_leap(struct igpu_engine_work *self,
   const struct igpu_engines *engines = &slice->events->engines;
   struct igpu_gt_lag *lag = &self->gts[gt];
   const double pending_s = lag->pending.all_s;
-  for (unsigned i = 0; i < engines->count; i++) {
-    struct igpu_engine_account *engine = &self->engines[i];
-    if (engine->stall_s <= 0 ||
-        gt_of(slice->device, &engines->items[i]) != (int)gt)
-      continue;
-    engine->doubt_s += IGPU_MAX(pending_s - engine->shown_s, 0);
-    engine->stall_s = engine->shown_s > 0 ? 0 : engine->stall_s - pending_s;
-  }
+  for (unsigned i = 0; i < engines->count; i++)
+    if (slice->events->leapt_engines >> i % 64 & 1 &&
+        gt_of(slice->device, &engines->items[i]) == (int)gt)
+      self->engines[i].doubt_s +=
+          IGPU_MAX(pending_s - self->engines[i].shown_s, 0);
   if (lag->stall_s <= 0)
     return;
   const double shown_s = most_shown_s(self, slice->device, engines, gt);
@@ -179,19 +176,19 @@ void igpu_engine_work_add(struct igpu_engine_work *self,
       add_lagging(self, slice, gt, past_share);
 }
 
-/* Opening the events reads them. */
+/* Opening the events reads them, so what is pending may never show. */
 void igpu_engine_work_pause(struct igpu_engine_work *self,
                             const struct igpu_slice *slice, unsigned gts) {
-  for (unsigned gt = 0; gt < IGPU_MAX_GTS; gt++)
-    if (gts & 1U << gt) {
-      self->gts[gt].was_current = slice->awake_gts & 1U << gt;
-      self->gts[gt].follows_clients |=
-          igpu_slice_clients_work(slice, ~0U).all_s > 0;
-      self->gts[gt].stall_s = LONGEST_LEAP_S;
-    }
-  for (unsigned i = 0; !slice->events->open_gts && i < IGPU_MAX_ENGINES; i++)
-    if (slice->events->leapt_engines >> i % 64 & 1)
-      self->engines[i].stall_s = LONGEST_LEAP_S;
+  for (unsigned gt = 0; gt < IGPU_MAX_GTS; gt++) {
+    struct igpu_gt_lag *lag = &self->gts[gt];
+    if (!(gts & 1U << gt))
+      continue;
+    lag->was_current = slice->awake_gts & 1U << gt;
+    lag->follows_clients |= igpu_slice_clients_work(slice, ~0U).all_s > 0;
+    lag->stall_s = LONGEST_LEAP_S;
+    lag->doubt_s += igpu_pending_new_s(&lag->pending);
+    lag->pending.past_s = lag->pending.all_s;
+  }
 }
 
 /* Returns the time awake that can be neither counted nor assumed. A GT is also

@@ -17,8 +17,7 @@ struct igpu_engine_work {
     double shown_s;           /* since its GT's counters were last up to date */
     double ratio;             /* of work to time awake, before that */
     double assumed_s;         /* in earlier intervals since then */
-    double stall_s;           /* time awake for which it may yet stand still */
-    double doubt_s;           /* for which it may have, in this interval */
+    double doubt_s;           /* it may have stood still in this interval */
   } engines[IGPU_MAX_ENGINES];
 
   struct igpu_gt_lag {

@@ -32,7 +32,22 @@ def test_an_engine_that_leapt_at_a_restart_has_no_load_until_it_moves(machine, a
         first, _, third = (reading.series(m.gpu) for reading in d.steps(3))
     assert RENDER not in first
     assert first["percent/busy-video"] == approx(100, abs=3)
-    assert third[RENDER] == approx(100 * after.get("render", 0), abs=3)
+    assert third.get(RENDER) == (approx(100, abs=3) if "render" in after else None)
+
+
+def test_a_leap_is_remembered_over_restarts_until_its_engine_works(machine):
+    m = machine(**OLD_GUC)
+    with Collectd(m) as d:
+        d.step(2)
+        prepare_leap(m, render=1)
+        d.step()
+    m.gpu.load(video=1)
+    with Collectd(m) as d:
+        d.step(3)
+    m.gpu.load(render=1, video=1)
+    with Collectd(m) as d:
+        loads = [reading.series(m.gpu).get(RENDER) for reading in d.steps(2)]
+    assert loads == [None, approx(100, abs=3)]
 
 
 @pytest.mark.parametrize("first", ["render", "video"])

@@ -426,3 +426,33 @@ def test_a_job_that_the_events_counted_in_part_is_in_the_total_once(machine):
         m.clock.after(16, lambda: m.activity.fail("perf_read", "*", errno.EIO))
         # Residency counts whole milliseconds.
         assert 15 < d.step(4).series(m.gpu)[TOTAL] <= 21.001
+
+
+@pytest.mark.parametrize("end_s", [4.2, 4.55, 4.9])
+def test_work_that_was_pending_when_the_events_failed_leaves_a_gap(machine, end_s):
+    gpu = {"model": "n100", "power_control": "on"}
+    m = machine(gpus=[gpu], kernel={"version": "6.12"})
+    client = client_of(m)
+    with Collectd(m) as d:
+        d.step(2)
+        run_job(m, client, "render", 1, 49 + end_s)
+        d.step(5)
+        m.clock.after(6, lambda: m.activity.fail("perf_read", "*", errno.EIO, times=1))
+        m.clock.after(7, lambda: client.load(copy=0.01))
+        assert d.step().series(m.gpu).get(RENDER) in (None, approx(10 * end_s, abs=3))
+
+
+def test_work_that_went_unread_does_not_contradict_the_events_later(machine):
+    m = machine(**{**OLD_XE_ON, "kernel": {"version": "7.2"}})
+    client = client_of(m)
+    with Collectd(m) as d:
+        d.step(2)
+        failures = [
+            m.activity.fail("read", pattern, errno.EIO)
+            for pattern in ("*/fdinfo/*", "*residency_ms")
+        ]
+        run_job(m, client, "render", 1, 6.9)
+        m.clock.after(6.5, failures[1].end)
+        d.step()
+        failures[0].end()
+        assert d.step().series(m.gpu).get(RENDER) in (None, 0)

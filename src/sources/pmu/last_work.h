@@ -1,6 +1,6 @@
-/* Hands on which engines were at work when a GPU's events were last read. Where
- * closing the events can make their busy time leap, whoever opens them next
- * must know that, also after a restart. A mask has bit N % 64 for engine N. */
+/* Hands on the engines whose busy time may have leapt at a closing of a GPU's
+ * events. Whoever opens them next must know those, also after a restart. A mask
+ * has bit N % 64 for engine N. */
 #ifndef IGPU_SOURCES_PMU_LAST_WORK_H
 #define IGPU_SOURCES_PMU_LAST_WORK_H
 

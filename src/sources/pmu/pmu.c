@@ -22,7 +22,9 @@ struct state {
   uint64_t awake_ns; /* when a GT was last found awake */
   int code;          /* of the last look */
   bool can_leap;
-  uint64_t last_work; /* as in last_work.h; only where they can leap */
+  /* Masks as in last_work.h, where counters can leap: the engines that rose at
+   * the last read, and those that had before a closing and have not since. */
+  uint64_t last_work, leapt;
   struct igpu_pmu_sums sums;
   struct igpu_pmu_waits waits;
 };
@@ -67,8 +69,10 @@ static int sample(struct state *self, struct igpu_pmu_counts *counts) {
     *counts = (struct igpu_pmu_counts){0};
     return code;
   }
-  if (self->can_leap && counts->awake_gts)
+  if (self->can_leap && counts->awake_gts) {
     self->last_work = engines_at_work(counts);
+    self->leapt &= ~self->last_work;
+  }
   counts->gts = pmu->gts;
   counts->since_ns = self->read_ns;
   counts->read_ns = self->read_ns = igpu_now_ns();
@@ -207,6 +211,7 @@ static enum igpu_result adjust_events(const struct igpu_call *call) {
   unsigned gts = call->look->gts;
   enum igpu_result result = IGPU_OK;
   if (!igpu_events_keep(events, &events->load, gts)) {
+    self->leapt |= self->last_work;
     gts = would_leap(call) ? 0 : gts;
     result = gts ? open_load(call) : IGPU_OK;
   }
@@ -215,7 +220,7 @@ static enum igpu_result adjust_events(const struct igpu_call *call) {
       .open_gts = result == IGPU_OK && gts ? pmu->gts : 0,
       .busy_lags = pmu->busy_lags,
       .can_leap = self->can_leap,
-      .leapt_engines = self->last_work,
+      .leapt_engines = self->leapt,
       .has_functions = pmu->function_count > 0,
       .engines = pmu->engines};
   if (result == IGPU_OK && call->gpu->settings.report_by_engine &&
@@ -249,7 +254,8 @@ static void close_pmu(const struct igpu_call *call) {
   struct state *self = call->state;
   igpu_events_release(&self->events);
   if (self->can_leap && self->read_ns)
-    igpu_last_work_save(call->gpu->device.address, self->last_work);
+    igpu_last_work_save(call->gpu->device.address,
+                        self->last_work | self->leapt);
   forget_functions(&self->sums);
 }
 
