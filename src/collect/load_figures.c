@@ -173,6 +173,13 @@ static const char *reason_for_gap(const struct igpu_evidence *evidence) {
   return gaps[gap];
 }
 
+static bool lacks_an_engine(const struct igpu_interval_work *work) {
+  bool lacks = false;
+  for (unsigned i = 0; i < IGPU_MAX_ENGINES; i++)
+    lacks |= isnan(work->engine_s[i]);
+  return lacks;
+}
+
 /* Only what lasts is logged, and hidden clients are their own source's news. */
 static void log_fault(const struct igpu_call *call,
                       const struct igpu_evidence *evidence) {
@@ -206,8 +213,10 @@ static enum igpu_result derive(const struct igpu_call *call,
   log_fault(call, evidence);
   if (work->has_gap)
     return igpu_absent(call->error, reason_for_gap(evidence));
-  igpu_fail(call->error, 0, "%s",
-            origins[work->origins >> IGPU_ORIGIN_PMU & 3]);
+  igpu_fail(
+      call->error, 0, "%s%s", origins[work->origins >> IGPU_ORIGIN_PMU & 3],
+      lacks_an_engine(work) ? "; none for a class whose counter may have leapt"
+                            : "");
   return IGPU_OK;
 }
 

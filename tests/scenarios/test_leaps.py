@@ -1,10 +1,12 @@
 """With GuC before Linux 6.6, closing the events can make a busy time leap ahead."""
 
 import errno
+import json
 
 import pytest
 from harness import Collectd
 from pytest import approx
+from sim import paths
 
 RENDER = "percent/busy-render"
 OLD_GUC = {
@@ -78,3 +80,14 @@ def test_a_restart_amid_bursts_gives_no_wrong_load(machine, period, stopped_s, c
             first, second = (r.series(m.gpu).get(RENDER) for r in d.steps(2))
         assert first in (None, approx(20, abs=3)) and second == approx(20, abs=3)
         m.advance(stopped_s)
+
+
+def test_watch_says_why_a_class_that_may_have_leapt_has_no_load(machine):
+    m = machine(**OLD_GUC)
+    with Collectd(m) as d:
+        d.step(2)
+        prepare_leap(m, render=1)
+        d.step()
+    m.gpu.load(video=1)
+    watched = json.loads(m.run([paths.COMMAND, "watch", "--once", "--json"]).stdout)
+    assert "none for a class" in watched["gpus"][0]["load_origin"]
