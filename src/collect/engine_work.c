@@ -55,11 +55,18 @@ static void doubt_leap(struct igpu_engine_work *self,
   const struct igpu_engines *engines = &slice->events->engines;
   struct igpu_gt_lag *lag = &self->gts[gt];
   const double pending_s = lag->pending.all_s;
-  for (unsigned i = 0; i < engines->count; i++)
-    if (slice->events->leapt_engines >> i % 64 & 1 &&
-        gt_of(slice->device, &engines->items[i]) == (int)gt)
-      self->engines[i].doubt_s +=
-          IGPU_MAX(pending_s - self->engines[i].shown_s, 0);
+  for (unsigned i = 0; i < engines->count; i++) {
+    struct igpu_engine_account *engine = &self->engines[i];
+    const bool has_leapt =
+        engine->ahead_s > 0 || slice->events->leapt_engines >> i % 64 & 1;
+    if (!has_leapt || gt_of(slice->device, &engines->items[i]) != (int)gt)
+      continue;
+    engine->doubt_s += IGPU_MAX(pending_s - engine->shown_s, 0);
+    if (engine->shown_s > 0) {
+      engine->caught_up_s += engine->ahead_s;
+      engine->ahead_s = 0;
+    }
+  }
   if (lag->stall_s <= 0)
     return;
   const double shown_s = most_shown_s(self, slice->device, engines, gt);
@@ -139,6 +146,14 @@ static void add_lagging(struct igpu_engine_work *self,
     const double busy_s = slice->counts->busy_s[i];
     if (gt_of(slice->device, &engines->items[i]) != (int)gt || !(busy_s > 0))
       continue;
+    /* A read makes it leap if the GT parks just before, or another program's
+     * does. The total waits until the work has caught up. */
+    if (slice->events->can_leap && lag->was_current &&
+        busy_s > own_s + MUCH_PENDING_S && busy_s <= own_s + LONGEST_LEAP_S) {
+      engine->ahead_s += busy_s;
+      engine->counted_s -= busy_s;
+      continue;
+    }
     /* Work from before the opening is in no total, or in the clients'. */
     if (!lag->was_current)
       engine->counted_s -=
@@ -246,8 +261,9 @@ double igpu_engine_work_end(struct igpu_engine_work *self,
     const bool is_known =
         is_sound && engine->doubt_s <= IGPU_MOST_UNSEEN * span_s;
     load_s[i] = is_known ? IGPU_MIN(IGPU_MAX(engine->load_s, 0), span_s) : NAN;
-    engine->doubt_s = 0;
     total_s[i] = is_sound ? IGPU_MIN(IGPU_MAX(counted_s, 0), most_s) : 0;
+    total_s[i] += engine->caught_up_s;
+    engine->doubt_s = engine->caught_up_s = 0;
     /* A counter that dips counts the same work again later. */
     engine->load_s = engine->counted_s = is_sound ? IGPU_MIN(counted_s, 0) : 0;
   }

@@ -17,6 +17,8 @@ struct igpu_engine_work {
     double shown_s;           /* since its GT's counters were last up to date */
     double ratio;             /* of work to time awake, before that */
     double assumed_s;         /* in earlier intervals since then */
+    double ahead_s;           /* of a leap that the work has yet to catch up */
+    double caught_up_s;       /* of that, in this interval */
     double doubt_s;           /* it may have stood still in this interval */
   } engines[IGPU_MAX_ENGINES];
 

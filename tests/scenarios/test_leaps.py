@@ -8,7 +8,7 @@ from harness import Collectd
 from pytest import approx
 from sim import paths
 
-RENDER = "percent/busy-render"
+RENDER, TOTAL = "percent/busy-render", "duration/busy_total-render"
 OLD_GUC = {
     "gpus": [{"model": "n100", "power_control": "on"}],
     "kernel": {"version": "6.1"},
@@ -91,3 +91,16 @@ def test_watch_says_why_a_class_that_may_have_leapt_has_no_load(machine):
     m.gpu.load(video=1)
     watched = json.loads(m.run([paths.COMMAND, "watch", "--once", "--json"]).stdout)
     assert "none for a class" in watched["gpus"][0]["load_origin"]
+
+
+def test_a_leap_by_a_read_at_rest_is_in_no_load_and_not_early_in_the_total(machine):
+    m = machine(**OLD_GUC)
+    with Collectd(m) as d:
+        d.step(2)
+        prepare_leap(m, render=1)
+        m.clock.after(6, lambda: [each.update() for each in m.perf.events(m.gpu.pmu)])
+        m.clock.after(9.5, lambda: m.gpu.load(render=1))
+        first, second, third = (reading.series(m.gpu) for reading in d.steps(3))
+    assert first.get(RENDER) in (None, approx(35, abs=3)) and first[TOTAL] <= 3.502
+    assert second.get(RENDER) in (None, approx(100, abs=3))
+    assert (third[RENDER], third[TOTAL]) == approx((100, 23.5), abs=0.01)
