@@ -195,13 +195,13 @@ void igpu_class_work_add(struct igpu_class_work *self,
                          uint64_t since_ns) {
   const double before_s = self->pending.all_s;
   const double added_s = fmin(awake_s, slice->active_s);
+  double watched_s = before_s + slice->active_s;
   /* A job may have been seen while the events counted it. */
-  const double uncounted_s =
-      igpu_seconds(slice->end_ns - since_ns) - (slice->active_s - added_s);
+  if (self->has_job)
+    watched_s = fmin(watched_s, igpu_seconds(slice->end_ns - since_ns) -
+                                    (slice->active_s - added_s));
   igpu_pending_add(&self->pending, added_s, slice->past_share);
-  take_work(
-      self, slice,
-      fmin(before_s + slice->active_s, self->has_job ? uncounted_s : INFINITY));
+  take_work(self, slice, watched_s);
   take_late_work(self, &slice->clients->work, since_ns);
   self->shown_s += assume_leavers(self, slice, awake_s);
 

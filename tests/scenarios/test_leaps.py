@@ -1,4 +1,4 @@
-"""With GuC before Linux 6.6, closing the events can make a busy time leap ahead."""
+"""With GuC before Linux 6.6, a read at rest can make a busy time leap ahead."""
 
 import errno
 import json
@@ -22,13 +22,19 @@ def prepare_leap(m, **loads):
         m.clock.after(end_s, m.gpu.idle)
 
 
-@pytest.mark.parametrize("after", [{"render": 1, "video": 1}, {"video": 1}])
-def test_an_engine_that_leapt_at_a_restart_has_no_load_until_it_moves(machine, after):
+def leapt_at_a_stop(machine):
+    """A machine whose render engine leapt when collectd closed the events."""
     m = machine(**OLD_GUC)
     with Collectd(m) as d:
         d.step(2)
         prepare_leap(m, render=1)
         d.step()
+    return m
+
+
+@pytest.mark.parametrize("after", [{"render": 1, "video": 1}, {"video": 1}])
+def test_an_engine_that_leapt_at_a_restart_has_no_load_until_it_moves(machine, after):
+    m = leapt_at_a_stop(machine)
     m.gpu.load(**after)
     with Collectd(m) as d:
         first, _, third = (reading.series(m.gpu) for reading in d.steps(3))
@@ -38,11 +44,7 @@ def test_an_engine_that_leapt_at_a_restart_has_no_load_until_it_moves(machine, a
 
 
 def test_a_leap_is_remembered_over_restarts_until_its_engine_works(machine):
-    m = machine(**OLD_GUC)
-    with Collectd(m) as d:
-        d.step(2)
-        prepare_leap(m, render=1)
-        d.step()
+    m = leapt_at_a_stop(machine)
     m.gpu.load(video=1)
     with Collectd(m) as d:
         d.step(3)
@@ -83,11 +85,7 @@ def test_a_restart_amid_bursts_gives_no_wrong_load(machine, period, stopped_s, c
 
 
 def test_watch_says_why_a_class_that_may_have_leapt_has_no_load(machine):
-    m = machine(**OLD_GUC)
-    with Collectd(m) as d:
-        d.step(2)
-        prepare_leap(m, render=1)
-        d.step()
+    m = leapt_at_a_stop(machine)
     m.gpu.load(video=1)
     watched = json.loads(m.run([paths.COMMAND, "watch", "--once", "--json"]).stdout)
     assert "none for a class" in watched["gpus"][0]["load_origin"]
