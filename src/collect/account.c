@@ -215,14 +215,16 @@ static enum igpu_origin add_unshown(struct igpu_gt_kind *kind,
   return IGPU_ORIGIN_UNKNOWN;
 }
 
-/* The time in a slice whose work may as well be of an earlier interval: the
- * slice began in one, or the clients were last read in one. */
+/* The time in a slice that the clients cannot vouch for. In an overdue slice
+ * one may have come and gone. Their work may be of an earlier interval if the
+ * slice began in one, or if they were last read in one. */
 static double ambiguous_s(const struct igpu_gt_kind *kind,
                           const struct igpu_slice *slice) {
   if (has_rested(kind, slice))
     return 0;
-  if (slice->past_share > 0)
-    return slice->active_s * (1 - slice->past_share);
+  if (slice->is_overdue || slice->past_share > 0)
+    return fmin(awake_s_of(kind, slice),
+                slice->active_s * (1 - slice->past_share));
   return slice->clients->work.span_s > slice->active_s + IGPU_OWN_READS_S
              ? IGPU_MIN(kind->clients.pending.past_s, slice->active_s)
              : 0;
@@ -256,7 +258,6 @@ void igpu_account_add_slice(struct igpu_load_account *self,
   for (enum igpu_class c = 0; c < IGPU_CLASS_COUNT; c++)
     if (clients->work.engines[c])
       self->client_engines[c] = clients->work.engines[c];
-  self->engines.is_behind = false;
   for (unsigned i = 0; i < self->kind_count; i++) {
     struct igpu_gt_kind *kind = &self->kinds[i];
     if (!kind->until_ns)

@@ -73,45 +73,60 @@ static unsigned silent_count(const struct igpu_class_work *self,
   return count;
 }
 
-/* A job that is alone has had all the time awake in the slice. Any other began
- * somewhere in it, and is taken to be no longer than its client's last job. */
+/* A sole job has had the time awake that the others do not explain. If it is
+ * all that has followed a resume, it has caused that. */
+static double least_job_s(const struct igpu_class_work *self,
+                          const struct igpu_slice *slice, double awake_s) {
+  if (silent_count(self, &slice->clients->work) != 1)
+    return 0;
+  if (isnan(awake_s) && slice->follows_sleep && self->shown_s == 0)
+    return slice->active_s;
+  return fmax(awake_s - self->shown_s, 0);
+}
+
+/* A job began somewhere in the slice's time awake. It has had `least_s` of
+ * that, and is taken to be no longer than its client's last job. */
 static struct igpu_running_job date_job(const struct igpu_silent_job *seen,
-                                        double awake_s, bool is_alone) {
-  const double lead_s =
-      is_alone ? awake_s : IGPU_MIN(awake_s, seen->last_job_s) / 2;
+                                        double awake_s, double least_s) {
+  const double most_s = IGPU_MAX(IGPU_MIN(awake_s, seen->last_job_s), least_s);
+  const double lead_s = (least_s + most_s) / 2;
   return (struct igpu_running_job){*seen, lead_s, awake_s - lead_s};
 }
 
 /* A job keeps its GT awake. So a silent client has one if the GT has not rested
  * since it fell silent, and may have one if the others explain little of a
- * slice without rest. `before_s` was pending before the slice. */
+ * slice without rest. Where the kernel does not tell idle clients from others,
+ * any may have had one since the last rest. `before_s` was pending before the
+ * slice. */
 static bool find_jobs(struct igpu_class_work *self,
                       const struct igpu_slice *slice, double awake_s,
                       double before_s) {
   const struct igpu_client_work *work = &slice->clients->work;
   const bool is_awake = slice->awake_gts & self->gts;
   const bool has_rested = !is_awake || awake_s < ALL_THE_TIME * slice->active_s;
-  if (has_rested)
+  const bool hides_jobs = work->has_untold && slice->device->has_guc;
+  if (has_rested || (hides_jobs && !self->rested_ns))
     self->rested_ns = work->began_ns;
   const double room_s =
       isnan(igpu_slice_awake_s(slice, self->gts)) ? slice->active_s : awake_s;
   const bool has_room =
       !has_rested &&
       igpu_slice_clients_work(slice, self->classes).all_s < room_s / 2;
-  const bool is_alone =
-      !isnan(awake_s) && self->shown_s == 0 && silent_count(self, work) == 1;
+  const double least_s = least_job_s(self, slice, awake_s);
   bool has_job = false;
   double lead_s = NAN; /* the longest of a new job */
   for (unsigned c = 0; c <= IGPU_CLASS_COUNT; c++) {
-    const struct igpu_silent_job *seen = &work->jobs[c];
+    struct igpu_silent_job seen = work->jobs[c];
     struct igpu_running_job *job = &self->jobs[c];
-    const bool is_silent = is_awake && seen->since_ns;
-    const bool runs = is_silent && seen->since_ns >= self->rested_ns &&
+    const bool is_silent = is_awake && seen.since_ns;
+    if (hides_jobs && !has_rested)
+      seen.since_ns = self->rested_ns;
+    const bool runs = is_silent && seen.since_ns >= self->rested_ns &&
                       (c == IGPU_CLASS_COUNT || self->classes & 1U << c);
     if (!runs) {
       *job = (struct igpu_running_job){0};
-    } else if (seen->since_ns != job->seen.since_ns) {
-      *job = date_job(seen, self->pending.all_s - before_s, is_alone);
+    } else if (seen.since_ns != job->seen.since_ns) {
+      *job = date_job(&seen, self->pending.all_s - before_s, least_s);
       lead_s = fmax(lead_s, job->lead_s);
     }
     has_job |= runs || (is_silent && has_room);
@@ -217,7 +232,10 @@ void igpu_class_work_stand_in(struct igpu_class_work *self,
 }
 
 void igpu_class_work_give_up(struct igpu_class_work *self) {
-  self->unknown_s += igpu_pending_new_s(&self->pending);
+  double doubt_s = 0;
+  for (unsigned c = 0; self->has_job && c <= IGPU_CLASS_COUNT; c++)
+    doubt_s = IGPU_MAX(doubt_s, self->jobs[c].doubt_s);
+  self->unknown_s += igpu_pending_new_s(&self->pending) + doubt_s;
   self->pending = (struct igpu_pending){0};
   self->shown_s = 0;
   self->has_job = self->has_base = false;
@@ -238,10 +256,9 @@ void igpu_class_work_end(struct igpu_class_work *self, uint64_t now_ns,
     const double job_s = IGPU_MIN(age_s, recent_s);
     const double most_s =
         IGPU_MIN(job->seen.last_job_s, span_s / 2) + IGPU_MOST_ASSUMED * span_s;
-    const bool is_like_last =
-        job->seen.last_job_s <= span_s / 2 &&
-        job->doubt_s <= IGPU_MAX(job->seen.last_job_s, SHORT_BURST_S) &&
-        age_s - job->lead_s <= job->seen.last_job_s;
+    const bool is_like_last = job->seen.last_job_s <= span_s / 2 &&
+                              job->doubt_s <= SHORT_BURST_S &&
+                              age_s - job->lead_s <= job->seen.last_job_s;
     const double doubt_s = is_like_last ? 0 : job->doubt_s;
     const bool is_assumed = c < IGPU_CLASS_COUNT && age_s <= most_s &&
                             doubt_s <= IGPU_MOST_UNSEEN * span_s;

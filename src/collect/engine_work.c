@@ -3,8 +3,8 @@
 /* No ratio is taken over less, and so little is not worth a doubt. */
 #define SHORTEST_S 1e-3
 
-/* With more than this pending, the next look is hurried. */
-#define MUCH_PENDING_S 0.1
+/* Work and time awake are not counted alike, but differ by less. */
+#define MUCH_WORK_S 0.1
 
 /* A longer burst would have met a quick look, so it is not like the last. */
 #define LONGEST_UNMET_S 0.25
@@ -87,7 +87,6 @@ static void settle(struct igpu_engine_work *self,
         self->awake_ns + IGPU_NS_PER_S / 10 < slice->counts->since_ns)
       self->parked_ns = slice->end_ns;
     self->awake_ns = slice->end_ns;
-    self->is_behind |= !is_current && pending_s > MUCH_PENDING_S;
   }
   if (!is_current)
     return;
@@ -121,7 +120,7 @@ static unsigned date_work(struct igpu_gt_lag *lag,
       count++;
       excess_s += slice->counts->busy_s[i];
     }
-  if (!lag->was_current && lag->pending.all_s > 0 && excess_s > MUCH_PENDING_S)
+  if (!lag->was_current && lag->pending.all_s > 0 && excess_s > MUCH_WORK_S)
     igpu_pending_add(&lag->pending, excess_s, 1);
   return count;
 }
@@ -133,7 +132,8 @@ static void add_lagging(struct igpu_engine_work *self,
                         double past_share) {
   const struct igpu_engines *engines = &slice->events->engines;
   struct igpu_gt_lag *lag = &self->gts[gt];
-  if (lag->is_parked && slice->awake_s[gt] > LONGEST_UNMET_S)
+  if ((lag->is_parked || slice->is_overdue) &&
+      slice->awake_s[gt] > LONGEST_UNMET_S)
     lag->has_ratios = false;
   lag->is_parked = !(slice->awake_gts & 1U << gt);
   igpu_pending_add(&lag->pending, slice->awake_s[gt], past_share);
@@ -149,7 +149,7 @@ static void add_lagging(struct igpu_engine_work *self,
     /* A read makes it leap if the GT parks just before, or another program's
      * does. The total waits until the work has caught up. */
     if (slice->events->can_leap && lag->was_current &&
-        busy_s > own_s + MUCH_PENDING_S && busy_s <= own_s + LONGEST_LEAP_S) {
+        busy_s > own_s + MUCH_WORK_S && busy_s <= own_s + LONGEST_LEAP_S) {
       engine->ahead_s += busy_s;
       engine->counted_s -= busy_s;
       continue;
@@ -233,7 +233,7 @@ static double assume(struct igpu_engine_work *self,
   lag->pending.all_s = lag->pending.past_s += unknown_s;
   lag->has_ratios &= lag->was_awake;
   lag->was_awake = false;
-  const bool is_shared = worked.all_s - worked.most_s > MUCH_PENDING_S;
+  const bool is_shared = worked.all_s - worked.most_s > MUCH_WORK_S;
   return may_assume && !is_shared ? 0 : unknown_s;
 }
 

@@ -34,7 +34,6 @@ struct igpu_engine_work {
   } gts[IGPU_MAX_GTS];
 
   uint64_t awake_ns, parked_ns; /* the last slices with a lagging GT that was */
-  bool is_behind; /* the last slice has added to much that is pending */
 };
 
 /* Takes the counts of some GTs. `past_share` of them are of earlier intervals.

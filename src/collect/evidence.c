@@ -53,6 +53,7 @@ struct igpu_slice igpu_evidence_slice(const struct igpu_evidence *self) {
       .interval_s = igpu_seconds(self->gpu->timing.interval_ns),
       .active_s = active_s,
       .past_share = active_s > 0 ? IGPU_MIN(self->past_s / active_s, 1) : 0,
+      .is_overdue = active_s > 2 * IGPU_MAX(self->gap_s, IGPU_USUAL_LOOK_S),
       .held_gts = igpu_evidence_held_gts(self),
       .events = &self->pmu.events,
       .counts = &self->pmu.counts,

@@ -51,6 +51,7 @@ struct igpu_evidence {
   struct igpu_load_account account;
   struct igpu_pace pace;
   uint64_t slice_ns; /* when the last one ended */
+  double gap_s;      /* that was planned after the last look */
   double past_s;     /* of the open one's active time, in earlier intervals */
   double rest_s;     /* since the last one with a sign of work */
   double held_s;     /* in this interval */

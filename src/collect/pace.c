@@ -21,6 +21,11 @@
 /* i915's busy time lags, and bursts may come back for this long. */
 #define BURSTS_END_S 15.0
 
+/* Looks can fall in step with bursts, and miss each. So with this much missed
+ * they hurry, until one meets a burst or none has come for a while. */
+#define MUCH_PENDING_S 0.15
+#define HURRY_S 0.5
+
 /* Less work is not worth quick looks at the clients. */
 #define SLIGHT_SHARE 0.05
 
@@ -75,8 +80,10 @@ static double lagging_gap_s(const struct igpu_engine_work *work,
   if (since_s(work->awake_ns, now_ns) > BURSTS_END_S)
     return IGPU_USUAL_LOOK_S;
   const double quick_s = QUICK_LOOK_S * IGPU_MIN(interval_s / 10, 1);
-  if (work->is_behind)
-    return quick_s / 4;
+  for (unsigned gt = 0; gt < IGPU_MAX_GTS; gt++)
+    if (work->gts[gt].pending.all_s > MUCH_PENDING_S &&
+        since_s(work->awake_ns, now_ns) < HURRY_S)
+      return quick_s / 4;
   const double gap_s = MOST_LOST_SHARE * since_s(work->parked_ns, now_ns);
   if (gap_s > IGPU_USUAL_LOOK_S)
     return IGPU_MIN(gap_s, SLOWEST_LOOK_S);

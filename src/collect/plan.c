@@ -278,10 +278,14 @@ uint64_t igpu_plan_next_look_ns(struct igpu_evidence *self) {
                       igpu_seconds(gpu->timing.interval_ns), lacks_clock);
   if (gpu->device.driver->fdinfo_wakes)
     gap_s = gap_for_xe_s(self, gap_s);
+  self->gap_s = gap_s;
   const uint64_t usual_ns = (uint64_t)(IGPU_USUAL_LOOK_S * 1e9);
   const uint64_t gap_ns = is_suspended(self)
                               ? usual_ns - (now_ns - self->read_ns) % usual_ns
                               : (uint64_t)(gap_s * 1e9);
   const uint64_t next_read_ns = self->read_ns + gpu->timing.interval_ns;
-  return now_ns + gap_ns + gap_ns / 20 < next_read_ns ? now_ns + gap_ns : 0;
+  const uint64_t due_ns = now_ns + gap_ns;
+  if (due_ns + gap_ns / 20 < next_read_ns)
+    return due_ns;
+  return is_suspended(self) ? 0 : IGPU_MAX(due_ns, next_read_ns + usual_ns / 2);
 }

@@ -22,7 +22,10 @@ void igpu_plan_sensors(struct igpu_evidence *evidence);
 struct igpu_activity igpu_plan_view(const struct igpu_evidence *evidence,
                                     uint64_t last_read, bool is_look);
 
-/* A time of igpu_now_ns, or 0 if the next read comes soon enough. */
+/* A time of igpu_now_ns, or 0 for none. A look that the next read makes
+ * needless is put after it, so that a GPU that is awake is watched if that read
+ * is late.
+ */
 uint64_t igpu_plan_next_look_ns(struct igpu_evidence *evidence);
 
 #endif

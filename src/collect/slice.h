@@ -13,6 +13,7 @@ struct igpu_slice {
   double active_s;   /* in which the GPU may have worked */
   double past_share; /* of that, in earlier intervals */
   bool follows_sleep;
+  bool is_overdue; /* looks in it were starved, stuck or failed */
 
   double awake_s[IGPU_MAX_GTS]; /* NaN if it was not measured */
   unsigned awake_gts;           /* at its end; also those not known to rest */

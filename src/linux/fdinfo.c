@@ -17,7 +17,7 @@ static const struct {
 
 struct parser {
   struct igpu_fdinfo *info;
-  bool is_intel, has_id, tells_active, is_active;
+  bool is_intel, has_id;
   unsigned timed, counted, clocked; /* masks of classes */
   unsigned spoilt;                  /* a mask of regions */
 };
@@ -82,8 +82,9 @@ static void parse_line(struct parser *parser, struct igpu_span key,
     memcpy(info->address, value.at, value.length);
     info->address[value.length] = '\0';
   } else if (igpu_span_prefix(&key, "active-")) {
-    parser->tells_active = true;
-    parser->is_active |= !igpu_span_is(value, "0");
+    if (info->memory_use != IGPU_MEMORY_ACTIVE)
+      info->memory_use =
+          igpu_span_is(value, "0") ? IGPU_MEMORY_INACTIVE : IGPU_MEMORY_ACTIVE;
   } else if (igpu_span_prefix(&key, "resident-")) {
     parse_resident(parser, key, value);
   } else {
@@ -113,6 +114,5 @@ bool igpu_fdinfo_parse(const char *text, size_t length,
   info->classes =
       info->in_ticks ? parser.counted & parser.clocked : parser.timed;
   info->regions &= ~parser.spoilt;
-  info->is_inactive = parser.tells_active && !parser.is_active;
   return parser.is_intel && parser.has_id && info->address[0];
 }

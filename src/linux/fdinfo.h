@@ -13,11 +13,18 @@ struct igpu_fdinfo_class {
   uint64_t engines; /* at least 1 */
 };
 
+/* Whether a job uses a client's memory. The kernel tells from Linux 6.8 on. */
+enum igpu_memory_use {
+  IGPU_MEMORY_UNTOLD,
+  IGPU_MEMORY_INACTIVE,
+  IGPU_MEMORY_ACTIVE
+};
+
 struct igpu_fdinfo {
   uint64_t id;
   char address[IGPU_ADDRESS_SIZE];
   bool in_ticks;
-  bool is_inactive; /* the kernel says that no job uses its memory */
+  enum igpu_memory_use memory_use;
   unsigned classes; /* a mask of those that have a busy counter */
   unsigned regions; /* a mask of those that have a size */
   struct igpu_fdinfo_class by_class[IGPU_CLASS_COUNT];

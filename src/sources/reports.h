@@ -132,6 +132,7 @@ struct igpu_client_work {
   /* By the class that the client last worked on; the last is for none. */
   struct igpu_silent_job jobs[IGPU_CLASS_COUNT + 1];
   bool has_newcomer, has_active;
+  bool has_untold; /* the kernel does not say whether a client has a job */
 };
 
 /* The clients' use in the interval, for the split of its energy. */

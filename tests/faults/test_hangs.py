@@ -93,7 +93,7 @@ def test_a_blocked_call_costs_only_its_own_source(machine, call, stuck_count):
         run_into(d, gates)
         m.clock.patience = 2
         d.step_until(lambda _: all(d.logged(gpu.address, source) for gpu in stuck))
-        m.clock.patience = 20
+        m.clock.patience, m.timers.calls_left_behind = 20, stuck_count
         d.step(3)
         threads = stage.thread_count(d.pid)
         for reading in d.steps(3):
@@ -135,7 +135,7 @@ def test_a_busy_gpu_that_may_suspend_is_read_on_beside_a_blocked_call(
         gate = m.activity.block(*CALLS[call](m, m.gpu))
         m.clock.patience = 2
         d.step_until(lambda _: d.logged(OWNERS[call][0]))
-        m.clock.patience = 20
+        m.clock.patience, m.timers.calls_left_behind = 20, 1
         d.step(2)
         for got in (reading.series(m.gpu) for reading in d.steps(3)):
             assert got["power/package"] == approx(40) and "memory/used-vram" in got
@@ -259,7 +259,8 @@ def test_a_source_that_is_always_late_is_delivered_with_its_own_time(
     m = staged(machine, 1, kernel={"version": version})
     m.timers.are_punctual = False  # or a look between the reads would be late
     source, own = OWNERS[call]
-    name = f"intel_gpu-{m.gpu.instance}/{series.replace('/', '-')}"
+    part = "intel_gpu_process-{}-train" if call == "fdinfo" else "intel_gpu-{}"
+    name = f"{part.format(m.gpu.instance)}/{series.replace('/', '-')}"
     with Collectd(m, NO_SAMPLER, 60) as d:
         whole = d.step(2)
         m.clock.patience = 2
@@ -284,9 +285,9 @@ def test_a_source_that_is_always_late_is_delivered_with_its_own_time(
 
 def test_a_blocked_search_of_proc_costs_only_new_clients(machine):
     m = staged(machine, 2)
-    m.timers.are_punctual = False  # or a look would wait for it in stepped time
     with Collectd(m, NO_SAMPLER, stage.INTERVAL) as d:
         whole = d.step(2)
+        m.timers.are_punctual = False  # or a look would wait for it in stepped time
         gate = m.activity.block("read", "/proc/2/stat")
         run_into(d, [gate])
         m.processes.spawn("late").open(m.gpu)

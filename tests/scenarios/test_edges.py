@@ -270,3 +270,75 @@ def test_the_first_job_after_a_sleep_counts_whole(machine):
         client.start_long_job("render")
         m.clock.after(4, client.idle)
         assert d.step().series(m.gpu)[TOTAL] == approx(4)
+
+
+@pytest.mark.parametrize("offset_s", [0.35, 0.6, 0.95])
+@pytest.mark.parametrize("other_share", [0.3, 1])
+def test_a_long_job_that_follows_bursts_is_not_taken_for_one(
+    machine, offset_s, other_share
+):
+    m = machine(**OLD_XE)
+    client = client_of(m)
+
+    def run_job():
+        client.run_on_one_engine("render", 1, is_single=True)
+
+    with Collectd(m) as d:
+        d.step(2)
+        m.clock.after(1, run_job)
+        m.clock.after(2.5, client.idle)
+        m.clock.after(10 - offset_s, run_job)
+        m.clock.after(10 - offset_s, lambda: run_for(m, 20, copy=other_share))
+        load = d.step().series(m.gpu).get(RENDER)
+    assert right_or_absent(load, 15 + 10 * offset_s)
+
+
+def test_a_client_that_leaves_after_one_reading_gives_no_low_load(machine):
+    m = machine(**OLD_XE)
+    process = m.processes.spawn("job")
+    m.advance(100)
+    process.open(m.gpu).load(render=1)
+    m.advance(1)
+    m.clock.after(0.25, process.exit)
+    with Collectd(m) as d:
+        assert d.step().series(m.gpu)[RENDER] == approx(2.5, abs=0.5)
+
+
+@pytest.mark.parametrize(
+    "model, version", [("flex-170", "6.1"), ("n100", "6.6")], ids=["backport", "6.6"]
+)
+def test_a_job_that_the_kernel_does_not_tell_of_gives_no_low_load(
+    machine, model, version
+):
+    m = machine(gpus=[model], kernel={"version": version, "seccomp": True})
+    client = client_of(m)
+    with Collectd(m) as d:
+        d.step(2)
+        run_for(m, 40, copy=1)
+        m.clock.after(4, lambda: client.run_on_one_engine("render", 1, is_single=True))
+        m.clock.after(23, client.idle)
+        loads = [reading.series(m.gpu).get(RENDER) for reading in d.steps(6)]
+    assert all(map(right_or_absent, loads, [60, 100, 30, 0, 0, 0])), loads
+    assert loads[-1] == 0
+
+
+def test_missed_bursts_are_not_assumed_like_the_last_after_an_overdue_look(machine):
+    m = machine(**GUC)
+    m.gpu.load(render=1)
+    with Collectd(m) as d:
+        d.step(2)
+        m.timers.are_punctual = False
+        m.gpu.load(video=1)
+        m.clock.after(0.6, m.gpu.idle)
+        assert right_or_absent(d.step().series(m.gpu).get(RENDER), 0)
+
+
+@pytest.mark.parametrize("start_s", [0, 0.08, 0.16, 0.24])
+def test_looks_do_not_stay_in_step_with_bursts(machine, start_s):
+    m = machine(**GUC)
+    with Collectd(m) as d:
+        m.advance(start_s)
+        m.gpu.load_in_bursts("render", 0.3, 0.3, count=700)
+        for _ in range(20):
+            total = d.step().series(m.gpu)[TOTAL]
+            assert total == approx(m.gpu.engine("rcs0").busy_ns / 1e9, abs=0.3)

@@ -102,3 +102,26 @@ def test_a_leap_by_a_read_at_rest_is_in_no_load_and_not_early_in_the_total(machi
     assert first.get(RENDER) in (None, approx(35, abs=3)) and first[TOTAL] <= 3.502
     assert second.get(RENDER) in (None, approx(100, abs=3))
     assert (third[RENDER], third[TOTAL]) == approx((100, 23.5), abs=0.01)
+
+
+def test_an_engine_that_only_an_opening_has_read_is_doubted_too(machine):
+    m = machine(**OLD_GUC)
+    with Collectd(m) as d:
+        m.gpu.load(video=1)
+        d.step(2)
+        m.gpu.idle()
+        m.timers.are_punctual = False
+        for at_s in (1, 22):
+            m.clock.after(
+                at_s, lambda: m.activity.fail("perf_read", "*", errno.EIO, times=1)
+            )
+        for start_s, end_s in ((19, 19.5), (19.8, 20.5), (25, 25.001)):
+            m.clock.after(start_s, lambda: m.gpu.load(render=1))
+            m.clock.after(end_s, m.gpu.idle)
+        d.step(3)
+        m.timers.are_punctual = True
+        m.gpu.load(video=1)
+        d.step(2)
+        m.gpu.load(render=1, video=1)
+        loads = [reading.series(m.gpu).get(RENDER) for reading in d.steps(3)]
+    assert all(load in (None, approx(100, abs=3)) for load in loads) and loads[-1]

@@ -132,9 +132,9 @@ class Interval:
     series: dict
 
 
-def make(machine, chance, model, version):
+def make(machine, chance, model, version, **kernel):
     gpu = {"model": model, "power_control": chance.choice(["auto", "auto", "on"])}
-    m = machine(gpus=[gpu], kernel={"version": version})
+    m = machine(gpus=[gpu], kernel={"version": version, **kernel})
     outputs = chance.choice(["none", "polled", "polled", "lit"])
     if outputs == "polled":
         m.drm.poll_connectors(m.gpu)
@@ -235,6 +235,20 @@ def test_nearly_every_interval_has_its_load(machine, chance, model, version):
     assert sum(totals.values()) >= 0.98 * long_s + 0.9 * short_s
 
 
+@pytest.mark.parametrize(
+    "model, version",
+    [("tiger-lake", "6.1"), ("n100", "6.12"), ("flex-170", "6.1"), ("b580", "7.2")],
+)
+def test_without_events_a_load_is_right_or_absent(machine, chance, model, version):
+    m = make(machine, chance, model, version, seccomp=True)
+    with Collectd(m, chance.choice(["", 'ClientsBy "process"']), INTERVAL) as d:
+        plan = Plan(m, chance).draw(INTERVALS * INTERVAL)
+        intervals = follow(d, plan, INTERVALS)
+    check_loads(m, plan, intervals)
+    totals = check_totals(intervals, Counter())
+    assert sum(totals.values()) >= 0.9 * sum(worked_s(m).values())
+
+
 @pytest.mark.parametrize("model, version", MACHINES)
 def test_faults_and_restarts_cost_values_but_give_no_wrong_one(
     machine, chance, model, version
@@ -251,8 +265,7 @@ def test_faults_and_restarts_cost_values_but_give_no_wrong_one(
             m.clock.after(chance.uniform(0, INTERVAL), fail_a_read)
         elif trouble == 3:
             m.suspend(chance.uniform(1, 1000))
-        # Without looks, a client of xe can come and go unseen beside another.
-        m.timers.are_punctual = trouble != 4 or m.gpu.driver == "xe"
+        m.timers.are_punctual = trouble != 4
 
     count, uncounted_s = INTERVALS // 4, Counter()
     plan = Plan(m, chance).draw(3 * count * INTERVAL + 60)

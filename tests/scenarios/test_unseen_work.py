@@ -26,9 +26,33 @@ def test_xe_is_woken_for_work_that_no_look_has_met(machine):
     m.timers.are_punctual = False
     client = client_of(m).load(render=0.5)
     with Collectd(m) as d:
-        d.step(2)
+        before = d.step(2).series(m.gpu)[TOTAL]
         m.clock.after(4, client.idle)
-        assert d.step().series(m.gpu)[RENDER] == approx(20)
+        assert d.step().series(m.gpu)[TOTAL] - before == approx(2)
+
+
+@pytest.mark.parametrize("are_looks_starved", [False, True])
+def test_a_client_that_overdue_looks_may_have_missed_gives_no_low_load(
+    machine, are_looks_starved
+):
+    m = machine(**OLD_XE)
+    client_of(m).load(copy=1)
+    with Collectd(m) as d:
+        d.step(2)
+        m.timers.are_punctual = not are_looks_starved
+        m.clock.after(2, lambda: visit(m, 5))
+        load = d.step().series(m.gpu).get(RENDER)
+        assert load == (None if are_looks_starved else approx(50, abs=3))
+
+
+def test_looks_go_on_while_a_read_is_late(machine):
+    m = machine(**OLD_XE)
+    client_of(m).load(copy=1)
+    with Collectd(m) as d:
+        d.step(2)
+        m.clock.after(12, lambda: visit(m, 5))
+        m.advance(20)
+        assert d.step().series(m.gpu)[RENDER] == approx(25, abs=3)
 
 
 @pytest.mark.parametrize("seconds", [0.5, 1.5])

@@ -1,5 +1,7 @@
 #include "sources/clients/slice_meter.h"
 
+#include <math.h>
+
 /* The kernel tells a process's start in hundredths of a second. */
 #define SLACK_NS (20 * IGPU_NS_PER_MS)
 
@@ -22,15 +24,19 @@ static double date_past(const struct igpu_slice_times *times,
   return 0;
 }
 
+/* A silent client may just be idle, so a job gets a class only on the kernel's
+ * word that there is one. */
 static void note_job(struct igpu_slice_meter *meter, uint64_t now_ns,
-                     bool is_silent, struct igpu_client_work *sum) {
+                     bool is_silent, bool is_active,
+                     struct igpu_client_work *sum) {
   struct igpu_silent_job *job = &meter->job;
   if (!is_silent)
     job->since_ns = 0;
   else if (!job->since_ns)
     job->since_ns = now_ns;
   struct igpu_silent_job *youngest =
-      &sum->jobs[job->last_job_s > 0 ? meter->job_class : IGPU_CLASS_COUNT];
+      &sum->jobs[is_active && job->last_job_s > 0 ? meter->job_class
+                                                  : IGPU_CLASS_COUNT];
   if (job->since_ns > youngest->since_ns)
     *youngest = *job;
 }
@@ -43,7 +49,9 @@ void igpu_slice_meter_read(struct igpu_slice_meter *meter,
   bool has_risen = false;
   sum->has_newcomer |=
       !meter->classes && absent_ns + SLACK_NS >= times->first_ns;
-  sum->has_active |= !info->is_inactive;
+  const bool may_be_active = info->memory_use != IGPU_MEMORY_INACTIVE;
+  sum->has_active |= may_be_active;
+  sum->has_untold |= info->memory_use == IGPU_MEMORY_UNTOLD;
   for (enum igpu_class c = 0; c < IGPU_CLASS_COUNT; c++) {
     const uint64_t busy = info->by_class[c].busy;
     meter->share[c] = 0;
@@ -60,11 +68,10 @@ void igpu_slice_meter_read(struct igpu_slice_meter *meter,
       sum->undated_classes |= 1U << c;
       continue;
     }
+    /* One reading gives no rate, so a new client may fill an engine. */
     const bool is_new = !(meter->classes & 1U << c);
-    const uint64_t from_ns = is_new ? absent_ns : times->previous_ns;
-    if (times->now_ns > from_ns)
-      meter->share[c] = IGPU_MIN(work_s / igpu_seconds(times->now_ns - from_ns),
-                                 sum->engines[c]);
+    const double span_s = igpu_seconds(times->now_ns - times->previous_ns);
+    meter->share[c] = is_new ? 1 : fmin(work_s / span_s, sum->engines[c]);
     if (is_new)
       work_s = date_past(times, c, work_s, absent_ns, sum);
     sum->work_s[c] += work_s;
@@ -74,7 +81,8 @@ void igpu_slice_meter_read(struct igpu_slice_meter *meter,
     }
   }
   meter->classes |= info->classes;
-  note_job(meter, times->now_ns, !info->is_inactive && !has_risen, sum);
+  note_job(meter, times->now_ns, may_be_active && !has_risen,
+           info->memory_use == IGPU_MEMORY_ACTIVE, sum);
 }
 
 void igpu_slice_meter_leave(struct igpu_slice_meter *meter,

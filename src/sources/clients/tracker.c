@@ -279,8 +279,9 @@ static int charge_owners(struct round *round, const struct holder *owner,
     usage.unsure_regions = ~0U;
   client->is_uncharged = false;
   usage.held_s = held_s(&round->timeline, client->absent_ns);
-  round->result->may_owe_work |= round->request->may_read && usage.classes &&
-                                 !owner->info.is_inactive && usage.weight == 0;
+  round->result->may_owe_work |=
+      round->request->may_read && usage.classes &&
+      owner->info.memory_use != IGPU_MEMORY_INACTIVE && usage.weight == 0;
   igpu_usage_add(&round->result->sum, &usage);
   code = igpu_owner_table_add(round->owners, &ids, &usage);
   return code < 0 ? code : 1;

@@ -166,6 +166,8 @@ static enum igpu_result open_load(const struct igpu_call *call) {
     forget_functions(&self->sums);
   if (result != IGPU_OK)
     return result;
+  if (self->can_leap && call->look->is_awake)
+    self->last_work = UINT64_MAX; /* the opening has read whichever worked */
   name_left_out(call);
   if (!pmu->function_count || self->sums.function_s ||
       (self->sums.function_s =
