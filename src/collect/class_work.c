@@ -218,10 +218,15 @@ void igpu_class_work_add(struct igpu_class_work *self,
   igpu_pending_add(&self->pending, added_s, slice->past_share);
   take_work(self, slice, watched_s);
   take_late_work(self, &slice->clients->work, since_ns);
-  self->shown_s += assume_leavers(self, slice, awake_s);
+  /* One that left before a rest is missed only by the reading after it. */
+  if (slice->clients->work.span_s <=
+      before_s + slice->active_s + IGPU_OWN_READS_S)
+    self->shown_s += assume_leavers(self, slice, awake_s);
 
   self->has_job = find_jobs(self, slice, awake_s, before_s);
-  if (!self->has_job)
+  /* A client that shows work of an overdue slice may be far into its next job.
+   */
+  if (!self->has_job && !(slice->is_overdue && slice->awake_gts & self->gts))
     settle(self, slice, awake_s);
 }
 

@@ -342,3 +342,32 @@ def test_looks_do_not_stay_in_step_with_bursts(machine, start_s):
         for _ in range(20):
             total = d.step().series(m.gpu)[TOTAL]
             assert total == approx(m.gpu.engine("rcs0").busy_ns / 1e9, abs=0.3)
+
+
+def test_a_job_that_began_in_an_overdue_slice_goes_to_no_later_interval(machine):
+    m = machine(**OLD_XE)
+    client = client_of(m)
+    with Collectd(m) as d:
+        d.step(2)
+        m.timers.are_punctual = False
+        for start_s, end_s in ((1, 2), (4, 16)):
+            m.clock.after(
+                start_s, lambda: client.run_on_one_engine("video", 1, is_single=True)
+            )
+            m.clock.after(end_s, client.idle)
+        d.step()
+        m.timers.are_punctual = True
+        load = d.step().series(m.gpu).get("percent/busy-video")
+    assert right_or_absent(load, 30)  # one of two engines, for 6 s
+
+
+@pytest.mark.parametrize("end_s", [0.02, 0.1, 0.2])
+def test_a_client_that_left_before_a_rest_is_given_no_work_after_it(machine, end_s):
+    m = machine(gpus=["n100"], kernel={"version": "6.12", "seccomp": True})
+    with Collectd(m) as d:
+        d.step(2)
+        run_for(m, 10 + end_s, video=1)
+        d.step()
+        m.clock.after(3, lambda: run_for(m, 3, copy=1))
+        load = d.step().series(m.gpu).get("percent/busy-video")
+    assert load == approx(10 * end_s, abs=1)

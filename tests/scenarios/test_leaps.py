@@ -125,3 +125,23 @@ def test_an_engine_that_only_an_opening_has_read_is_doubted_too(machine):
         m.gpu.load(render=1, video=1)
         loads = [reading.series(m.gpu).get(RENDER) for reading in d.steps(3)]
     assert all(load in (None, approx(100, abs=3)) for load in loads) and loads[-1]
+
+
+def test_so_is_one_that_a_failed_opening_has_read(machine):
+    m = machine(**OLD_GUC)
+    m.timers.are_punctual = False
+    m.activity.fail("perf_read", "*", errno.EIO, times=1)
+    for start_s, end_s in ((0.1, 0.6), (0.9, 1.6), (6, 6.001)):
+        m.clock.after(start_s, lambda: m.gpu.load(render=1))
+        m.clock.after(end_s, m.gpu.idle)
+    m.advance(1)
+    with Collectd(m):
+        pass
+    m.advance(10)
+    m.timers.are_punctual = True
+    with Collectd(m) as d:
+        m.clock.after(5, lambda: m.gpu.load(video=1))
+        d.step(2)
+        m.gpu.load(render=1, video=1)
+        loads = [reading.series(m.gpu).get(RENDER) for reading in d.steps(3)]
+    assert all(load in (None, approx(100, abs=3)) for load in loads) and loads[-1]

@@ -164,10 +164,11 @@ static enum igpu_result open_load(const struct igpu_call *call) {
   self->read_ns = igpu_now_ns();
   if (pmu->function_count != function_count)
     forget_functions(&self->sums);
+  /* An opening reads whichever engines work, even if it then fails. */
+  if (call->look->is_awake && (result == IGPU_OK || result == IGPU_FAILED))
+    self->last_work = self->can_leap ? UINT64_MAX : 0;
   if (result != IGPU_OK)
     return result;
-  if (self->can_leap && call->look->is_awake)
-    self->last_work = UINT64_MAX; /* the opening has read whichever worked */
   name_left_out(call);
   if (!pmu->function_count || self->sums.function_s ||
       (self->sums.function_s =
