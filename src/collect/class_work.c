@@ -32,11 +32,7 @@ static void take_work(struct igpu_class_work *self,
       work_s = watched_s;
     }
     self->total_s[c] += work_s;
-    /* An earlier load may have assumed too little of a burst, by its lead. */
-    const double lead_s =
-        work_s <= slice->interval_s / 2 ? self->jobs[c].lead_s : 0;
-    const double most_s = igpu_pending_recent_s(&self->pending, work_s) +
-                          IGPU_MIN(self->assumed_s[c], lead_s);
+    const double most_s = igpu_pending_recent_s(&self->pending, work_s);
     const double free_s = work->engines[c] * passed_s - self->load_s[c];
     if (!began_earlier || work_s > IDLE_REMAINDER_S)
       self->load_s[c] +=
@@ -59,8 +55,6 @@ static void take_late_work(struct igpu_class_work *self,
       self->load_s[c] += late_s;
       self->unknown_s = IGPU_MAX(self->unknown_s - late_s, 0);
       self->shown_s += late_s;
-    } else {
-      self->unknown_s += IGPU_MIN(late_s, work->span_s);
     }
   }
 }
@@ -94,46 +88,40 @@ static struct igpu_running_job date_job(const struct igpu_silent_job *seen,
 }
 
 /* A job keeps its GT awake. So a silent client has one if the GT has not rested
- * since it fell silent, and may have one if the others explain little of a
- * slice without rest. Where the kernel does not tell idle clients from others,
- * any may have had one since the last rest. `before_s` was pending before the
- * slice. */
-static bool find_jobs(struct igpu_class_work *self,
+ * since it fell silent. One that was silent through a rest gives no sign of its
+ * jobs. Where their time shows late, it may have had one since then, of any
+ * class. */
+static void list_jobs(struct igpu_class_work *self,
                       const struct igpu_slice *slice, double awake_s,
-                      double before_s) {
+                      struct igpu_silent_job *jobs) {
   const struct igpu_client_work *work = &slice->clients->work;
   const bool is_awake = slice->awake_gts & self->gts;
   const bool has_rested = !is_awake || awake_s < ALL_THE_TIME * slice->active_s;
-  const bool hides_jobs = work->has_untold && slice->device->has_guc;
-  if (has_rested || (hides_jobs && !self->rested_ns))
+  if (has_rested)
     self->rested_ns = work->began_ns;
-  const double room_s =
-      isnan(igpu_slice_awake_s(slice, self->gts)) ? slice->active_s : awake_s;
-  const bool has_room =
-      !has_rested &&
-      igpu_slice_clients_work(slice, self->classes).all_s < room_s / 2;
-  const double least_s = least_job_s(self, slice, awake_s);
-  bool has_job = false;
-  double lead_s = NAN; /* the longest of a new job */
-  for (unsigned c = 0; c <= IGPU_CLASS_COUNT; c++) {
-    struct igpu_silent_job seen = work->jobs[c];
-    struct igpu_running_job *job = &self->jobs[c];
-    const bool is_silent = is_awake && seen.since_ns;
-    if (hides_jobs && !has_rested)
-      seen.since_ns = self->rested_ns;
-    const bool runs = is_silent && seen.since_ns >= self->rested_ns &&
-                      (c == IGPU_CLASS_COUNT || self->classes & 1U << c);
-    if (!runs) {
-      *job = (struct igpu_running_job){0};
-    } else if (seen.since_ns != job->seen.since_ns) {
-      *job = date_job(&seen, self->pending.all_s - before_s, least_s);
-      lead_s = fmax(lead_s, job->lead_s);
-    }
-    has_job |= runs || (is_silent && has_room);
+  bool may_hide = false;
+  for (unsigned c = 0; is_awake && c <= IGPU_CLASS_COUNT; c++) {
+    const uint64_t since_ns = work->jobs[c].since_ns;
+    if (since_ns < self->rested_ns)
+      may_hide |= since_ns > 0;
+    else if (c == IGPU_CLASS_COUNT || self->classes & 1U << c)
+      jobs[c] = work->jobs[c];
   }
-  /* Where the time awake tells nothing, only the job's own is pending. */
-  if (isnan(awake_s) && !isnan(lead_s))
-    self->pending.all_s = IGPU_MAX(before_s + lead_s, self->pending.past_s);
+  if (may_hide && !has_rested && slice->device->has_guc)
+    jobs[IGPU_CLASS_COUNT] = (struct igpu_silent_job){self->rested_ns, 0};
+}
+
+static bool find_jobs(struct igpu_class_work *self,
+                      const struct igpu_slice *slice, double awake_s) {
+  struct igpu_silent_job seen[IGPU_CLASS_COUNT + 1] = {0};
+  list_jobs(self, slice, awake_s, seen);
+  bool has_job = false;
+  for (unsigned c = 0; c <= IGPU_CLASS_COUNT; c++) {
+    if (seen[c].since_ns != self->jobs[c].seen.since_ns)
+      self->jobs[c] = date_job(&seen[c], fmin(awake_s, slice->active_s),
+                               least_job_s(self, slice, awake_s));
+    has_job |= seen[c].since_ns > 0;
+  }
   return has_job;
 }
 
@@ -196,6 +184,9 @@ static void settle(struct igpu_class_work *self, const struct igpu_slice *slice,
     excess_s -= LONGEST_UNMEASURED_S;
   if (is_next_burst || igpu_gt_rested(excess_s, pending_s))
     excess_s = 0;
+  /* Without a rest, nothing would show a client that has yet to be found. */
+  if (is_behind && has_work && self->rested_ns != slice->clients->work.began_ns)
+    excess_s = pending_s;
   if (!has_work || is_behind)
     self->unknown_s += excess_s;
   else if (pending_s > 0)
@@ -223,7 +214,7 @@ void igpu_class_work_add(struct igpu_class_work *self,
       before_s + slice->active_s + IGPU_OWN_READS_S)
     self->shown_s += assume_leavers(self, slice, awake_s);
 
-  self->has_job = find_jobs(self, slice, awake_s, before_s);
+  self->has_job = find_jobs(self, slice, awake_s);
   /* A client that shows work of an overdue slice may be far into its next job.
    */
   if (!self->has_job && !(slice->is_overdue && slice->awake_gts & self->gts))
@@ -237,10 +228,7 @@ void igpu_class_work_stand_in(struct igpu_class_work *self,
 }
 
 void igpu_class_work_give_up(struct igpu_class_work *self) {
-  double doubt_s = 0;
-  for (unsigned c = 0; self->has_job && c <= IGPU_CLASS_COUNT; c++)
-    doubt_s = IGPU_MAX(doubt_s, self->jobs[c].doubt_s);
-  self->unknown_s += igpu_pending_new_s(&self->pending) + doubt_s;
+  self->unknown_s += igpu_pending_new_s(&self->pending);
   self->pending = (struct igpu_pending){0};
   self->shown_s = 0;
   self->has_job = self->has_base = false;
@@ -251,7 +239,7 @@ void igpu_class_work_give_up(struct igpu_class_work *self) {
 void igpu_class_work_end(struct igpu_class_work *self, uint64_t now_ns,
                          double span_s) {
   const double recent_s = igpu_pending_new_s(&self->pending);
-  double longest_s = 0;
+
   for (unsigned c = 0; self->has_job && c <= IGPU_CLASS_COUNT; c++) {
     const struct igpu_running_job *job = &self->jobs[c];
     if (!job->seen.since_ns)
@@ -272,13 +260,8 @@ void igpu_class_work_end(struct igpu_class_work *self, uint64_t now_ns,
     if (c < IGPU_CLASS_COUNT)
       self->assumed_s[c] = is_assumed ? self->assumed_s[c] + job_s : 0;
     self->unknown_s += doubt_s + (is_assumed ? 0 : job_s);
-    longest_s = IGPU_MAX(longest_s, job_s + job->lead_s);
-    /* All that it did before it was seen is of the past too. */
-    if (!is_assumed)
-      self->pending.all_s = IGPU_MAX(self->pending.all_s, age_s + job->doubt_s);
   }
-  self->unknown_s +=
-      self->suspect_s + IGPU_MAX(recent_s - self->shown_s - longest_s, 0);
+  self->unknown_s += self->suspect_s;
   self->suspect_s = 0;
   self->pending.past_s = self->pending.all_s;
 }

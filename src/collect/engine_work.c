@@ -6,8 +6,8 @@
 /* Work and time awake are not counted alike, but differ by less. */
 #define MUCH_WORK_S 0.1
 
-/* A longer burst would have met a quick look, so it is not like the last. */
-#define LONGEST_UNMET_S 0.25
+/* Looks are quick amid bursts. Work in a longer slice is not like the last. */
+#define LONGEST_QUICK_S 0.5
 
 /* Busy time is partly an estimate, which can stall and then catch up. A rise of
  * more than this many times the time that passed is a broken counter. */
@@ -132,12 +132,13 @@ static void add_lagging(struct igpu_engine_work *self,
                         double past_share) {
   const struct igpu_engines *engines = &slice->events->engines;
   struct igpu_gt_lag *lag = &self->gts[gt];
-  if ((lag->is_parked || slice->is_overdue) &&
-      slice->awake_s[gt] > LONGEST_UNMET_S)
+  const bool was_awake = slice->awake_s[gt] > 2 * SHORTEST_S;
+  if (was_awake && (lag->is_parked || slice->is_overdue) &&
+      slice->counts->span_s > LONGEST_QUICK_S)
     lag->has_ratios = false;
   lag->is_parked = !(slice->awake_gts & 1U << gt);
   igpu_pending_add(&lag->pending, slice->awake_s[gt], past_share);
-  lag->was_awake |= slice->awake_s[gt] > 2 * SHORTEST_S;
+  lag->was_awake |= was_awake;
   const double own_s = lag->pending.all_s;
   const bool is_shared = date_work(lag, slice, gt) > 1;
   double doubt_s = 0;
@@ -231,7 +232,7 @@ static double assume(struct igpu_engine_work *self,
     engine->shown_s = 0;
   }
   lag->pending.all_s = lag->pending.past_s += unknown_s;
-  lag->has_ratios &= lag->was_awake;
+
   lag->was_awake = false;
   const bool is_shared = worked.all_s - worked.most_s > MUCH_WORK_S;
   return may_assume && !is_shared ? 0 : unknown_s;

@@ -38,8 +38,7 @@ static bool may_touch(const struct igpu_evidence *self, bool ends_interval) {
       (self->faults.is_wedged && driver->wedged_refuses_ioctls))
     return true;
   return ends_interval && self->sleep.power == IGPU_POWER_AWAKE &&
-         (self->has_worked || self->owes_sensors ||
-          (suspends_soon(self) && !self->sleep.is_poll));
+         (self->owes_sensors || (suspends_soon(self) && !self->sleep.is_poll));
 }
 
 static bool may_have_suspended(const struct igpu_evidence *self) {
@@ -257,13 +256,10 @@ struct igpu_activity igpu_plan_view(const struct igpu_evidence *self,
 static double gap_for_xe_s(const struct igpu_evidence *self, double gap_s) {
   if (self->sleep.autosuspend_s == 0 || igpu_evidence_held_gts(self))
     return gap_s;
-  if (!may_touch(self, false)) {
-    const double due_s = IGPU_MAX(igpu_sleep_due_s(&self->sleep), 0) + 1e-3;
-    return suspends_soon(self) ? due_s : IGPU_MIN(gap_s, due_s);
-  }
-  const double awake_s = IGPU_MAX(BEFORE_SUSPEND * self->sleep.autosuspend_s,
-                                  IGPU_LONGEST_PAUSE_S);
-  return suspends_soon(self) ? IGPU_MIN(gap_s, awake_s) : gap_s;
+  if (!may_touch(self, false))
+    return IGPU_MIN(gap_s, IGPU_MAX(igpu_sleep_due_s(&self->sleep), 0) + 1e-3);
+  return IGPU_MIN(gap_s, IGPU_MAX(BEFORE_SUSPEND * self->sleep.autosuspend_s,
+                                  IGPU_LONGEST_PAUSE_S));
 }
 
 /* All suspended GPUs are due at the same instants. */

@@ -129,10 +129,9 @@ struct igpu_client_work {
   double late_s[IGPU_CLASS_COUNT]; /* of clients that an earlier look missed */
   uint64_t late_since_ns;
   double left_share[IGPU_CLASS_COUNT]; /* the last rate of those that went */
-  /* By the class that the client last worked on; the last is for none. */
+  /* The oldest, by the class that the client last worked on, or else last. */
   struct igpu_silent_job jobs[IGPU_CLASS_COUNT + 1];
   bool has_newcomer, has_active;
-  bool has_untold; /* the kernel does not say whether a client has a job */
 };
 
 /* The clients' use in the interval, for the split of its energy. */

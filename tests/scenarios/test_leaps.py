@@ -2,6 +2,7 @@
 
 import errno
 import json
+from pathlib import Path
 
 import pytest
 from harness import Collectd
@@ -41,6 +42,16 @@ def test_an_engine_that_leapt_at_a_restart_has_no_load_until_it_moves(machine, a
     assert RENDER not in first
     assert first["percent/busy-video"] == approx(100, abs=3)
     assert third.get(RENDER) == (approx(100, abs=3) if "render" in after else None)
+
+
+def test_a_leap_that_another_program_caused_gives_no_load_of_zero(machine):
+    m = leapt_at_a_stop(machine)
+    for file in Path(m.tree.real("/run/collectd-intel-gpu")).glob("*.engines"):
+        file.unlink()
+    m.gpu.load(render=1)
+    with Collectd(m) as d:
+        loads = [reading.series(m.gpu).get(RENDER) for reading in d.steps(2)]
+    assert loads == [None, approx(100, abs=3)]
 
 
 def test_a_leap_is_remembered_over_restarts_until_its_engine_works(machine):

@@ -84,3 +84,15 @@ def test_clients_stand_in_only_while_none_can_be_missing(machine, known):
         assert loads[-1]["duration/busy_total-render"] > 0.9 * 85
         assert RENDER not in loads[0] and RENDER in loads[-1]
         assert d.logged("engine load", "search of /proc is behind")
+
+
+def test_a_client_that_is_found_late_beside_a_full_load_makes_a_gap(machine):
+    m = machine("b580", kernel={"version": "6.12"})
+    servers = crowd(m)
+    m.processes.spawn("game").open(m.gpu).load(copy=1)
+    with Collectd(m, "", 1) as d:
+        d.step(3)
+        step_under_churn(d, servers)
+        servers[7].open(m.gpu).load(render=0.5)
+        loads = [step_under_churn(d, servers).series(m.gpu) for _ in range(90)]
+    assert [got.get(RENDER, 50) for got in loads] == approx([50] * 90)

@@ -34,11 +34,11 @@ static void note_job(struct igpu_slice_meter *meter, uint64_t now_ns,
     job->since_ns = 0;
   else if (!job->since_ns)
     job->since_ns = now_ns;
-  struct igpu_silent_job *youngest =
+  struct igpu_silent_job *oldest =
       &sum->jobs[is_active && job->last_job_s > 0 ? meter->job_class
                                                   : IGPU_CLASS_COUNT];
-  if (job->since_ns > youngest->since_ns)
-    *youngest = *job;
+  if (is_silent && (!oldest->since_ns || job->since_ns < oldest->since_ns))
+    *oldest = *job;
 }
 
 void igpu_slice_meter_read(struct igpu_slice_meter *meter,
@@ -51,7 +51,6 @@ void igpu_slice_meter_read(struct igpu_slice_meter *meter,
       !meter->classes && absent_ns + SLACK_NS >= times->first_ns;
   const bool may_be_active = info->memory_use != IGPU_MEMORY_INACTIVE;
   sum->has_active |= may_be_active;
-  sum->has_untold |= info->memory_use == IGPU_MEMORY_UNTOLD;
   for (enum igpu_class c = 0; c < IGPU_CLASS_COUNT; c++) {
     const uint64_t busy = info->by_class[c].busy;
     meter->share[c] = 0;

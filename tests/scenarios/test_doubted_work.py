@@ -1,0 +1,121 @@
+"""Work whose start, end or class is in doubt gives a gap, and no wrong load or total."""
+
+import errno
+
+import pytest
+from harness import Collectd
+from pytest import approx
+from sim import guc_busyness
+
+RENDER, TOTAL = "percent/busy-render", "duration/busy_total-render"
+OLD_XE = {
+    "gpus": [{"model": "b580", "power_control": "on"}],
+    "kernel": {"version": "6.12"},
+}
+
+
+def client_of(m):
+    return m.processes.spawn("resident").open(m.gpu)
+
+
+def run_job(m, client, start_s, seconds, name="render"):
+    m.clock.after(start_s, lambda: client.start_long_job(name))
+    m.clock.after(start_s + seconds, client.idle)
+
+
+def hold_awake(m):
+    for gt in m.gpu.gts:
+        gt.forcewake = 1
+
+
+def right_or_absent(load, true):
+    return load is None or load == approx(true, abs=3)
+
+
+def test_a_job_that_is_lost_with_its_client_is_missed_on_a_gt_that_never_rests(machine):
+    m = machine(**OLD_XE)
+    hold_awake(m)
+    process = m.processes.spawn("job")
+    client = process.open(m.gpu)
+    with Collectd(m) as d:
+        assert d.step(2).series(m.gpu)[RENDER] == 0
+        m.clock.after(2, lambda: client.start_long_job("render"))
+        m.clock.after(7, process.exit)
+        assert RENDER not in d.step().series(m.gpu)
+
+
+def test_what_was_assumed_of_a_lost_job_is_not_taken_from_later_work(machine):
+    m = machine(**OLD_XE)
+    process = m.processes.spawn("job")
+    client, other = process.open(m.gpu), client_of(m)
+    with Collectd(m) as d:
+        d.step(2)
+        run_job(m, client, 2, 1)
+        m.clock.after(9.1, lambda: client.start_long_job("render"))
+        m.clock.after(10.1, process.exit)
+        assert d.step().series(m.gpu)[RENDER] == approx(19, abs=3)
+        d.step()
+        run_job(m, other, 2, 3)
+        assert d.step().series(m.gpu)[RENDER] == approx(30, abs=1)
+
+
+@pytest.mark.parametrize("last_job_s", [0.05, 2])
+@pytest.mark.parametrize("offset_s", [0.31, 0.35, 0.39, 0.43])
+def test_the_start_of_a_job_unlike_its_clients_last_burst_stays_in_doubt(
+    machine, last_job_s, offset_s
+):
+    m = machine(**OLD_XE)
+    client = client_of(m)
+    client_of(m).load(copy=1)
+    with Collectd(m, interval=2) as d:
+        d.step(2)
+        run_job(m, client, 0.3, last_job_s)
+        d.step(3)
+        run_job(m, client, 2 - offset_s, 2)
+        assert right_or_absent(d.step().series(m.gpu).get(RENDER), 50 * offset_s)
+
+
+@pytest.mark.parametrize("lead_s", [0.3, 0.4, 0.5])
+def test_a_job_that_the_events_take_over_keeps_the_doubt_of_its_start(machine, lead_s):
+    m = machine(gpus=["a770"], kernel={"version": "6.12"})
+    client = client_of(m)
+    client_of(m).load(copy=1)
+    with Collectd(m) as d:
+        fault = m.activity.fail("perf_read", "*", errno.EIO)
+        d.step(2)
+        run_job(m, client, 3 - lead_s, 20)
+        m.clock.after(2.85, fault.end)
+        assert right_or_absent(d.step().series(m.gpu).get(RENDER), 70 + 10 * lead_s)
+
+
+def test_work_that_the_clients_counted_is_not_counted_again_by_the_events(machine):
+    m = machine(gpus=["n100"], kernel={"version": "6.12"})
+    client = client_of(m)
+    with Collectd(m) as d:
+        d.step(2)
+        fault = m.activity.fail("perf_read", "*", errno.EIO)
+        for start_s in (3, 5):  # the first park brings the counters up to date
+            m.clock.after(start_s, lambda: client.load(render=1))
+            m.clock.after(start_s + 1.5, client.idle)
+        m.clock.after(8, fault.end)
+        counted_s = d.step().series(m.gpu)[TOTAL]
+        m.clock.after(0.2, lambda: client.load(video=1))
+        assert d.step(2).series(m.gpu)[TOTAL] == approx(counted_s) and counted_s > 1.5
+
+
+def test_a_burst_after_a_long_rest_is_not_taken_for_the_work_before(
+    machine, monkeypatch
+):
+    # With a clock of 12.5 MHz, the driver renews its counters less often.
+    monkeypatch.setattr(guc_busyness, "PING_NS", 43 * 10**9)
+    m = machine(gpus=[{"model": "n100", "power_control": "on"}])
+    with Collectd(m, interval=20) as d:
+        m.gpu.load(render=1)
+        d.step()
+        m.clock.after(1, m.gpu.idle)
+        m.clock.after(2, lambda: m.gpu.load(render=1))
+        m.clock.after(3, m.gpu.idle)
+        d.step()
+        m.clock.after(0.05, lambda: m.gpu.load(video=1))
+        m.clock.after(0.95, m.gpu.idle)
+        assert right_or_absent(d.step().series(m.gpu).get(RENDER), 0)
