@@ -106,23 +106,25 @@ static void settle(struct igpu_engine_work *self,
   lag->pending = (struct igpu_pending){0};
 }
 
-/* The first count can bring work from before the events were opened, which
- * shows as more than all the time pending. Returns how many engines show any
- * work. */
-static unsigned date_work(struct igpu_gt_lag *lag,
-                          const struct igpu_slice *slice, unsigned gt) {
+static struct igpu_work_sum counted_work(const struct igpu_slice *slice,
+                                         unsigned gt) {
   const struct igpu_engines *engines = &slice->events->engines;
-  unsigned count = 0;
-  double excess_s = -lag->pending.all_s;
+  struct igpu_work_sum sum = {0};
   for (unsigned i = 0; i < engines->count; i++)
-    if (gt_of(slice->device, &engines->items[i]) == (int)gt &&
-        slice->counts->busy_s[i] > 0) {
-      count++;
-      excess_s += slice->counts->busy_s[i];
-    }
-  if (!lag->was_current && lag->pending.all_s > 0 && excess_s > MUCH_WORK_S)
-    igpu_pending_add(&lag->pending, excess_s, 1);
-  return count;
+    if (gt_of(slice->device, &engines->items[i]) == (int)gt)
+      igpu_work_sum_add(&sum, slice->counts->busy_s[i]);
+  return sum;
+}
+
+/* The first count can bring work from before the events were opened, which is
+ * in no total, or in the clients'. An engine is sure to have had only the time
+ * awake since then that the others cannot have had. */
+static double earlier_work_s(const struct igpu_gt_lag *lag, double busy_s,
+                             double excess_s) {
+  if (lag->was_current)
+    return 0;
+  return lag->follows_clients ? busy_s
+                              : IGPU_MIN(IGPU_MAX(excess_s, 0), busy_s);
 }
 
 /* Where several engines show work of two intervals at once, nothing tells which
@@ -140,7 +142,10 @@ static void add_lagging(struct igpu_engine_work *self,
   igpu_pending_add(&lag->pending, slice->awake_s[gt], past_share);
   lag->was_awake |= was_awake;
   const double own_s = lag->pending.all_s;
-  const bool is_shared = date_work(lag, slice, gt) > 1;
+  const struct igpu_work_sum counted = counted_work(slice, gt);
+  const double excess_s = counted.all_s - own_s;
+  if (!lag->was_current && own_s > 0 && excess_s > MUCH_WORK_S)
+    igpu_pending_add(&lag->pending, excess_s, 1);
   double doubt_s = 0;
   for (unsigned i = 0; i < engines->count; i++) {
     struct igpu_engine_account *engine = &self->engines[i];
@@ -155,10 +160,7 @@ static void add_lagging(struct igpu_engine_work *self,
       engine->counted_s -= busy_s;
       continue;
     }
-    /* Work from before the opening is in no total, or in the clients'. */
-    if (!lag->was_current)
-      engine->counted_s -=
-          lag->follows_clients ? busy_s : IGPU_MAX(busy_s - own_s, 0);
+    engine->counted_s -= earlier_work_s(lag, busy_s, excess_s);
     const double assumed_s = IGPU_MIN(busy_s, engine->assumed_s);
     const double recent_s =
         igpu_pending_recent_s(&lag->pending, busy_s - assumed_s);
@@ -168,7 +170,7 @@ static void add_lagging(struct igpu_engine_work *self,
     doubt_s =
         IGPU_MAX(doubt_s, recent_s - IGPU_MAX(busy_s - lag->pending.past_s, 0));
   }
-  lag->doubt_s += is_shared ? doubt_s : 0;
+  lag->doubt_s += counted.all_s > counted.most_s ? doubt_s : 0;
   settle(self, slice, gt);
 }
 

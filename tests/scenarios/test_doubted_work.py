@@ -119,3 +119,15 @@ def test_a_burst_after_a_long_rest_is_not_taken_for_the_work_before(
         m.clock.after(0.05, lambda: m.gpu.load(video=1))
         m.clock.after(0.95, m.gpu.idle)
         assert right_or_absent(d.step().series(m.gpu).get(RENDER), 0)
+
+
+def test_work_from_before_the_start_stays_out_of_the_total_beside_new_work(machine):
+    m = machine(gpus=["n100"], kernel={"version": "6.12"})
+    for start_s in (1, 3):  # the first park brings the counters up to date
+        m.clock.after(start_s, lambda: m.gpu.load(render=1))
+        m.clock.after(start_s + 0.5, m.gpu.idle)
+    m.advance(5)
+    with Collectd(m) as d:
+        m.clock.after(2.1, lambda: m.gpu.load(video=1))
+        got = d.step(2).series(m.gpu)
+    assert got[TOTAL] < 0.01 and got["duration/busy_total-video"] > 17
