@@ -89,8 +89,7 @@ static struct igpu_running_job date_job(const struct igpu_silent_job *seen,
 
 /* A job keeps its GT awake. So a silent client has one if the GT has not rested
  * since it fell silent. One that was silent through a rest gives no sign of its
- * jobs. Where their time shows late, it may have had one since then, of any
- * class. */
+ * jobs. Where their time shows late, it may have had one since then. */
 static void list_jobs(struct igpu_class_work *self,
                       const struct igpu_slice *slice, double awake_s,
                       struct igpu_silent_job *jobs) {
@@ -102,9 +101,11 @@ static void list_jobs(struct igpu_class_work *self,
   bool may_hide = false;
   for (unsigned c = 0; is_awake && c <= IGPU_CLASS_COUNT; c++) {
     const uint64_t since_ns = work->jobs[c].since_ns;
+    if (!since_ns || (c < IGPU_CLASS_COUNT && !(self->classes & 1U << c)))
+      continue;
     if (since_ns < self->rested_ns)
-      may_hide |= since_ns > 0;
-    else if (c == IGPU_CLASS_COUNT || self->classes & 1U << c)
+      may_hide = true;
+    else
       jobs[c] = work->jobs[c];
   }
   if (may_hide && !has_rested && slice->device->has_guc)
@@ -239,6 +240,7 @@ void igpu_class_work_give_up(struct igpu_class_work *self) {
 void igpu_class_work_end(struct igpu_class_work *self, uint64_t now_ns,
                          double span_s) {
   const double recent_s = igpu_pending_new_s(&self->pending);
+  double longest_s = 0;
 
   for (unsigned c = 0; self->has_job && c <= IGPU_CLASS_COUNT; c++) {
     const struct igpu_running_job *job = &self->jobs[c];
@@ -260,8 +262,10 @@ void igpu_class_work_end(struct igpu_class_work *self, uint64_t now_ns,
     if (c < IGPU_CLASS_COUNT)
       self->assumed_s[c] = is_assumed ? self->assumed_s[c] + job_s : 0;
     self->unknown_s += doubt_s + (is_assumed ? 0 : job_s);
+    longest_s = IGPU_MAX(longest_s, job_s + job->doubt_s);
   }
-  self->unknown_s += self->suspect_s;
+  self->unknown_s +=
+      self->suspect_s + IGPU_MAX(recent_s - self->shown_s - longest_s, 0);
   self->suspect_s = 0;
   self->pending.past_s = self->pending.all_s;
 }

@@ -129,7 +129,8 @@ struct igpu_client_work {
   double late_s[IGPU_CLASS_COUNT]; /* of clients that an earlier look missed */
   uint64_t late_since_ns;
   double left_share[IGPU_CLASS_COUNT]; /* the last rate of those that went */
-  /* The oldest, by the class that the client last worked on, or else last. */
+  /* The oldest of each class, which is the one that a client with active memory
+   * last worked on. The last is for all other clients. */
   struct igpu_silent_job jobs[IGPU_CLASS_COUNT + 1];
   bool has_newcomer, has_active;
 };

@@ -131,3 +131,16 @@ def test_work_from_before_the_start_stays_out_of_the_total_beside_new_work(machi
         m.clock.after(2.1, lambda: m.gpu.load(video=1))
         got = d.step(2).series(m.gpu)
     assert got[TOTAL] < 0.01 and got["duration/busy_total-video"] > 17
+
+
+def test_a_job_that_is_lost_with_its_client_is_missed_while_another_runs(machine):
+    m = machine(**OLD_XE)
+    process = m.processes.spawn("job")
+    client, other = process.open(m.gpu), client_of(m)
+    with Collectd(m) as d:
+        run_job(m, other, 3, 4, "copy")
+        d.step(2)
+        m.clock.after(2, lambda: client.start_long_job("render"))
+        run_job(m, other, 7.5, 4, "copy")
+        m.clock.after(8, process.exit)
+        assert right_or_absent(d.step().series(m.gpu).get(RENDER), 60)

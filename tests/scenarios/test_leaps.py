@@ -156,3 +156,14 @@ def test_so_is_one_that_a_failed_opening_has_read(machine):
         m.gpu.load(render=1, video=1)
         loads = [reading.series(m.gpu).get(RENDER) for reading in d.steps(3)]
     assert all(load in (None, approx(100, abs=3)) for load in loads) and loads[-1]
+
+
+def test_a_run_that_met_no_work_after_its_opening_doubts_no_idle_class(machine):
+    m = machine(**OLD_GUC)
+    m.gpu.load(render=1)
+    m.clock.after(0.01, m.gpu.idle)
+    with Collectd(m) as d:
+        d.step()
+    m.gpu.load(render=1)
+    with Collectd(m) as d:
+        assert d.step(2).series(m.gpu)["percent/busy-video"] == 0

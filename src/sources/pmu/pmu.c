@@ -25,6 +25,7 @@ struct state {
   /* Masks as in last_work.h, where counters can leap: the engines that rose at
    * the last read, and those that had before a closing and have not since. */
   uint64_t last_work, leapt;
+  bool is_work_unnamed; /* that the opening has read, by any sample since */
   struct igpu_pmu_sums sums;
   struct igpu_pmu_waits waits;
 };
@@ -58,6 +59,12 @@ static uint64_t engines_at_work(const struct igpu_pmu_counts *counts) {
   return engines;
 }
 
+/* An opening reads whichever engines work, and a failure hides which. */
+static void note_failure(struct state *self) {
+  if (self->is_work_unnamed)
+    self->last_work = UINT64_MAX;
+}
+
 static int sample(struct state *self, struct igpu_pmu_counts *counts) {
   struct igpu_pmu *pmu = &self->events.load.pmu;
   if (!pmu->group.count)
@@ -67,11 +74,13 @@ static int sample(struct state *self, struct igpu_pmu_counts *counts) {
     code = sample_waits(self, counts);
   if (code < 0) {
     *counts = (struct igpu_pmu_counts){0};
+    note_failure(self);
     return code;
   }
   if (self->can_leap && counts->awake_gts) {
     self->last_work = engines_at_work(counts);
     self->leapt &= ~self->last_work;
+    self->is_work_unnamed = false;
   }
   counts->gts = pmu->gts;
   counts->since_ns = self->read_ns;
@@ -164,9 +173,9 @@ static enum igpu_result open_load(const struct igpu_call *call) {
   self->read_ns = igpu_now_ns();
   if (pmu->function_count != function_count)
     forget_functions(&self->sums);
-  /* An opening reads whichever engines work, even if it then fails. */
-  if (call->look->is_awake && (result == IGPU_OK || result == IGPU_FAILED))
-    self->last_work = self->can_leap ? UINT64_MAX : 0;
+  self->is_work_unnamed = self->can_leap && call->look->is_awake;
+  if (result == IGPU_FAILED)
+    note_failure(self);
   if (result != IGPU_OK)
     return result;
   name_left_out(call);
