@@ -67,17 +67,6 @@ static unsigned silent_count(const struct igpu_class_work *self,
   return count;
 }
 
-/* A sole job has had the time awake that the others do not explain. If it is
- * all that has followed a resume, it has caused that. */
-static double least_job_s(const struct igpu_class_work *self,
-                          const struct igpu_slice *slice, double awake_s) {
-  if (silent_count(self, &slice->clients->work) != 1)
-    return 0;
-  if (isnan(awake_s) && slice->follows_sleep && self->shown_s == 0)
-    return slice->active_s;
-  return fmax(awake_s - self->shown_s, 0);
-}
-
 /* A job began somewhere in the slice's time awake. It has had `least_s` of
  * that, and is taken to be no longer than its client's last job. */
 static struct igpu_running_job date_job(const struct igpu_silent_job *seen,
@@ -116,11 +105,15 @@ static bool find_jobs(struct igpu_class_work *self,
                       const struct igpu_slice *slice, double awake_s) {
   struct igpu_silent_job seen[IGPU_CLASS_COUNT + 1] = {0};
   list_jobs(self, slice, awake_s, seen);
+  /* A sole job has had the time awake that the others do not explain. */
+  const double least_s = silent_count(self, &slice->clients->work) == 1
+                             ? fmax(awake_s - self->shown_s, 0)
+                             : 0;
   bool has_job = false;
   for (unsigned c = 0; c <= IGPU_CLASS_COUNT; c++) {
     if (seen[c].since_ns != self->jobs[c].seen.since_ns)
-      self->jobs[c] = date_job(&seen[c], fmin(awake_s, slice->active_s),
-                               least_job_s(self, slice, awake_s));
+      self->jobs[c] =
+          date_job(&seen[c], fmin(awake_s, slice->active_s), least_s);
     has_job |= seen[c].since_ns > 0;
   }
   return has_job;
@@ -236,7 +229,9 @@ void igpu_class_work_give_up(struct igpu_class_work *self) {
 }
 
 /* A job that is still running is taken to be of its client's last class, unless
- * it has already outlasted that client's last job or its start is in doubt. */
+ * it has already outlasted that client's last job or its start is in doubt. One
+ * that is like the last burst may be off by a moment, or by that burst if it is
+ * all the work. */
 void igpu_class_work_end(struct igpu_class_work *self, uint64_t now_ns,
                          double span_s) {
   const double recent_s = igpu_pending_new_s(&self->pending);
@@ -251,9 +246,11 @@ void igpu_class_work_end(struct igpu_class_work *self, uint64_t now_ns,
     const double job_s = IGPU_MIN(age_s, recent_s);
     const double most_s =
         IGPU_MIN(job->seen.last_job_s, span_s / 2) + IGPU_MOST_ASSUMED * span_s;
-    const bool is_like_last = job->seen.last_job_s <= span_s / 2 &&
-                              job->doubt_s <= SHORT_BURST_S &&
-                              age_s - job->lead_s <= job->seen.last_job_s;
+    const double burst_s = self->shown_s == 0 ? job->seen.last_job_s : 0;
+    const bool is_like_last =
+        job->seen.last_job_s <= span_s / 2 &&
+        job->doubt_s <= IGPU_MAX(burst_s, SHORT_BURST_S) &&
+        age_s - job->lead_s <= job->seen.last_job_s;
     const double doubt_s = is_like_last ? 0 : job->doubt_s;
     const bool is_assumed = c < IGPU_CLASS_COUNT && age_s <= most_s &&
                             doubt_s <= IGPU_MOST_UNSEEN * span_s;

@@ -144,3 +144,16 @@ def test_a_job_that_is_lost_with_its_client_is_missed_while_another_runs(machine
         run_job(m, other, 7.5, 4, "copy")
         m.clock.after(8, process.exit)
         assert right_or_absent(d.step().series(m.gpu).get(RENDER), 60)
+
+
+@pytest.mark.parametrize("start_s", [0.3, 0.5, 0.7])
+def test_regular_bursts_have_their_load_on_a_gt_that_never_rests(machine, start_s):
+    m = machine(**OLD_XE)
+    hold_awake(m)
+    client = client_of(m)
+    with Collectd(m) as d:
+        d.step(2)
+        for n in range(24):
+            run_job(m, client, start_s + 3 * n, 0.9)
+        loads = [reading.series(m.gpu).get(RENDER) for reading in d.steps(7)]
+    assert loads == [approx(30, abs=3 + 6.3)] * 7
