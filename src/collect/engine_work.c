@@ -47,6 +47,17 @@ static double most_shown_s(const struct igpu_engine_work *self,
   return most_s;
 }
 
+/* Once the counter rises again it is right. If the leap was in the same
+ * interval, so is the load. */
+static void catch_up(struct igpu_engine_account *engine) {
+  if (engine->ahead_s > 0 && !isnan(engine->other_doubt_s)) {
+    engine->load_s += engine->ahead_s;
+    engine->doubt_s = engine->other_doubt_s;
+  }
+  engine->caught_up_s += engine->ahead_s;
+  engine->ahead_s = 0;
+}
+
 /* Whoever last closed the events may have made the counters of the engines at
  * work leap. Each that we know of is doubted until it rises. Another program
  * names none, so then any rise is taken as the end of it. */
@@ -62,10 +73,8 @@ static void doubt_leap(struct igpu_engine_work *self,
     if (!has_leapt || gt_of(slice->device, &engines->items[i]) != (int)gt)
       continue;
     engine->doubt_s += IGPU_MAX(pending_s - engine->shown_s, 0);
-    if (engine->shown_s > 0) {
-      engine->caught_up_s += engine->ahead_s;
-      engine->ahead_s = 0;
-    }
+    if (engine->shown_s > 0)
+      catch_up(engine);
   }
   if (lag->stall_s <= 0)
     return;
@@ -156,6 +165,8 @@ static void add_lagging(struct igpu_engine_work *self,
      * does. The total waits until the work has caught up. */
     if (slice->events->can_leap && lag->was_current &&
         busy_s > own_s + MUCH_WORK_S && busy_s <= own_s + LONGEST_LEAP_S) {
+      if (engine->ahead_s == 0)
+        engine->other_doubt_s = lag->pending.past_s > 0 ? NAN : engine->doubt_s;
       engine->ahead_s += busy_s;
       engine->counted_s -= busy_s;
       continue;
@@ -267,6 +278,7 @@ double igpu_engine_work_end(struct igpu_engine_work *self,
     total_s[i] = is_sound ? IGPU_MIN(IGPU_MAX(counted_s, 0), most_s) : 0;
     total_s[i] += engine->caught_up_s;
     engine->doubt_s = engine->caught_up_s = 0;
+    engine->other_doubt_s = NAN;
     /* A counter that dips counts the same work again later. */
     engine->load_s = engine->counted_s = is_sound ? IGPU_MIN(counted_s, 0) : 0;
   }

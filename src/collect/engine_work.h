@@ -20,6 +20,8 @@ struct igpu_engine_work {
     double ahead_s;           /* of a leap that the work has yet to catch up */
     double caught_up_s;       /* of that, in this interval */
     double doubt_s;           /* it may have stood still in this interval */
+    double
+        other_doubt_s; /* before the leap; NaN if that is of an earlier one */
   } engines[IGPU_MAX_ENGINES];
 
   struct igpu_gt_lag {

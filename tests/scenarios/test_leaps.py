@@ -167,3 +167,13 @@ def test_a_run_that_met_no_work_after_its_opening_doubts_no_idle_class(machine):
     m.gpu.load(render=1)
     with Collectd(m) as d:
         assert d.step(2).series(m.gpu)["percent/busy-video"] == 0
+
+
+def test_a_leap_that_the_work_catches_up_within_its_interval_costs_no_load(machine):
+    m = machine(**OLD_GUC)
+    with Collectd(m) as d:
+        d.step(2)
+        prepare_leap(m, render=1)
+        m.clock.after(6, lambda: [each.update() for each in m.perf.events(m.gpu.pmu)])
+        m.clock.after(6.5, lambda: m.gpu.load(render=1))
+        assert d.step().series(m.gpu)[RENDER] == approx(65, abs=1)
