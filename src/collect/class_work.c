@@ -97,7 +97,10 @@ static void list_jobs(struct igpu_class_work *self,
     else
       jobs[c] = work->jobs[c];
   }
-  if (may_hide && !has_rested && slice->device->has_guc)
+  const double spare_s =
+      awake_s - igpu_slice_clients_work(slice, self->classes).all_s;
+  if (may_hide && (!has_rested || spare_s > SHORT_BURST_S) &&
+      slice->device->has_guc)
     jobs[IGPU_CLASS_COUNT] = (struct igpu_silent_job){self->rested_ns, 0};
 }
 

@@ -148,6 +148,7 @@ static void add_lagging(struct igpu_engine_work *self,
       slice->counts->span_s > LONGEST_QUICK_S)
     lag->has_ratios = false;
   lag->is_parked = !(slice->awake_gts & 1U << gt);
+  lag->was_current &= !slice->counts->began_at_rest;
   igpu_pending_add(&lag->pending, slice->awake_s[gt], past_share);
   lag->was_awake |= was_awake;
   const double own_s = lag->pending.all_s;
@@ -213,6 +214,7 @@ void igpu_engine_work_pause(struct igpu_engine_work *self,
     if (!(gts & 1U << gt))
       continue;
     lag->was_current = slice->awake_gts & 1U << gt;
+
     lag->follows_clients |= igpu_slice_clients_work(slice, ~0U).all_s > 0;
     lag->stall_s = LONGEST_LEAP_S;
     lag->doubt_s += igpu_pending_new_s(&lag->pending);

@@ -66,6 +66,7 @@ struct igpu_pmu_counts {
   /* Only i915 has these. */
   unsigned timed_gts, awake_gts; /* the second at this instant */
   double awake_s[IGPU_MAX_GTS], idle_s[IGPU_MAX_GTS];
+  bool began_at_rest; /* with the opening; looked for where counters can leap */
 };
 
 /* Over the interval. Only the look that ends it has these. */

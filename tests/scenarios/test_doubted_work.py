@@ -157,3 +157,14 @@ def test_regular_bursts_have_their_load_on_a_gt_that_never_rests(machine, start_
             run_job(m, client, start_s + 3 * n, 0.9)
         loads = [reading.series(m.gpu).get(RENDER) for reading in d.steps(7)]
     assert loads == [approx(30, abs=3 + 6.3)] * 7
+
+
+def test_an_untold_job_that_began_just_before_a_read_gives_no_low_load(machine):
+    m = machine(gpus=["flex-170"], kernel={"version": "6.1", "seccomp": True})
+    client, other = client_of(m), client_of(m)
+    with Collectd(m) as d:
+        run_job(m, client, 12, 1)
+        d.step(2)
+        run_job(m, client, 9.1, 8)
+        m.clock.after(9.6, lambda: other.load(copy=1))
+        assert right_or_absent(d.step().series(m.gpu).get(RENDER), 9)

@@ -177,3 +177,16 @@ def test_a_leap_that_the_work_catches_up_within_its_interval_costs_no_load(machi
         m.clock.after(6, lambda: [each.update() for each in m.perf.events(m.gpu.pmu)])
         m.clock.after(6.5, lambda: m.gpu.load(render=1))
         assert d.step().series(m.gpu)[RENDER] == approx(65, abs=1)
+
+
+def test_old_work_stays_out_of_the_load_where_a_resting_gt_seemed_awake(machine):
+    m = machine(**OLD_GUC)
+    m.drm.light_display(m.gpu)
+    for start_s in (1, 3):  # the first park brings the counters up to date
+        m.clock.after(start_s, lambda: m.gpu.load(render=1))
+        m.clock.after(start_s + 0.5, m.gpu.idle)
+    m.advance(5)
+    with Collectd(m) as d:
+        m.clock.after(0.4, lambda: m.gpu.load(video=1))
+        first, second = (reading.series(m.gpu) for reading in d.steps(2))
+    assert first.get(RENDER) in (None, approx(0, abs=3)) and second[TOTAL] < 0.01

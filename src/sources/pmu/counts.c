@@ -62,6 +62,10 @@ static bool was_just_awake(const struct igpu_pmu *pmu, unsigned gt) {
                     : idle < 0 || pmu->group.events[idle].change <= 0;
 }
 
+bool igpu_pmu_is_at_rest(struct igpu_pmu *pmu) {
+  return igpu_perf_read_first(&pmu->group) < 0 || !was_just_awake(pmu, 0);
+}
+
 /* Where the group is split, engines are read only while a GT is awake. */
 static int read_events(struct igpu_pmu *pmu, struct sample *sample,
                        struct igpu_pmu_counts *counts) {

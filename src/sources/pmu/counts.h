@@ -21,4 +21,7 @@ struct igpu_pmu_sums {
 int igpu_pmu_sample(struct igpu_pmu *pmu, struct igpu_pmu_counts *counts,
                     struct igpu_pmu_sums *sums);
 
+/* Right after the opening: whether the first GT rests, or may. */
+bool igpu_pmu_is_at_rest(struct igpu_pmu *pmu);
+
 #endif

@@ -25,6 +25,7 @@ struct state {
   /* Masks as in last_work.h, where counters can leap: the engines that rose at
    * the last read, and those that had before a closing and have not since. */
   uint64_t last_work, leapt;
+  bool began_at_rest;   /* until the first sample */
   bool is_work_unnamed; /* that the opening has read, by any sample since */
   struct igpu_pmu_sums sums;
   struct igpu_pmu_waits waits;
@@ -82,6 +83,8 @@ static int sample(struct state *self, struct igpu_pmu_counts *counts) {
     self->leapt &= ~self->last_work;
     self->is_work_unnamed = false;
   }
+  counts->began_at_rest = self->began_at_rest;
+  self->began_at_rest = false;
   counts->gts = pmu->gts;
   counts->since_ns = self->read_ns;
   counts->read_ns = self->read_ns = igpu_now_ns();
@@ -178,6 +181,11 @@ static enum igpu_result open_load(const struct igpu_call *call) {
     note_failure(self);
   if (result != IGPU_OK)
     return result;
+  /* Before Linux 6.2, the clock of a GT that rests can say that it is awake. */
+  igpu_guard_lock(events->guard);
+  self->began_at_rest = self->is_work_unnamed && pmu->group.count &&
+                        igpu_pmu_is_at_rest(&events->load.pmu);
+  igpu_guard_unlock(events->guard);
   name_left_out(call);
   if (!pmu->function_count || self->sums.function_s ||
       (self->sums.function_s =
