@@ -214,7 +214,8 @@ void igpu_class_work_add(struct igpu_class_work *self,
   self->has_job = find_jobs(self, slice, awake_s);
   /* A client that shows work of an overdue slice may be far into its next job.
    */
-  if (!self->has_job && !(slice->is_overdue && slice->awake_gts & self->gts))
+  if (!self->has_job &&
+      !(slice->is_overdue && self->shown_s > 0 && slice->awake_gts & self->gts))
     settle(self, slice, awake_s);
 }
 

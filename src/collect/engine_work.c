@@ -170,6 +170,7 @@ static void add_lagging(struct igpu_engine_work *self,
         engine->other_doubt_s = lag->pending.past_s > 0 ? NAN : engine->doubt_s;
       engine->ahead_s += busy_s;
       engine->counted_s -= busy_s;
+      engine->shown_s = 0; /* only a later rise ends the leap */
       continue;
     }
     engine->counted_s -= earlier_work_s(lag, busy_s, excess_s);
@@ -214,7 +215,6 @@ void igpu_engine_work_pause(struct igpu_engine_work *self,
     if (!(gts & 1U << gt))
       continue;
     lag->was_current = slice->awake_gts & 1U << gt;
-
     lag->follows_clients |= igpu_slice_clients_work(slice, ~0U).all_s > 0;
     lag->stall_s = LONGEST_LEAP_S;
     lag->doubt_s += igpu_pending_new_s(&lag->pending);
@@ -247,7 +247,6 @@ static double assume(struct igpu_engine_work *self,
     engine->shown_s = 0;
   }
   lag->pending.all_s = lag->pending.past_s += unknown_s;
-
   lag->was_awake = false;
   const bool is_shared = worked.all_s - worked.most_s > MUCH_WORK_S;
   return may_assume && !is_shared ? 0 : unknown_s;
