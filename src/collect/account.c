@@ -281,7 +281,9 @@ void igpu_account_add_slice(struct igpu_load_account *self,
 static void end_unknown(struct igpu_gt_kind *kind,
                         const struct igpu_slice *open, double lag_s) {
   struct igpu_class_work *clients = &kind->clients;
-
+  /* As in add_unread: the next reading comes too late for this load. */
+  if (kind->origin == IGPU_ORIGIN_UNKNOWN && !clients->has_job)
+    kind->span_s -= igpu_pending_new_s(&clients->pending);
   igpu_class_work_end(clients, open->end_ns, kind->span_s);
   if (clients->has_job)
     kind->gap = IGPU_GAP_JOB;
