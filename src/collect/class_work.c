@@ -59,12 +59,31 @@ static void take_late_work(struct igpu_class_work *self,
   }
 }
 
+/* `c` is a class, or IGPU_CLASS_COUNT for a client whose class is unknown. */
+static bool is_silent(const struct igpu_class_work *self,
+                      const struct igpu_client_work *work, unsigned c) {
+  return work->jobs[c].since_ns > 0 &&
+         (c == IGPU_CLASS_COUNT || self->classes & 1U << c);
+}
+
 static unsigned silent_count(const struct igpu_class_work *self,
                              const struct igpu_client_work *work) {
-  unsigned count = work->jobs[IGPU_CLASS_COUNT].since_ns > 0;
-  for (enum igpu_class c = 0; c < IGPU_CLASS_COUNT; c++)
-    count += self->classes & 1U << c && work->jobs[c].since_ns > 0;
+  unsigned count = 0;
+  for (unsigned c = 0; c <= IGPU_CLASS_COUNT; c++)
+    count += is_silent(self, work, c);
   return count;
+}
+
+/* The slice's time awake that the clients' work in it does not explain. */
+static double spare_s(const struct igpu_class_work *self,
+                      const struct igpu_slice *slice, double awake_s) {
+  return fmax(awake_s - igpu_slice_clients_work(slice, self->classes).all_s, 0);
+}
+
+static bool has_rested(const struct igpu_class_work *self,
+                       const struct igpu_slice *slice, double awake_s) {
+  return !(slice->awake_gts & self->gts) ||
+         awake_s < ALL_THE_TIME * slice->active_s;
 }
 
 /* A job began somewhere in the slice's time awake. It has had `least_s` of
@@ -84,22 +103,19 @@ static void list_jobs(struct igpu_class_work *self,
                       struct igpu_silent_job *jobs) {
   const struct igpu_client_work *work = &slice->clients->work;
   const bool is_awake = slice->awake_gts & self->gts;
-  const bool has_rested = !is_awake || awake_s < ALL_THE_TIME * slice->active_s;
-  if (has_rested)
+  const bool rested = has_rested(self, slice, awake_s);
+  if (rested)
     self->rested_ns = work->began_ns;
   bool may_hide = false;
   for (unsigned c = 0; is_awake && c <= IGPU_CLASS_COUNT; c++) {
-    const uint64_t since_ns = work->jobs[c].since_ns;
-    if (!since_ns || (c < IGPU_CLASS_COUNT && !(self->classes & 1U << c)))
+    if (!is_silent(self, work, c))
       continue;
-    if (since_ns < self->rested_ns)
+    if (work->jobs[c].since_ns < self->rested_ns)
       may_hide = true;
     else
       jobs[c] = work->jobs[c];
   }
-  const double spare_s =
-      awake_s - igpu_slice_clients_work(slice, self->classes).all_s;
-  if (may_hide && (!has_rested || spare_s > SHORT_BURST_S) &&
+  if (may_hide && (!rested || spare_s(self, slice, awake_s) > SHORT_BURST_S) &&
       slice->device->has_guc)
     jobs[IGPU_CLASS_COUNT] = (struct igpu_silent_job){self->rested_ns, 0};
 }
@@ -132,17 +148,16 @@ static double assume_leavers(struct igpu_class_work *self,
   unsigned classes = 0;
   for (enum igpu_class c = 0; c < IGPU_CLASS_COUNT; c++)
     classes |= self->classes & (unsigned)(shares[c] > 0) << c;
-  const double shown_s = igpu_slice_clients_work(slice, self->classes).all_s;
-  const double spare_s = silent_count(self, &slice->clients->work)
-                             ? 0
-                             : fmax(awake_s - shown_s, 0);
+  const double theirs_s = silent_count(self, &slice->clients->work)
+                              ? 0
+                              : spare_s(self, slice, awake_s);
   double all_s = 0, doubt_s = 0;
   for (enum igpu_class c = 0; c < IGPU_CLASS_COUNT; c++) {
     if (!(classes & 1U << c))
       continue;
     const double most_s =
         fmin(shares[c] * slice->active_s, awake_s * IGPU_MAX(shares[c], 1));
-    const double least_s = classes == 1U << c ? IGPU_MIN(most_s, spare_s) : 0;
+    const double least_s = classes == 1U << c ? IGPU_MIN(most_s, theirs_s) : 0;
     self->load_s[c] += (most_s + least_s) / 2;
     doubt_s = IGPU_MAX(doubt_s, (most_s - least_s) / 2);
     all_s += most_s;
@@ -182,7 +197,7 @@ static void settle(struct igpu_class_work *self, const struct igpu_slice *slice,
   if (is_next_burst || igpu_gt_rested(excess_s, pending_s))
     excess_s = 0;
   /* Without a rest, nothing would show a client that has yet to be found. */
-  if (is_behind && has_work && self->rested_ns != slice->clients->work.began_ns)
+  if (is_behind && has_work && !has_rested(self, slice, awake_s))
     excess_s = pending_s;
   if (!has_work || is_behind)
     self->unknown_s += excess_s;
@@ -212,8 +227,7 @@ void igpu_class_work_add(struct igpu_class_work *self,
     self->shown_s += assume_leavers(self, slice, awake_s);
 
   self->has_job = find_jobs(self, slice, awake_s);
-  /* A client that shows work of an overdue slice may be far into its next job.
-   */
+  /* After an overdue slice, a client with work may be far into its next job. */
   if (!self->has_job &&
       !(slice->is_overdue && self->shown_s > 0 && slice->awake_gts & self->gts))
     settle(self, slice, awake_s);
@@ -240,7 +254,6 @@ void igpu_class_work_end(struct igpu_class_work *self, uint64_t now_ns,
                          double span_s) {
   const double recent_s = igpu_pending_new_s(&self->pending);
   double longest_s = 0;
-
   for (unsigned c = 0; self->has_job && c <= IGPU_CLASS_COUNT; c++) {
     const struct igpu_running_job *job = &self->jobs[c];
     if (!job->seen.since_ns)

@@ -121,12 +121,27 @@ def test_a_burst_after_a_long_rest_is_not_taken_for_the_work_before(
         assert right_or_absent(d.step().series(m.gpu).get(RENDER), 0)
 
 
-def test_work_from_before_the_start_stays_out_of_the_total_beside_new_work(machine):
-    m = machine(gpus=["n100"], kernel={"version": "6.12"})
+def do_old_work(m):
     for start_s in (1, 3):  # the first park brings the counters up to date
         m.clock.after(start_s, lambda: m.gpu.load(render=1))
         m.clock.after(start_s + 0.5, m.gpu.idle)
     m.advance(5)
+
+
+def test_old_work_stays_out_of_the_load_where_a_resting_gt_seemed_awake(machine):
+    gpu = {"model": "n100", "power_control": "on"}
+    m = machine(gpus=[gpu], kernel={"version": "6.1"})
+    m.drm.light_display(m.gpu)
+    do_old_work(m)
+    with Collectd(m) as d:
+        m.clock.after(0.4, lambda: m.gpu.load(video=1))
+        first, second = (reading.series(m.gpu) for reading in d.steps(2))
+    assert right_or_absent(first.get(RENDER), 0) and second[TOTAL] < 0.01
+
+
+def test_work_from_before_the_start_stays_out_of_the_total_beside_new_work(machine):
+    m = machine(gpus=["n100"], kernel={"version": "6.12"})
+    do_old_work(m)
     with Collectd(m) as d:
         m.clock.after(2.1, lambda: m.gpu.load(video=1))
         got = d.step(2).series(m.gpu)

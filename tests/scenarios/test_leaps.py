@@ -115,6 +115,12 @@ def test_a_leap_by_a_read_at_rest_is_in_no_load_and_not_early_in_the_total(machi
     assert (third[RENDER], third[TOTAL]) == approx((100, 23.5), abs=0.01)
 
 
+def check_that_render_is_full_or_absent_at_first(m, d):
+    m.gpu.load(render=1, video=1)
+    loads = [reading.series(m.gpu).get(RENDER) for reading in d.steps(3)]
+    assert all(load in (None, approx(100, abs=3)) for load in loads) and loads[-1]
+
+
 def test_an_engine_that_only_an_opening_has_read_is_doubted_too(machine):
     m = machine(**OLD_GUC)
     with Collectd(m) as d:
@@ -133,9 +139,7 @@ def test_an_engine_that_only_an_opening_has_read_is_doubted_too(machine):
         m.timers.are_punctual = True
         m.gpu.load(video=1)
         d.step(2)
-        m.gpu.load(render=1, video=1)
-        loads = [reading.series(m.gpu).get(RENDER) for reading in d.steps(3)]
-    assert all(load in (None, approx(100, abs=3)) for load in loads) and loads[-1]
+        check_that_render_is_full_or_absent_at_first(m, d)
 
 
 def test_so_is_one_that_a_failed_opening_has_read(machine):
@@ -153,9 +157,7 @@ def test_so_is_one_that_a_failed_opening_has_read(machine):
     with Collectd(m) as d:
         m.clock.after(5, lambda: m.gpu.load(video=1))
         d.step(2)
-        m.gpu.load(render=1, video=1)
-        loads = [reading.series(m.gpu).get(RENDER) for reading in d.steps(3)]
-    assert all(load in (None, approx(100, abs=3)) for load in loads) and loads[-1]
+        check_that_render_is_full_or_absent_at_first(m, d)
 
 
 def test_a_run_that_met_no_work_after_its_opening_doubts_no_idle_class(machine):
@@ -177,16 +179,3 @@ def test_a_leap_that_the_work_catches_up_within_its_interval_costs_no_load(machi
         m.clock.after(6, lambda: [each.update() for each in m.perf.events(m.gpu.pmu)])
         m.clock.after(6.5, lambda: m.gpu.load(render=1))
         assert d.step().series(m.gpu)[RENDER] == approx(65, abs=1)
-
-
-def test_old_work_stays_out_of_the_load_where_a_resting_gt_seemed_awake(machine):
-    m = machine(**OLD_GUC)
-    m.drm.light_display(m.gpu)
-    for start_s in (1, 3):  # the first park brings the counters up to date
-        m.clock.after(start_s, lambda: m.gpu.load(render=1))
-        m.clock.after(start_s + 0.5, m.gpu.idle)
-    m.advance(5)
-    with Collectd(m) as d:
-        m.clock.after(0.4, lambda: m.gpu.load(video=1))
-        first, second = (reading.series(m.gpu) for reading in d.steps(2))
-    assert first.get(RENDER) in (None, approx(0, abs=3)) and second[TOTAL] < 0.01
