@@ -113,6 +113,7 @@ static void settle(struct igpu_engine_work *self,
   lag->follows_clients = false;
   lag->has_ratios |= pending_s >= SHORTEST_S;
   lag->pending = (struct igpu_pending){0};
+  lag->moments_s = 0;
 }
 
 static struct igpu_work_sum counted_work(const struct igpu_slice *slice,
@@ -127,13 +128,13 @@ static struct igpu_work_sum counted_work(const struct igpu_slice *slice,
 
 /* The first count can bring work from before the events were opened, which is
  * in no total, or in the clients'. An engine is sure to have had only the time
- * awake since then that the others cannot have had. */
+ * awake since then that the others cannot have had, less the mere moments. */
 static double earlier_work_s(const struct igpu_gt_lag *lag, double busy_s,
                              double excess_s) {
   if (lag->was_current)
     return 0;
-  return lag->follows_clients ? busy_s
-                              : IGPU_MIN(IGPU_MAX(excess_s, 0), busy_s);
+  const double most_s = IGPU_MAX(excess_s + lag->moments_s, 0);
+  return lag->follows_clients ? busy_s : IGPU_MIN(most_s, busy_s);
 }
 
 /* Where several engines show work of two intervals at once, nothing tells which
@@ -151,6 +152,7 @@ static void add_lagging(struct igpu_engine_work *self,
   lag->was_current &= !slice->counts->began_at_rest;
   igpu_pending_add(&lag->pending, slice->awake_s[gt], past_share);
   lag->was_awake |= was_awake;
+  lag->moments_s += was_awake ? 0 : slice->awake_s[gt];
   const double own_s = lag->pending.all_s;
   const struct igpu_work_sum counted = counted_work(slice, gt);
   const double excess_s = counted.all_s - own_s;

@@ -26,10 +26,11 @@ struct igpu_engine_work {
 
   struct igpu_gt_lag {
     struct igpu_pending pending;
-    double owed_s;  /* pending at the start of this interval */
-    double doubt_s; /* of work that may be missing or misplaced */
-    double stall_s; /* for which all counters may yet stand still */
-    bool is_parked; /* at the end of the last slice */
+    double moments_s; /* the part of it in wakes too short to be work */
+    double owed_s;    /* pending at the start of this interval */
+    double doubt_s;   /* of work that may be missing or misplaced */
+    double stall_s;   /* for which all counters may yet stand still */
+    bool is_parked;   /* at the end of the last slice */
 
     bool was_current;           /* since the events were opened */
     bool follows_clients;       /* which have counted work since it last was */

@@ -183,3 +183,14 @@ def test_an_untold_job_that_began_just_before_a_read_gives_no_low_load(machine):
         run_job(m, client, 9.1, 8)
         m.clock.after(9.6, lambda: other.load(copy=1))
         assert right_or_absent(d.step().series(m.gpu).get(RENDER), 9)
+
+
+def test_moments_awake_without_work_let_no_old_work_into_the_total(machine):
+    """Asking for the VRAM in use wakes the GT."""
+    gpu = {"model": "a770", "power_control": "on"}
+    m = machine(gpus=[gpu], kernel={"version": "6.12"})
+    do_old_work(m)
+    with Collectd(m) as d:
+        m.clock.after(2.1, lambda: m.gpu.load(copy=1))
+        got = d.step(2).series(m.gpu)
+    assert got[TOTAL] < 1e-4 and got["duration/busy_total-copy"] > 17
