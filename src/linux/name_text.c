@@ -12,8 +12,10 @@
 #include <jsmn.h>
 
 enum {
-  MOST_TOKENS = 65536, /* Podman takes some 35 for each container */
-  SHORTEST_ID = 12     /* a link's name is cut at 255 bytes */
+  /* A runtime writes some 15 bytes for each value. This bounds the memory. */
+  FEWEST_BYTES_PER_TOKEN = 4,
+  SPARE_TOKENS = 64,
+  SHORTEST_ID = 12 /* a link's name is cut at 255 bytes */
 };
 
 static int set_name(char name[IGPU_NAME_SIZE], struct igpu_span text) {
@@ -85,16 +87,14 @@ struct json {
 
 /* Free `tokens` after a failure too. */
 static int parse(struct igpu_span text, jsmntype_t type, struct json *json) {
-  const size_t most = IGPU_MIN(text.length + 1, (size_t)MOST_TOKENS);
-  *json = (struct json){text.at, calloc(most, sizeof *json->tokens), 0};
+  const size_t most = text.length / FEWEST_BYTES_PER_TOKEN + SPARE_TOKENS;
+  *json = (struct json){text.at, malloc(most * sizeof *json->tokens), 0};
   if (!json->tokens)
     return -ENOMEM;
   jsmn_parser parser;
   jsmn_init(&parser);
   json->count =
       jsmn_parse(&parser, text.at, text.length, json->tokens, (unsigned)most);
-  if (json->count == JSMN_ERROR_NOMEM)
-    return -E2BIG;
   return json->count > 0 && json->tokens[0].type == type ? 0 : -EBADMSG;
 }
 

@@ -2,7 +2,7 @@
  * administrator wrote. No I/O.
  *
  * Each returns 0, or -ESRCH if the text does not name that id. The last two can
- * also return -EBADMSG, -E2BIG for too many JSON values, and -ENOMEM. */
+ * also return -EBADMSG and -ENOMEM. */
 #ifndef IGPU_LINUX_NAME_TEXT_H
 #define IGPU_LINUX_NAME_TEXT_H
 
