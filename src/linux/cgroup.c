@@ -20,9 +20,9 @@ struct path {
   struct igpu_span container, pod, job, unit;
   struct igpu_span parent; /* the component before this one */
   bool has_id; /* `container` is the start of one, and no LXC name */
-  bool is_podman;
-  bool in_slurm;
-  bool in_user_manager; /* `unit` is user@N.service, which has units below it */
+  enum igpu_runtime runtime;
+  unsigned schedulers; /* a mask of those that a component has named */
+  bool is_users; /* below user@N.service, where a user makes the cgroups */
 };
 
 static bool contains(struct igpu_span span, const char *text) {
@@ -56,7 +56,9 @@ static void find_container(struct path *path, struct igpu_span part) {
     return;
   path->container = oci_container(part);
   path->has_id = path->container.length > 0;
-  path->is_podman = contains(part, "libpod-");
+  path->runtime = path->pod.length            ? IGPU_RUNTIME_KUBELET
+                  : contains(part, "libpod-") ? IGPU_RUNTIME_PODMAN
+                                              : IGPU_RUNTIME_DOCKER;
 }
 
 /* podUID, or SLICE-podUID.slice with underscores for dashes. */
@@ -73,7 +75,9 @@ static struct igpu_span pod(struct igpu_span part) {
 }
 
 /* job_N, or Slurm's newer unique id: an s and 13 digits in base 32. */
-static struct igpu_span job(struct igpu_span part) {
+static struct igpu_span slurm_job(const struct path *path,
+                                  struct igpu_span part) {
+  (void)path;
   struct igpu_span rest = part;
   if (igpu_span_prefix(&rest, "job_") && igpu_span_made_of(rest, DIGITS))
     return rest;
@@ -81,6 +85,50 @@ static struct igpu_span job(struct igpu_span part) {
       igpu_span_made_of(rest, DIGITS "ABCDEFGHJKMNPQRSTVWXYZ"))
     return part;
   return (struct igpu_span){0};
+}
+
+/* N, or N[INDEX] for a task of an array, before the first dot. */
+static struct igpu_span job_number(struct igpu_span part) {
+  const struct igpu_span id = igpu_span_cut(&part, '.');
+  struct igpu_span index = id;
+  const struct igpu_span number = igpu_span_cut(&index, '[');
+  const bool is_job =
+      igpu_span_made_of(number, DIGITS) &&
+      (number.length == id.length ||
+       (igpu_span_suffix(&index, "]") && igpu_span_made_of(index, DIGITS)));
+  return is_job ? id : (struct igpu_span){0};
+}
+
+/* jobid/N.SERVER, or on cgroup v2 jobs/N.COUNT. */
+static struct igpu_span pbs_job(const struct path *path,
+                                struct igpu_span part) {
+  return igpu_span_is(path->parent, "jobid") ||
+                 igpu_span_is(path->parent, "jobs")
+             ? job_number(part)
+             : (struct igpu_span){0};
+}
+
+/* job.N.PID.TIME. */
+static struct igpu_span lsf_job(const struct path *path,
+                                struct igpu_span part) {
+  (void)path;
+  return igpu_span_prefix(&part, "job.") ? job_number(part)
+                                         : (struct igpu_span){0};
+}
+
+/* A job's cgroup is below one that has its scheduler's word in its name. Sites
+ * and versions vary the rest of that name. */
+static const struct {
+  const char *word;
+  struct igpu_span (*job)(const struct path *path, struct igpu_span part);
+} schedulers[] = {{"slurm", slurm_job}, {"pbs", pbs_job}, {"lsf", lsf_job}};
+
+static void find_job(struct path *path, struct igpu_span part) {
+  for (size_t i = 0; !path->job.length && i < IGPU_COUNT(schedulers); i++) {
+    if (path->schedulers & 1U << i)
+      path->job = schedulers[i].job(path, part);
+    path->schedulers |= (unsigned)contains(part, schedulers[i].word) << i;
+  }
 }
 
 static bool is_unit(struct igpu_span part) {
@@ -92,25 +140,29 @@ static bool is_unit(struct igpu_span part) {
   return false;
 }
 
+static bool is_user_manager(struct igpu_span part) {
+  return igpu_span_prefix(&part, "user@");
+}
+
 /* The units in a container are not the host's, and the one around it is its
  * runtime's, except where Podman runs it as a service of its own. */
 static void descend(struct path *path, struct igpu_span part) {
-  if (!path->pod.length)
+  if (!path->pod.length && !path->is_users)
     path->pod = pod(part);
-  if (!path->job.length && path->in_slurm)
-    path->job = job(part);
-  path->in_slurm |= contains(part, "slurm");
+  if (!path->is_users)
+    find_job(path, part);
 
   if (!path->container.length) {
     find_container(path, part);
     if (path->container.length) {
       if (!contains(part, "libpod-payload-"))
         path->unit.length = 0;
-    } else if (is_unit(part) && (!path->unit.length || path->in_user_manager)) {
-      struct igpu_span name = path->unit = part;
-      path->in_user_manager = igpu_span_prefix(&name, "user@");
+    } else if (is_unit(part) &&
+               (!path->unit.length || is_user_manager(path->unit))) {
+      path->unit = part;
     }
   }
+  path->is_users |= is_user_manager(part);
   path->parent = part;
 }
 
@@ -146,7 +198,7 @@ void igpu_cgroup_parse(const char *text, size_t length,
     if (!best.container.length) {
       best.container = path.container;
       best.has_id = path.has_id;
-      best.is_podman = path.is_podman;
+      best.runtime = path.runtime;
     }
     if (!best.pod.length)
       best.pod = path.pod;
@@ -164,5 +216,5 @@ void igpu_cgroup_parse(const char *text, size_t length,
   memset(cgroup->container_id, 0, sizeof cgroup->container_id);
   if (best.has_id && best.container.at)
     memcpy(cgroup->container_id, best.container.at, ID_LENGTH);
-  cgroup->is_podman = best.is_podman;
+  cgroup->runtime = best.runtime;
 }

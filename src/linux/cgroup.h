@@ -6,16 +6,23 @@
 
 enum { IGPU_CONTAINER_ID_LENGTH = 64 };
 
+/* Who has named a container. A Docker container that holds pods is Docker's. */
+enum igpu_runtime {
+  IGPU_RUNTIME_DOCKER,
+  IGPU_RUNTIME_PODMAN,
+  IGPU_RUNTIME_KUBELET
+};
+
 /* Names that are fit for a series; "" where there is none. Where they nest, the
  * outermost of each kind wins: the host knows that one, and a tenant cannot
- * choose it. */
+ * choose it. Nothing below a user's own systemd is a job or a pod. */
 struct igpu_cgroup {
   char container[IGPU_NAME_SIZE];
   char pod[IGPU_NAME_SIZE];
   char job[IGPU_NAME_SIZE];
   char unit[IGPU_NAME_SIZE];
   char container_id[IGPU_CONTAINER_ID_LENGTH + 1]; /* whole; "" for LXC */
-  bool is_podman;
+  enum igpu_runtime runtime;
 };
 
 void igpu_cgroup_parse(const char *text, size_t length,

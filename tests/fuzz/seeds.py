@@ -72,6 +72,7 @@ SEEDS: dict[str, list[str | bytes]] = {
         f"0::/kubepods.slice/kubepods-pod{POD}.slice/cri-containerd-{HEX_ID}.scope\n",
         f"0::/system.slice/web.service/libpod-payload-{HEX_ID}\n",
         "4:cpu:/slurm/uid_1000/job_17/step_0\n1:name=systemd:/lxc.payload.box/a.mount\n",
+        "7:memory:/pbs_jobs.service/jobid/4[3].server\n3:cpu:/lsf/c/job.19.8.9\n",
         "0::/system.slice/slurmstepd.scope/s0123456789ABC/step_0\n",
     ],
     "names": [

@@ -122,6 +122,36 @@ def test_a_link_that_the_kubelet_makes_late_loses_nothing(machine):
         assert d.step().series(m.gpu, container="ml_job_main")[TOTAL] == approx(3)
 
 
+def test_a_container_that_holds_pods_has_one_name(machine):
+    m = machine("a770")
+    node = m.owners.docker("kind-node")
+    start(m, node, 0.1)
+    start(m, node + m.owners.pod("ml", "job"), 0.2)
+    with Collectd(m, NAMED) as d:
+        assert containers(d.step(3), m) == {"kind-node"}
+        assert d.last.series(m.gpu, container="kind-node")[RENDER] == approx(30)
+        assert d.last.series(m.gpu, pod="ml_job")[RENDER] == approx(20)
+
+
+@pytest.mark.parametrize("count", [2500, 7000])
+def test_a_long_list_of_podmans_gives_names(machine, count):
+    m = machine("a770")
+    start(m, m.owners.podman("last"))
+    path = Path(m.tree.real(f"{PODMAN}/overlay-containers/containers.json"))
+    others = [
+        {
+            "id": container_id(f"old-{n}"),
+            "names": [f"old-{n}"],
+            **{f"field-{field}": "x" * 10 for field in range(18)},
+        }
+        for n in range(count)
+    ]
+    path.write_text(json.dumps(others + json.loads(path.read_text())))
+    assert count * 500 < path.stat().st_size < 4 << 20
+    with Collectd(m, NAMED) as d:
+        assert containers(d.step(3), m) == {"last"}
+
+
 def test_other_folders(machine):
     m = machine("a770")
     start(m, m.owners.docker("moved", root="/srv/docker"))
@@ -147,7 +177,7 @@ SPOILT = {
     "a linked folder": (lambda p: replace(p.parent, Path.symlink_to), "a link"),
     "a pipe": (lambda p: replace(p, lambda p, _: os.mkfifo(p)), "a special file"),
     "huge": (lambda p: os.truncate(p, 2**40), "4 MiB"),
-    "deep": (lambda p: p.write_text('{"a":' + "[" * 10**6), "more than"),
+    "deep": (lambda p: p.write_text('{"a":' + "[" * 10**6), "not the JSON"),
     "cut": (lambda p: p.write_text(p.read_text()[:-9]), "not the JSON"),
     "empty": (lambda p: p.write_text(""), "not the JSON"),
     "of another": (lambda p: p.write_text(docker_config("x", "0" * 64)), "not list"),

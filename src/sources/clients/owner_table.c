@@ -172,13 +172,14 @@ struct identity {
 static struct identity identity_of(const struct igpu_owner_ids *ids,
                                    enum igpu_scope kind) {
   const struct igpu_cgroup *cgroup = &ids->cgroup;
-  const enum igpu_name_store runtime =
-      cgroup->is_podman ? IGPU_STORE_PODMAN : IGPU_STORE_DOCKER;
+  static const enum igpu_name_store stores[] = {
+      [IGPU_RUNTIME_DOCKER] = IGPU_STORE_DOCKER,
+      [IGPU_RUNTIME_PODMAN] = IGPU_STORE_PODMAN,
+      [IGPU_RUNTIME_KUBELET] = IGPU_STORE_POD_CONTAINERS};
   switch (kind) {
   case IGPU_SCOPE_PID:
   case IGPU_SCOPE_CONTAINER:
-    return (struct identity){cgroup->container,
-                             *cgroup->pod ? IGPU_STORE_POD_CONTAINERS : runtime,
+    return (struct identity){cgroup->container, stores[cgroup->runtime],
                              cgroup->container_id};
   case IGPU_SCOPE_POD:
   case IGPU_SCOPE_NAMESPACE:
