@@ -1,4 +1,4 @@
-"""rrd-usage on files with the archives of collectd's month, and awkward histories."""
+"""rrd-usage on files with collectd's archives of a month and a year."""
 
 import subprocess
 import time
@@ -7,35 +7,70 @@ import pytest
 from pytest import approx
 from sim import paths
 
-STEP, ROW, DAY = 10, 2230, 86400
+STEP, ROW, YEAR_ROW, HOUR, DAY = 10, 2230, 26350, 3600, 86400
+DEBIANS_XFF, OUR_XFF = 0.1, 0.99
+TAIL = 30 * STEP
 
 
-def gpu_hours(folder, runs):
-    """Each run is a start and a length, at full load, and starts at 0."""
+def days_ago(days):
+    return (int(time.time()) - days * DAY) // ROW * ROW
+
+
+def gpu_hours(folder, values, xff=OUR_XFF, days=30):
+    """`values` are times and totals."""
     file = folder / "host/intel_gpu_user-0000_03_00_0-a-b/duration-used.rrd"
     file.parent.mkdir(parents=True)
-    origin = (int(time.time()) - 20 * DAY) // ROW * ROW
-    archives = " ".join(f"RRA:{f}:0.99:{ROW // STEP}:1202" for f in ("MIN", "MAX"))
-    lines = [
-        f"create {file} -b {origin - 1} -s {STEP} DS:seconds:GAUGE:20:0:U {archives}"
-    ]
-    for start, length in runs:
-        times = range(0, length + 1, STEP)
-        lines += [f"update {file} {origin + start + t}:{t}" for t in times]
-    subprocess.run(
-        ["rrdtool", "-"], input="\n".join(lines).encode(), capture_output=True
+    archives = " ".join(
+        f"RRA:{function}:{xff}:{row // STEP}:1202"
+        for row in (ROW, YEAR_ROW)
+        for function in ("MIN", "MAX")
     )
+    source = "DS:seconds:GAUGE:20:0:U"
+    lines = [f"create {file} -b {values[0][0] - 1} -s {STEP} {source} {archives}"]
+    words = [f"{at}:{total}" for at, total in values]
+    for first in range(0, len(words), 200):
+        lines.append(f"update {file} {' '.join(words[first:first + 200])}")
+    said = subprocess.check_output(["rrdtool", "-"], input="\n".join(lines), text=True)
+    assert "ERROR" not in said
     script = paths.SOURCE / "scripts/rrd-usage"
-    text = subprocess.check_output([script, folder, "user"], text=True)
+    text = subprocess.check_output([script, folder, "user", str(days)], text=True)
     name, held, used, energy = text.splitlines()[1].split("\t")
     assert (name, held, energy) == ("a-b", "-", "-")
     return float(used)
 
 
+def from_zero(runs):
+    """Each run is a start and a length, at full load."""
+    origin = days_ago(20)
+    return [
+        (origin + start + t, t)
+        for start, length in runs
+        for t in range(0, length + 1, STEP)
+    ]
+
+
+def sent_for(sessions, restarts=()):
+    """What the plugin sends for those starts and lengths of full load.
+
+    collectd is down for a moment before the first value after each restart."""
+    values, total, restarts = [], None, sorted(restarts)
+    for start, length in sessions:
+        if values and start - values[-1][0] > DAY:
+            total = None
+        for at in range(start, start + length + TAIL + 1, STEP):
+            while restarts and restarts[0] <= at:
+                total = None
+                del restarts[0]
+            is_busy = start < at <= start + length
+            total = 0 if total is None else total + STEP * is_busy
+            values.append((at, total))
+    return values
+
+
 @pytest.mark.parametrize("days", [2, 3.1])
 def test_short_runs_with_days_between_them(tmp_path, days):
     runs = [(int(n * days * DAY) + 100, 360) for n in range(5)]
-    assert gpu_hours(tmp_path, runs) == approx(0.5, rel=0.01)
+    assert gpu_hours(tmp_path, from_zero(runs)) == approx(0.5, rel=0.01)
 
 
 @pytest.mark.parametrize("into_row", [-8, 4, 14, 1000])
@@ -46,4 +81,53 @@ def test_a_restart_loses_two_rows_at_most_and_invents_nothing(
     start, length = into_row % STEP, 20 * ROW + into_row // STEP * STEP
     runs = [(start, length), (start + length + pause, 5 * ROW)]
     truth = length + 5 * ROW
-    assert truth - 2 * ROW <= 3600 * gpu_hours(tmp_path, runs) <= truth + 1
+    assert truth - 2 * ROW <= HOUR * gpu_hours(tmp_path, from_zero(runs)) <= truth + 1
+
+
+@pytest.mark.parametrize(
+    "xff, days, lengths",
+    [(DEBIANS_XFF, 30, [5 * HOUR, 600, 600, 600]), (OUR_XFF, 90, [250, 10, 10, 10])],
+)
+def test_a_total_that_goes_on_through_unknown_rows_counts_once(
+    tmp_path, xff, days, lengths
+):
+    origin = (days_ago(days - 1) // YEAR_ROW + 1) * YEAR_ROW
+    sessions = [(origin + n * 23 * HOUR, lengths[n % 4]) for n in range(days - 2)]
+    truth = sum(length for _, length in sessions) / HOUR
+    found = gpu_hours(tmp_path, sent_for(sessions), xff, days)
+    assert 0.97 * truth <= found <= truth + 1e-4
+
+
+def test_a_short_job_counts_on_debians_settings(tmp_path):
+    """Its file is made in the range, and all its rows are unknown."""
+    if subprocess.check_output(["stat", "--format", "%W", tmp_path]) == b"0\n":
+        pytest.skip("this file system does not tell when a file was made")
+    sessions = [(int(time.time()), 360)]
+    assert gpu_hours(tmp_path, sent_for(sessions), DEBIANS_XFF) == 0.1
+
+
+@pytest.mark.parametrize("days", [30, 90])
+@pytest.mark.parametrize("xff", [DEBIANS_XFF, OUR_XFF])
+def test_no_history_gives_more_than_was_used(tmp_path, chance, xff, days):
+    for number in range(8):
+        at, sessions = days_ago(days + 10), []
+        while at < days_ago(2):
+            length = STEP * round(chance.choice([3, 60, 600]) * chance.uniform(1, 3))
+            sessions.append((at, length))
+            pause = chance.choice([HOUR, 20 * HOUR, 20 * HOUR, 3 * DAY])
+            at += length + TAIL + round(pause * chance.uniform(0.2, 1.2))
+        restarts = [
+            chance.choice([start + chance.randrange(length), start // ROW * ROW + ROW])
+            for start, length in chance.sample(sessions, number)
+        ]
+        since = int(time.time()) - days * DAY
+        truth = sum(min(n, max(start + n - since, 0)) for start, n in sessions) / HOUR
+        values = sent_for(sessions, restarts)
+        found = gpu_hours(tmp_path / str(number), values, xff, days)
+        assert found <= truth + 1e-4
+        new_starts = sum(
+            total < before and at - then < 27 * HOUR
+            for (then, before), (at, total) in zip(values, values[1:])
+        )
+        if (xff, days) == (OUR_XFF, 30):
+            assert found >= truth - (2 * new_starts + 1) * ROW / HOUR
