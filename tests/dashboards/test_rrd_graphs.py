@@ -107,6 +107,31 @@ def test_the_recipe_for_a_months_energy(tmp_path):
     assert "energy.png" in (tmp_path / "graphs/index.html").read_text()
 
 
+@pytest.mark.parametrize("model, domain", [("b580", "card"), ("a770", "package")])
+def test_the_recipe_for_a_card_that_mostly_sleeps(tmp_path, model, domain):
+    """Three sessions of 25 minutes in 8 hours, with Debian's settings for RRD."""
+    gpu = {"model": model, "power_control": "auto"}
+    with Machine(gpus=[gpu]) as m, Rrd(tmp_path) as rrd:
+        m.timers.are_punctual = False
+        m.clock.step_wall_clock(-8 * 3600)
+        (counter,) = [c for k, c in m.hwmon[m.gpu].energy.items() if k in (domain, "")]
+
+        def set_load(share):
+            m.gpu.load(compute=share) if share else m.gpu.idle()
+            counter.watts = 124 if share else 0
+
+        set_load(0)
+        for hour in (1.5, 3.6, 5.3):
+            m.clock.after(hour * 3600, lambda: set_load(0.8))
+            m.clock.after(hour * 3600 + 25 * 60, lambda: set_load(0))
+        writer = 'Hostname "node1"\n' + rrd.writer.replace("RRA", "#RRA")
+        with Collectd(m, interval=10, extra=writer) as d:
+            d.step(8 * 360)
+    (command,) = recipe("What does this card", "sh")
+    legends = legends_of(tmp_path, command, rrd=rrd.folder)
+    assert totals_in(legends)[domain] == approx(124 * 75 / 60, rel=0.01)
+
+
 def test_mistakes_are_explained_and_draw_nothing(folder, tmp_path):
     output = tmp_path / "graphs"
     for arguments, status, words in [

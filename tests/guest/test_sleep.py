@@ -34,14 +34,15 @@ def test_an_idle_client_keeps_its_vram_and_energy_goes_on(guest):
     gpu = guest.gpu
     with Collectd(guest, 'ClientsBy "process"') as d:
         gpu.load("render", 40, name="pod", held_mib=1500, jobs=40, stay_s=600)
-        before = d.until(gpu, lambda r: "energy/package" in r)
+        before = d.until(gpu, lambda r: "power/package" in r)
         gpu.wait_until_suspended(60)
         asleep = d.in_a_row(gpu, 3, lambda r: r["percent/suspended"] == 100)[-1]
         assert asleep["memory/used-vram"] / 2**20 > 1500
+        assert asleep["energy/package"] >= before["energy/package"]
         held = asleep.process("pod")["memory/resident-vram"]
         assert held / 2**20 == approx(1500, abs=4)
         gpu.load("render", 40)
-        after = d.until(gpu, lambda r: "energy/package" in r)
+        after = d.until(gpu, lambda r: "power/package" in r)
     most_watts = IDLE_WATTS + 0.4 * ENGINE_WATTS
     joules = after["energy/package"] - before["energy/package"]
     assert 0 < joules < most_watts * (after.time - before.time)

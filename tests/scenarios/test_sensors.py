@@ -420,6 +420,30 @@ def test_energy_goes_on_across_a_suspend_as_a_lower_bound(machine, d3cold):
         assert 40 * 20 - 1 <= after - before <= 40 * 33
 
 
+@pytest.mark.parametrize("card", ["counts", "stands still", "unreadable"])
+def test_a_suspended_card_goes_on_sending_the_totals_that_count(machine, card):
+    m = machine("b580")
+    if card == "stands still":
+        m.hwmon[m.gpu].energy["card"].watts = 0
+    elif card == "unreadable":
+        m.activity.fail("read", "*/energy1_input", errno.ENODATA)
+    m.advance(10)
+    with Collectd(m) as d:
+        assert d.step().series(m.gpu).under("energy/") == {"card": 0, "package": 0}
+        assert m.gpu.pm.wakeups == []
+        busy(m)
+        worked = d.step(3).series(m.gpu).under("energy/")
+        m.gpu.idle()
+        d.step(3)
+        first, second = (reading.series(m.gpu) for reading in d.steps(2))
+    assert m.gpu.pm.suspended and not second.under("power/")
+    totals = second.under("energy/")
+    assert (
+        totals == first.under("energy/") and totals["package"] >= worked["package"] > 0
+    )
+    assert ("card" in totals) == (card == "counts")
+
+
 def test_a_suspended_card_keeps_its_vram_until_something_may_have_changed_it(machine):
     m = machine("b580")
     m.vram[m.gpu][0].used = 10 * GIB

@@ -45,7 +45,8 @@ struct track {
   unsigned zeros;       /* read in a row */
   unsigned slow_reads;  /* in a row, that left their time in doubt */
   double ceiling_w;     /* that a limit implies, or 0 */
-  double fixed_limit;   /* the rated power or critical temperature, or 0 */
+  enum { UNTRIED, STARTED, COUNTS, SILENT } energy; /* by its readings so far */
+  double fixed_limit; /* the rated power or critical temperature, or 0 */
 };
 
 struct hwmon {
@@ -152,6 +153,11 @@ static void take_energy(const struct igpu_call *call,
   igpu_energy_put(call->sink, place_of(channel), channel->item, &step);
   if (channel->tile < 0 && igpu_energy_step_has_joules(&step))
     add_to_whole(call->lasting, channel, step.joules);
+  if (igpu_energy_step_has_joules(&step))
+    track->energy = COUNTS;
+  else if (track->energy != COUNTS)
+    track->energy =
+        track->energy == UNTRIED && track->meter.started ? STARTED : SILENT;
 
   hwmon->energy_measured |= step.verdict == IGPU_ENERGY_MEASURED;
   const bool is_slow =
@@ -248,6 +254,8 @@ static int read_channels(const struct igpu_call *call) {
     if (code == 0)
       take(call, channel, &hwmon->tracks[i], value,
            igpu_stamp_since(before_ns));
+    else if (hwmon->tracks[i].energy == UNTRIED)
+      hwmon->tracks[i].energy = SILENT;
     if (code == 0 || code == -ENODATA || code == -ENOTSUP)
       continue;
     sustained_unknown |= channel->kind == IGPU_CHANNEL_SUSTAINED;
@@ -273,13 +281,34 @@ static void put_fixed_limits(const struct igpu_call *call) {
   }
 }
 
+static void note_sleep(const struct igpu_call *call) {
+  struct hwmon *hwmon = call->state;
+  if (!call->activity->slept)
+    return;
+  hwmon->read_number = 0;
+  for (unsigned i = 0; i < hwmon->channels.count; i++)
+    igpu_energy_meter_sleep(&hwmon->tracks[i].meter);
+}
+
+/* A total does not rise in a suspend. It is still sent, since a store drops the
+ * rows that have few values, and counts only the rise that it has seen. */
+static enum igpu_result repeat_energy(const struct igpu_call *call) {
+  const struct hwmon *hwmon = call->state;
+  note_sleep(call);
+  for (unsigned i = 0; i < hwmon->channels.count; i++) {
+    const struct igpu_channel *channel = &hwmon->channels.at[i];
+    if (call->activity->power == IGPU_POWER_SUSPENDED &&
+        channel->kind == IGPU_CHANNEL_ENERGY &&
+        hwmon->tracks[i].energy != SILENT)
+      igpu_sink_add(call->sink, place_of(channel), IGPU_SERIES_ENERGY,
+                    channel->item, 0);
+  }
+  return IGPU_SKIPPED;
+}
+
 static enum igpu_result read_hwmon(const struct igpu_call *call) {
   struct hwmon *hwmon = call->state;
-  if (call->activity->slept) {
-    hwmon->read_number = 0;
-    for (unsigned i = 0; i < hwmon->channels.count; i++)
-      igpu_energy_meter_sleep(&hwmon->tracks[i].meter);
-  }
+  note_sleep(call);
   const enum igpu_result found = needs_search(call) ? search(call) : IGPU_OK;
   if (found != IGPU_OK)
     return found;
@@ -307,4 +336,5 @@ const struct igpu_source igpu_hwmon_source = {
     .open = search,
     .read = read_hwmon,
     .wakes = true,
+    .read_quietly = repeat_energy,
 };
