@@ -2,6 +2,7 @@
 
 import os
 import re
+import socket
 import subprocess
 import time
 from statistics import median
@@ -9,7 +10,7 @@ from statistics import median
 from harness import Daemon, plugin_config
 from pytest import approx
 from sim import paths
-from stores import InfluxDb, Rrd, wait_until
+from stores import Carbon, InfluxDb, Rrd, wait_until
 
 IGPU = "sim/intel_gpu-0000_00_02_0"
 ARC = "sim/intel_gpu-0000_03_00_0"
@@ -68,6 +69,25 @@ def test_every_store_holds_what_the_scenario_dictates(machine, stores):
         for name in TOTALS:
             assert history[name] == sorted(history[name]), store
             assert history[name][-1] > history[name][0] > 0, store
+
+
+def test_carbon_keeps_the_first_value_of_many_new_series(tmp_path):
+    names = {f"node1/intel_gpu_job-gpu-{n}/duration-used" for n in range(300)}
+    with Carbon(tmp_path) as carbon:
+        now = int(time.time())
+        lines = "".join(f"{name.replace('/', '.')} 7 {now}\n" for name in names)
+        with socket.create_connection((carbon.host, carbon.port)) as connection:
+            connection.sendall(lines.encode())
+        assert wait_until(lambda: carbon.history() == dict.fromkeys(names, [7]))
+
+
+def test_influxdb_takes_a_new_tenant_after_100_000(tmp_path):
+    with InfluxDb(tmp_path) as influxdb:
+        line = "intel_gpu_job_seconds,instance=gpu-{} value=7\n".format
+        influxdb.write("".join(map(line, range(100_000))))
+        influxdb.write(line("last"))
+        query = "SELECT value FROM intel_gpu_job_seconds WHERE instance = 'gpu-last'"
+        assert influxdb.query(query)[0]["values"][0][1] == 7
 
 
 def test_the_manuals_examples_read_values_back(machine, tmp_path):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import abc
 import json
 import os
+import re
 import socket
 import subprocess
 import time
@@ -13,6 +14,8 @@ import urllib.request
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
+
+from sim import paths
 
 # Values in order of time, by "host/plugin-instance/type-instance".
 History = dict[str, list[float]]
@@ -56,6 +59,17 @@ def wait_until(condition: Callable[[], Result], seconds: float = 90) -> Result:
 def get_json(url: str, **query: str | float) -> Any:
     with _direct.open(f"{url}?{urllib.parse.urlencode(query)}", timeout=30) as reply:
         return json.load(reply)
+
+
+def post(url: str, text: str, **query: str) -> None:
+    _direct.open(f"{url}?{urllib.parse.urlencode(query)}", text.encode(), 90).close()
+
+
+def advised_settings(writer: str, section: str) -> dict[str, str]:
+    """What the comments of a ready writer tell the server's administrator to set."""
+    text = (paths.SOURCE / f"conf/writers/{writer}.conf").read_text()
+    (lines,) = re.findall(rf"#   \[{section}\]\n((?:# +\S+ = .*\n)+)", text)
+    return dict(re.findall(r"(\S+) = (.*)", lines))
 
 
 def identifier(host: str, plugin: str, instance: str, kind: str, item: str) -> str:

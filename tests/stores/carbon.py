@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import configparser
 import socket
 import time
+from pathlib import Path
 
 import whisper  # type: ignore[import]
 
-from .base import History, Store, free_port
+from .base import History, Store, advised_settings, free_port
 
 
 class Carbon(Store):
@@ -28,7 +30,15 @@ class Carbon(Store):
   </Node>
 </Plugin>
 """
+        shipped = configparser.ConfigParser()
+        shipped.read_string(Path("/etc/carbon/carbon.conf").read_text())
         settings = {
+            **{key.upper(): value for key, value in shipped["cache"].items()},
+            **advised_settings("graphite", "cache"),
+            # The rest only keeps it to this user, folder and address.
+            "USER": "",
+            "LOG_DIR": self.folder,
+            "PID_DIR": self.folder,
             "STORAGE_DIR": self.folder,
             "CONF_DIR": self.folder,
             "LOCAL_DATA_DIR": self.data,
@@ -37,8 +47,6 @@ class Carbon(Store):
             "PICKLE_RECEIVER_PORT": 0,
             "CACHE_QUERY_INTERFACE": self.host,
             "CACHE_QUERY_PORT": free_port(),
-            "MAX_CREATES_PER_MINUTE": "inf",
-            "MAX_UPDATES_PER_SECOND": "inf",
             "ENABLE_TAGS": False,
         }
         config = self.folder / "carbon.conf"

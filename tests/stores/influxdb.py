@@ -4,7 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
-from .base import History, Store, free_port, get_json, identifier
+from .base import (
+    History,
+    Store,
+    advised_settings,
+    free_port,
+    get_json,
+    identifier,
+    post,
+)
 
 
 class InfluxDb(Store):
@@ -25,6 +33,8 @@ class InfluxDb(Store):
   Server "{self.host}" "{self.port}"
 </Plugin>
 """
+        advised = advised_settings("influxdb", "data")
+        limits = "\n".join(f"{key} = {value}" for key, value in advised.items())
         config = self.folder / "influxdb.conf"
         config.write_text(
             f"""
@@ -37,6 +47,7 @@ dir = "{self.folder}/meta"
 [data]
 dir = "{self.folder}/data"
 wal-dir = "{self.folder}/wal"
+{limits}
 [monitor]
 store-enabled = false
 [http]
@@ -59,6 +70,11 @@ batch-timeout = "200ms"
         result = reply["results"][0]
         assert "error" not in result, result["error"]
         return list(result.get("series", []))
+
+    def write(self, lines: str) -> None:
+        """In the line protocol."""
+        post(f"{self.url}/query", "", q=f"CREATE DATABASE {self.database}")
+        post(f"{self.url}/write", lines, db=self.database)
 
     def history(self) -> History:
         history = {}
