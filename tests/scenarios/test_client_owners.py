@@ -108,6 +108,39 @@ def test_max_clients_keeps_the_busiest_and_sums_the_rest(machine):
         assert len(d.logged("raise MaxClients")) == 1
 
 
+def test_a_busy_owner_takes_the_place_of_the_one_idle_for_longest(machine):
+    m = machine("a770")
+    clients = {
+        name: m.processes.spawn(name).open(m.gpu).load(render=share)
+        for name, share in {"desktop": 0.001, "player": 0.1, "game": 0.2}.items()
+    }
+    with Collectd(m, BY_PROCESS + "MaxClients 3\nAccounting true") as d:
+        d.step(2)
+        clients["player"].idle()
+        start(m, "idler", 0)
+        assert "idler" not in d.step().parts(m.gpu, "process")
+        start(m, "ffmpeg", 0.4)
+        d.step(2)
+        loads = {
+            name: d.last.series(m.gpu, process=name).get(RENDER)
+            for name in d.last.parts(m.gpu, "process")
+        }
+        assert loads == approx(
+            {"desktop": None, "player": 0, "game": 20, "ffmpeg": 40, "other": 0.1}
+        )
+        assert d.last.series(m.gpu, process="ffmpeg")[TOTAL] == approx(8)
+        assert d.last.series(m.gpu, process="other")[TOTAL] == approx(0.02)
+
+
+def test_busy_owners_keep_their_places(machine):
+    m = machine("a770")
+    start(m, "first", 0.01)
+    with Collectd(m, BY_PROCESS + "MaxClients 1") as d:
+        d.step()
+        start(m, "second", 0.9)
+        assert d.step(2).parts(m.gpu, "process") == {"first", "other"}
+
+
 def test_names_per_day(machine):
     m = machine("a770")
     m.timers.are_punctual = False

@@ -6,6 +6,7 @@
  * nothing. Its account then goes to the owner of that name. */
 #include "sources/clients/owner_table.h"
 
+#include "model/load.h"
 #include "sources/clients/name_cache.h"
 
 #include <errno.h>
@@ -34,6 +35,7 @@ struct owner {
   bool is_live;
   bool is_present; /* has a client in this read */
   unsigned tail_reads;
+  uint64_t busy_ns; /* of the last read that found it busy, or 0 */
   uint64_t sent_ns; /* 0 if it has never had a series */
   struct igpu_account account;
   struct igpu_usage usage;     /* in this read */
@@ -298,22 +300,53 @@ static int in_key_order(const void *a, const void *b) {
   return by_key(&(struct key){owner->awaited, owner->name}, b);
 }
 
+static bool has_place(const struct owner *owner) {
+  return owner->is_present && owner->is_live;
+}
+
 static bool wants_place(const struct owner *owner) {
   return owner->is_present && !owner->is_live && !owner->awaited;
 }
 
-/* A live name keeps its place, so that its series has no holes. Returns the cap
- * that has turned a name away. */
-static enum cap admit(struct names *names, const struct igpu_config *config) {
+static bool is_busy(const struct igpu_usage *usage) {
+  return usage->classes & usage->unsure_classes
+             ? sum(usage->work, IGPU_CLASS_COUNT) > 0
+             : sum(usage->share, IGPU_CLASS_COUNT) > IGPU_IDLE_SHARE;
+}
+
+static void sum_as_other(struct names *names, struct owner *owner) {
+  hand_over(&names->other, &owner->usage, &owner->arrears);
+  owner->usage = (struct igpu_usage){0};
+  owner->is_live = false;
+}
+
+/* Of those that have a place, the one that has been idle for longest. */
+static struct owner *idlest(const struct owners *owners) {
+  struct owner *found = NULL;
+  for (size_t i = 0; i < owners->count; i++)
+    if (has_place(owners->items[i]) &&
+        (!found || owners->items[i]->busy_ns < found->busy_ns))
+      found = owners->items[i];
+  return found;
+}
+
+/* A live name keeps its place, so that its series has no holes, unless it is
+ * idle and a busy one needs that. Returns the cap that has turned a name away.
+ */
+static enum cap admit(struct names *names, const struct igpu_config *config,
+                      uint64_t now_ns) {
   struct owners *owners = &names->owners;
-  size_t live = 0, today = 0, waiting = 0;
+  size_t live = 0, idle = 0, today = 0, waiting = 0;
   for (size_t i = 0; i < owners->count; i++) {
-    const struct owner *owner = owners->items[i];
-    live += owner->is_present && owner->is_live;
+    struct owner *owner = owners->items[i];
+    if (is_busy(&owner->usage))
+      owner->busy_ns = now_ns;
+    live += has_place(owner);
+    idle += has_place(owner) && owner->busy_ns != now_ns;
     waiting += wants_place(owner);
     today += owner->sent_ns > 0;
   }
-  const bool must_choose = waiting > 1 && live < config->max_clients;
+  const bool must_choose = waiting > 1 && live - idle < config->max_clients;
   if (must_choose)
     IGPU_ARRAY_SORT(owners, busiest_first);
 
@@ -324,10 +357,16 @@ static enum cap admit(struct names *names, const struct igpu_config *config) {
       continue;
     const bool day_is_full =
         !owner->sent_ns && today >= config->max_client_names_per_day;
-    if (day_is_full || live >= config->max_clients) {
+    const bool is_full = live >= config->max_clients;
+    if (day_is_full || is_full)
       cap = day_is_full ? CAP_DAY : CAP_LIVE;
-      hand_over(&names->other, &owner->usage, &owner->arrears);
-      owner->usage = (struct igpu_usage){0};
+    if (!day_is_full && is_full && owner->busy_ns == now_ns && idle > 0) {
+      sum_as_other(names, idlest(owners));
+      idle--;
+      live--;
+    }
+    if (day_is_full || live >= config->max_clients) {
+      sum_as_other(names, owner);
       continue;
     }
     owner->is_live = true;
@@ -390,7 +429,8 @@ void igpu_owner_table_publish(struct igpu_owner_table *table,
        kind++) {
     struct names *names = &table->kinds[kind];
     take_names(names, kind);
-    report_cap(names, kind, admit(names, table->config), table->now_ns, sink);
+    report_cap(names, kind, admit(names, table->config, table->now_ns),
+               table->now_ns, sink);
     for (size_t i = 0; i < names->owners.count; i++)
       publish_owner(names->owners.items[i], kind, table->now_ns, terms, sink);
     publish_owner(&names->other, kind, table->now_ns, terms, sink);
