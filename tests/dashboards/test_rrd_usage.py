@@ -1,4 +1,4 @@
-"""rrd-usage on files with collectd's archives of a month and a year."""
+"""rrd-usage on files with the archives that collectd makes."""
 
 import subprocess
 import time
@@ -8,6 +8,7 @@ from pytest import approx
 from sim import paths
 
 STEP, ROW, YEAR_ROW, HOUR, DAY = 10, 2230, 26350, 3600, 86400
+ARCHIVES = [(1, 1200), (7, 1235), (50, 1210), (223, 1202), (2635, 1201)]
 DEBIANS_XFF, OUR_XFF = 0.1, 0.99
 TAIL = 30 * STEP
 
@@ -21,8 +22,8 @@ def gpu_hours(folder, values, xff=OUR_XFF, days=30):
     file = folder / "host/intel_gpu_user-0000_03_00_0-a-b/duration-used.rrd"
     file.parent.mkdir(parents=True)
     archives = " ".join(
-        f"RRA:{function}:{xff}:{row // STEP}:1202"
-        for row in (ROW, YEAR_ROW)
+        f"RRA:{function}:{xff}:{steps}:{rows}"
+        for steps, rows in ARCHIVES
         for function in ("MIN", "MAX")
     )
     source = "DS:seconds:GAUGE:20:0:U"
@@ -98,12 +99,24 @@ def test_a_total_that_goes_on_through_unknown_rows_counts_once(
     assert 0.97 * truth <= found <= truth + 1e-4
 
 
-def test_a_short_job_counts_on_debians_settings(tmp_path):
-    """Its file is made in the range, and all its rows are unknown."""
-    if subprocess.check_output(["stat", "--format", "%W", tmp_path]) == b"0\n":
-        pytest.skip("this file system does not tell when a file was made")
-    sessions = [(int(time.time()), 360)]
-    assert gpu_hours(tmp_path, sent_for(sessions), DEBIANS_XFF) == 0.1
+@pytest.mark.parametrize("length", [20, 360, 5 * HOUR])
+def test_a_job_that_ended_weeks_ago_counts_on_debians_settings(tmp_path, length):
+    values = sent_for([(days_ago(20) + 3, length)])
+    found = gpu_hours(tmp_path, values, DEBIANS_XFF)
+    assert length - 8 * STEP <= HOUR * found <= length + 1 and found > 0
+
+
+@pytest.mark.parametrize("later_days", [0, 8])
+def test_a_total_that_goes_on_after_the_store_was_out_of_reach(tmp_path, later_days):
+    sessions = [(days_ago(20) + n * 20 * HOUR, HOUR) for n in range(4 + later_days)]
+    outage = range(sessions[1][0], sessions[3][0])
+    values = [value for value in sent_for(sessions) if value[0] not in outage]
+    assert gpu_hours(tmp_path, values) == approx(len(sessions), abs=0.01)
+
+
+def test_a_new_store_leaves_out_what_a_total_had_before(tmp_path):
+    values = sent_for([(days_ago(2), 5 * HOUR)])[4 * HOUR // STEP :]
+    assert gpu_hours(tmp_path, values) == approx(1, abs=0.01)
 
 
 @pytest.mark.parametrize("days", [30, 90])
