@@ -15,6 +15,7 @@ enum {
   /* A runtime writes some 15 bytes for each value. This bounds the memory. */
   FEWEST_BYTES_PER_TOKEN = 4,
   SPARE_TOKENS = 64,
+  MOST_CLOSINGS = 64,
   SHORTEST_ID = 12 /* a link's name is cut at 255 bytes */
 };
 
@@ -85,12 +86,25 @@ struct json {
   int count;
 };
 
+/* jsmn takes quadratic time for brackets that close with no value between. */
+static bool is_too_deep(struct igpu_span text) {
+  unsigned closings = 0;
+  for (size_t i = 0; i < text.length && closings <= MOST_CLOSINGS; i++)
+    if (text.at[i] == ']' || text.at[i] == '}')
+      closings++;
+    else if (!strchr(" \t\r\n,:", text.at[i]))
+      closings = 0;
+  return closings > MOST_CLOSINGS;
+}
+
 /* Free `tokens` after a failure too. */
 static int parse(struct igpu_span text, jsmntype_t type, struct json *json) {
   const size_t most = text.length / FEWEST_BYTES_PER_TOKEN + SPARE_TOKENS;
   *json = (struct json){text.at, malloc(most * sizeof *json->tokens), 0};
   if (!json->tokens)
     return -ENOMEM;
+  if (is_too_deep(text))
+    return -EBADMSG;
   jsmn_parser parser;
   jsmn_init(&parser);
   json->count =

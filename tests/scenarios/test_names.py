@@ -178,6 +178,10 @@ SPOILT = {
     "a pipe": (lambda p: replace(p, lambda p, _: os.mkfifo(p)), "a special file"),
     "huge": (lambda p: os.truncate(p, 2**40), "4 MiB"),
     "deep": (lambda p: p.write_text('{"a":' + "[" * 10**6), "not the JSON"),
+    "deep and closed": (
+        lambda p: p.write_text('{"a":' + "[  " * 500_000 + "], " * 500_000 + "}"),
+        "not the JSON",
+    ),
     "cut": (lambda p: p.write_text(p.read_text()[:-9]), "not the JSON"),
     "empty": (lambda p: p.write_text(""), "not the JSON"),
     "of another": (lambda p: p.write_text(docker_config("x", "0" * 64)), "not list"),
