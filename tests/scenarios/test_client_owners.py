@@ -132,6 +132,47 @@ def test_a_busy_owner_takes_the_place_of_the_one_idle_for_longest(machine):
         assert d.last.series(m.gpu, process="other")[TOTAL] == approx(0.02)
 
 
+def test_a_displaced_owner_ends_with_its_whole_total_and_a_zero(machine):
+    m = machine("a770")
+    with Collectd(m, BY_PROCESS + "MaxClients 1") as d:
+        client = m.processes.spawn("burst").open(m.gpu, vram=2**30).load(render=0.8)
+        d.step()
+        client.idle()
+        start(m, "next", 0.5)
+        last = d.step().series(m.gpu, process="burst")
+        assert (last[TOTAL], last["memory/resident-vram"]) == (approx(8), 0)
+        assert d.step().parts(m.gpu, "process") == {"next", "other"}
+
+
+def test_a_displaced_owner_gives_up_its_name_and_totals_after_a_day(machine):
+    m = machine("a770")
+    m.timers.are_punctual = False
+    config = BY_PROCESS + "MaxClients 1\nMaxClientNamesPerDay 2"
+    with Collectd(m, config, interval=6 * 3600) as d:
+        clients = []
+        for number in range(4):
+            clients.append(m.processes.spawn(f"p{number}").open(m.gpu).load(render=0.5))
+            assert f"p{number}" in d.step().parts(m.gpu, "process")
+            clients[-1].idle()
+            d.step(6)
+        clients[0].load(render=0.5)
+        assert d.step().series(m.gpu, process="p0")[TOTAL] == 0
+
+
+def test_the_totals_of_other_start_again_after_a_day_too(machine):
+    m = machine("a770")
+    m.timers.are_punctual = False
+    start(m, "first", 0.5)
+    with Collectd(m, BY_PROCESS + "MaxClients 1", interval=6 * 3600) as d:
+        d.step()
+        for _ in range(2):
+            process = start(m, "second", 0.1)
+            totals = [r.series(m.gpu, process="other")[TOTAL] for r in d.steps(2)]
+            assert totals == approx([0, 0.1 * 12 * 3600])
+            process.exit()
+            d.step(7)
+
+
 def test_busy_owners_keep_their_places(machine):
     m = machine("a770")
     start(m, "first", 0.01)

@@ -98,21 +98,30 @@ static void clear(struct owner *owner) {
   owner->usage = (struct igpu_usage){0};
 }
 
-static bool is_needed(const struct owner *owner, uint64_t now_ns) {
+static void expire(struct owner *owner, uint64_t now_ns) {
+  if (owner->sent_ns && now_ns - owner->sent_ns > DAY_NS && !owner->is_live &&
+      !owner->tail_reads) {
+    owner->sent_ns = 0;
+    owner->account = (struct igpu_account){0};
+  }
+}
+
+static bool is_needed(const struct owner *owner) {
   return owner->is_present || owner->is_live || owner->awaited ||
-         owner->tail_reads ||
-         (owner->sent_ns && now_ns - owner->sent_ns <= DAY_NS);
+         owner->tail_reads || owner->sent_ns;
 }
 
 void igpu_owner_table_begin(struct igpu_owner_table *table, uint64_t now_ns) {
   table->now_ns = now_ns;
   for (size_t kind = 0; kind < IGPU_SCOPE_COUNT; kind++) {
     struct owners *owners = &table->kinds[kind].owners;
+    expire(&table->kinds[kind].other, now_ns);
     clear(&table->kinds[kind].other);
     size_t kept = 0;
     for (size_t i = 0; i < owners->count; i++) {
       struct owner *owner = owners->items[i];
-      if (is_needed(owner, now_ns)) {
+      expire(owner, now_ns);
+      if (is_needed(owner)) {
         clear(owner);
         owners->items[kept++] = owner;
       } else {
@@ -317,7 +326,6 @@ static bool is_busy(const struct igpu_usage *usage) {
 static void sum_as_other(struct names *names, struct owner *owner) {
   hand_over(&names->other, &owner->usage, &owner->arrears);
   owner->usage = (struct igpu_usage){0};
-  owner->is_live = false;
 }
 
 /* Of those that have a place, the one that has been idle for longest. */
@@ -361,7 +369,9 @@ static enum cap admit(struct names *names, const struct igpu_config *config,
     if (day_is_full || is_full)
       cap = day_is_full ? CAP_DAY : CAP_LIVE;
     if (!day_is_full && is_full && owner->busy_ns == now_ns && idle > 0) {
-      sum_as_other(names, idlest(owners));
+      struct owner *displaced = idlest(owners);
+      sum_as_other(names, displaced);
+      displaced->is_present = false; /* so it ends as one that has left */
       idle--;
       live--;
     }
