@@ -198,6 +198,8 @@ class Guest:
     def restore(self) -> None:
         """Stops what was started, and takes back what was changed."""
         self.undo.close()
+        # Counters that may have leapt at a monitor's end would cost the next its load.
+        self.restorable &= self.attempt("ls /run/collectd-intel-gpu/*.engines")[0] != 0
 
     def close(self) -> None:
         self._power_off()

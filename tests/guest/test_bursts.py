@@ -130,6 +130,17 @@ def test_a_client_that_works_in_bursts_has_the_right_load(guest):
     assert after[TOTAL] == approx(work.jobs * work.job_seconds, rel=0.02)
 
 
+@runs_on(on(N100, "6.1"), core=False)
+def test_a_restart_amid_bursts_gives_no_wrong_load(guest):
+    """On this kernel, closing the events can make a counter leap."""
+    gpu, work = guest.gpu, Work(300)
+    gpu.load("video", work.percent, period_ms=work.period_ms)
+    for _ in range(3):
+        with Collectd(guest, interval=INTERVAL) as d:
+            d.in_a_row(gpu, 2, lambda reading: BUSY in reading)
+        expect_load(gpu, work, [r for r in d.readings(gpu) if BUSY in r])
+
+
 @runs_on(SINGLES, core=False)
 def test_the_first_interval_of_a_job_that_outlasts_it_is_not_wrong(guest):
     gpu = guest.gpu
