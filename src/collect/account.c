@@ -271,8 +271,9 @@ void igpu_account_add_slice(struct igpu_load_account *self,
     kind->origins |= 1U << kind->origin;
     if (!is_counted(kind, slice))
       igpu_engine_work_pause(&self->engines, slice, kind->clients.gts);
-    if (clients->obstacle == IGPU_CLIENTS_USABLE)
-      kind->uncompared_s = 0;
+    if (clients->obstacle != IGPU_CLIENTS_USABLE)
+      continue;
+    kind->uncompared_s = 0;
     kind->clients.has_base |= kind->origin != IGPU_ORIGIN_UNKNOWN &&
                               !(slice->awake_gts & kind->clients.gts);
   }

@@ -17,19 +17,21 @@
 #define IDLE_REMAINDER_S 0.002
 
 /* A job that was running when this account began brings its earlier time too.
- * It has had one engine, for `watched_s` at most. No load gets more than the
- * time that the class's engines have had in this interval. */
+ * It has had one engine for `watched_s`, less what others did after its end. No
+ * load gets more than the time that the class's engines have had in this
+ * interval. */
 static void take_work(struct igpu_class_work *self,
                       const struct igpu_slice *slice, double watched_s) {
   const struct igpu_client_work *work = &slice->clients->work;
   const double passed_s =
       igpu_seconds(work->read_ns - IGPU_MIN(self->start_ns, work->read_ns));
   const bool began_earlier = work->span_s > passed_s + IGPU_OWN_READS_S;
+  const double all_s = igpu_slice_clients_work(slice, self->classes).all_s;
   for (enum igpu_class c = 0; c < IGPU_CLASS_COUNT; c++) {
     double work_s = self->classes & 1U << c ? work->work_s[c] : 0;
     if (!self->has_base && work_s > watched_s + IGPU_OWN_READS_S) {
       self->unknown_s += work_s - watched_s;
-      work_s = watched_s;
+      work_s = fmax(watched_s - fmin(all_s - work_s, slice->active_s), 0);
     }
     self->total_s[c] += work_s;
     const double most_s = igpu_pending_recent_s(&self->pending, work_s);
@@ -188,13 +190,17 @@ static void settle(struct igpu_class_work *self, const struct igpu_slice *slice,
       !slice->device->driver->pmu->holds_awake && self->had_work && !has_work &&
       pending_s <= SHORT_BURST_S && slice->awake_gts & self->gts;
   self->had_work = has_work;
+  if (is_next_burst) {
+    self->burst_s = pending_s;
+    return;
+  }
   /* Residency has nothing to compare with at the first wake. */
   const bool is_unseen = !has_work && slice->awake_gts & self->gts &&
                          isnan(igpu_slice_awake_s(slice, self->gts)) &&
                          slice->follows_sleep;
   if (isnan(awake_s) && !is_unseen)
     excess_s -= LONGEST_UNMEASURED_S;
-  if (is_next_burst || igpu_gt_rested(excess_s, pending_s))
+  if (igpu_gt_rested(excess_s, pending_s))
     excess_s = 0;
   /* Without a rest, nothing would show a client that has yet to be found. */
   if (is_behind && has_work && !has_rested(self, slice, awake_s))
@@ -212,6 +218,7 @@ void igpu_class_work_add(struct igpu_class_work *self,
                          const struct igpu_slice *slice, double awake_s,
                          uint64_t since_ns) {
   const double before_s = self->pending.all_s;
+  self->burst_s = 0;
   const double added_s = fmin(awake_s, slice->active_s);
   double watched_s = before_s + slice->active_s;
   /* A job may have been seen while the events counted it. */
@@ -242,7 +249,7 @@ void igpu_class_work_stand_in(struct igpu_class_work *self,
 void igpu_class_work_give_up(struct igpu_class_work *self) {
   self->unknown_s += igpu_pending_new_s(&self->pending);
   self->pending = (struct igpu_pending){0};
-  self->shown_s = 0;
+  self->shown_s = self->burst_s = 0;
   self->has_job = self->has_base = false;
 }
 
@@ -253,7 +260,7 @@ void igpu_class_work_give_up(struct igpu_class_work *self) {
 void igpu_class_work_end(struct igpu_class_work *self, uint64_t now_ns,
                          double span_s) {
   const double recent_s = igpu_pending_new_s(&self->pending);
-  double longest_s = 0;
+  double longest_s = self->burst_s;
   for (unsigned c = 0; self->has_job && c <= IGPU_CLASS_COUNT; c++) {
     const struct igpu_running_job *job = &self->jobs[c];
     if (!job->seen.since_ns)

@@ -16,7 +16,8 @@ struct igpu_class_work {
   double unknown_s; /* time awake in it that the clients do not explain */
 
   struct igpu_pending pending;
-  double shown_s;     /* the clients' work during that time */
+  double shown_s; /* the clients' work during that time */
+  double burst_s; /* the part taken for a next burst, until the next slice */
   uint64_t rested_ns; /* the last slice in which the GT was not always awake */
   struct igpu_running_job {
     struct igpu_silent_job seen;

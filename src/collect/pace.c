@@ -42,6 +42,11 @@ void igpu_pace_follow(struct igpu_pace *self,
                       bool needs_engines) {
   const uint64_t now_ns = slice->end_ns;
   const double hold_s = IGPU_MIN(slice->interval_s, LONGEST_HOLD_S);
+  if (!self->kinds[0].began_ns)
+    self->first_ns = now_ns;
+  if (!slice->events->is_usable || !slice->device->has_guc ||
+      slice->device->driver->pmu->holds_awake)
+    self->first_ns = 0;
   self->client_count = slice->clients->count;
   for (unsigned i = 0; i < account->kind_count; i++) {
     const struct igpu_gt_kind *kind = &account->kinds[i];
@@ -75,11 +80,15 @@ bool igpu_pace_needs_clients(const struct igpu_pace *self,
   return needs && account->obstacle <= IGPU_CLIENTS_USABLE;
 }
 
-static double lagging_gap_s(const struct igpu_engine_work *work,
+static double lagging_gap_s(const struct igpu_pace *self,
+                            const struct igpu_engine_work *work,
                             uint64_t now_ns, double interval_s) {
+  const double quick_s = QUICK_LOOK_S * IGPU_MIN(interval_s / 10, 1);
+  /* The first look may have fallen between two bursts. */
+  if (!work->awake_ns && since_s(self->first_ns, now_ns) < HURRY_S)
+    return quick_s / 4;
   if (since_s(work->awake_ns, now_ns) > BURSTS_END_S)
     return IGPU_USUAL_LOOK_S;
-  const double quick_s = QUICK_LOOK_S * IGPU_MIN(interval_s / 10, 1);
   for (unsigned gt = 0; gt < IGPU_MAX_GTS; gt++)
     if (work->gts[gt].pending.all_s > MUCH_PENDING_S &&
         since_s(work->awake_ns, now_ns) < HURRY_S)
@@ -94,7 +103,7 @@ static double lagging_gap_s(const struct igpu_engine_work *work,
 double igpu_pace_gap_s(struct igpu_pace *self,
                        const struct igpu_load_account *account, uint64_t now_ns,
                        double interval_s, bool lacks_clock) {
-  double gap_s = lagging_gap_s(&account->engines, now_ns, interval_s);
+  double gap_s = lagging_gap_s(self, &account->engines, now_ns, interval_s);
   if (lacks_clock)
     gap_s = IGPU_MIN(gap_s, QUICK_LOOK_S);
   for (unsigned i = 0; i < account->kind_count; i++) {

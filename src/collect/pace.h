@@ -14,6 +14,7 @@ struct igpu_pace {
     uint64_t needed_ns;  /* when only the events could last tell its work */
     uint64_t began_ns;   /* when the work that the clients count began */
   } kinds[2];
+  uint64_t first_ns;   /* of the first look, where busy time can lag; else 0 */
   unsigned event_gts;  /* a mask of those whose events are to be open */
   size_t client_count; /* in the last slice, if they were read */
   uint32_t phase;

@@ -290,3 +290,12 @@ def test_a_clock_that_shows_in_c6_does_not_open_the_events(machine):
         m.activity.clear()
         assert [r.series(m.gpu)[MEAN] for r in d.steps(6)] == [0] * 6
         assert not m.activity.find("perf_open", "xe*")
+
+
+@pytest.mark.parametrize("version, interval", [("6.1", 10), ("6.12", 1)])
+def test_a_start_between_two_bursts_has_its_first_load(machine, version, interval):
+    m = machine(gpus=["n100"], kernel={"version": version})
+    m.gpu.load_in_bursts("render", 0.4, 0.25, count=80)
+    m.advance(2.15)
+    with Collectd(m, interval=interval) as d:
+        assert d.step().series(m.gpu)["percent/busy-render"] == approx(40, abs=3)

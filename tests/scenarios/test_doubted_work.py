@@ -194,3 +194,46 @@ def test_moments_awake_without_work_let_no_old_work_into_the_total(machine):
         m.clock.after(2.1, lambda: m.gpu.load(copy=1))
         got = d.step(2).series(m.gpu)
     assert got[TOTAL] < 1e-4 and got["duration/busy_total-copy"] > 17
+
+
+def test_a_job_that_ended_just_after_the_start_stays_out_of_later_loads(machine):
+    gpu = {"model": "a770", "power_control": "auto"}
+    m = machine(gpus=[gpu], kernel={"version": "6.12"})
+    client = client_of(m)
+    run_job(m, client, 1, 1.5, "copy")
+    run_job(m, client, 4, 6.01, "copy")
+    m.advance(10)
+    with Collectd(m) as d:
+        d.step()
+        m.clock.after(10.1, lambda: m.activity.fail("perf_read", "*", errno.EIO))
+        d.step()
+        for got in (reading.series(m.gpu) for reading in d.steps(3)):
+            assert right_or_absent(got.get("percent/busy-copy"), 0)
+            assert got.get("duration/busy_total-copy", 0) <= 0.011
+
+
+@pytest.mark.parametrize("seconds", [5.01, 5.05, 5.09, 5.13])
+def test_a_job_that_the_clients_take_over_gets_no_time_of_others(machine, seconds):
+    m = machine(gpus=["n100"], kernel={"version": "6.12"})
+    client, other = client_of(m), client_of(m)
+    with Collectd(m) as d:
+        run_job(m, other, 1, 2)
+        d.step(2)
+        run_job(m, client, 1, seconds, "copy")
+        for n in range(80):
+            run_job(m, other, 1 + n / 10, 0.06)
+        m.clock.after(4, lambda: m.activity.fail("perf_read", "*", errno.EIO))
+        total_s = d.step().series(m.gpu)["duration/busy_total-copy"]
+    assert seconds - 0.25 <= total_s <= seconds + 1e-3
+
+
+@pytest.mark.parametrize("lead_s", [0.35, 0.4, 0.45])
+@pytest.mark.parametrize("end_s", [1.3, 1.4, 1.5, 1.6])
+def test_a_long_job_is_not_taken_for_the_next_burst(machine, end_s, lead_s):
+    m = machine(gpus=["flex-170"], kernel={"version": "6.1", "seccomp": True})
+    client, other = client_of(m), client_of(m)
+    with Collectd(m) as d:
+        run_job(m, other, 12, 8 + end_s, "video")
+        d.step(2)
+        run_job(m, client, 10 - lead_s, 8)
+        assert right_or_absent(d.step().series(m.gpu).get(RENDER), 10 * lead_s)
