@@ -234,9 +234,14 @@ void igpu_class_work_add(struct igpu_class_work *self,
     self->shown_s += assume_leavers(self, slice, awake_s);
 
   self->has_job = find_jobs(self, slice, awake_s);
-  /* After an overdue slice, a client with work may be far into its next job. */
+  /* After a long time unread, a client with work may be far into its next job.
+   */
+  const bool was_unread =
+      slice->is_overdue ||
+      (before_s > SHORT_BURST_S &&
+       slice->clients->work.span_s > slice->active_s + SHORT_BURST_S);
   if (!self->has_job &&
-      !(slice->is_overdue && self->shown_s > 0 && slice->awake_gts & self->gts))
+      !(was_unread && self->shown_s > 0 && slice->awake_gts & self->gts))
     settle(self, slice, awake_s);
 }
 

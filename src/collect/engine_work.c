@@ -6,8 +6,10 @@
 /* Work and time awake are not counted alike, but differ by less. */
 #define MUCH_WORK_S 0.1
 
-/* Looks are quick amid bursts. Work in a longer slice is not like the last. */
+/* Looks are quick amid bursts. Work in a longer slice is not like the last, nor
+ * is work after a longer rest. */
 #define LONGEST_QUICK_S 0.5
+#define LONGEST_REST_NS (3 * IGPU_NS_PER_S)
 
 /* Busy time is partly an estimate, which can stall and then catch up. A rise of
  * more than this many times the time that passed is a broken counter. */
@@ -146,7 +148,8 @@ static void add_lagging(struct igpu_engine_work *self,
   struct igpu_gt_lag *lag = &self->gts[gt];
   const bool was_awake = slice->awake_s[gt] > 2 * SHORTEST_S;
   if (was_awake && (lag->is_parked || slice->is_overdue) &&
-      slice->counts->span_s > LONGEST_QUICK_S)
+      (slice->counts->span_s > LONGEST_QUICK_S ||
+       slice->end_ns - self->awake_ns > LONGEST_REST_NS))
     lag->has_ratios = false;
   lag->is_parked = !(slice->awake_gts & 1U << gt);
   lag->was_current &= !slice->counts->began_at_rest;

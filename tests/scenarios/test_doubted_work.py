@@ -237,3 +237,34 @@ def test_a_long_job_is_not_taken_for_the_next_burst(machine, end_s, lead_s):
         d.step(2)
         run_job(m, client, 10 - lead_s, 8)
         assert right_or_absent(d.step().series(m.gpu).get(RENDER), 10 * lead_s)
+
+
+def test_a_job_that_began_while_clients_were_unreadable_keeps_its_earlier_time(machine):
+    m = machine(**OLD_XE)
+    client = client_of(m)
+    with Collectd(m) as d:
+        d.step(2)
+        for start_s, end_s in ((1, 3), (3.1, 19.1)):
+            m.clock.after(
+                start_s, lambda: client.run_on_one_engine("video", 1, is_single=True)
+            )
+            m.clock.after(end_s, client.idle)
+        fault = []
+        m.clock.after(
+            2, lambda: fault.append(m.activity.fail("read", "*/fdinfo/*", errno.EIO))
+        )
+        m.clock.after(8, lambda: fault[0].end())
+        load = d.step(2).series(m.gpu).get("percent/busy-video")
+    assert right_or_absent(load, 91 / 2)
+
+
+@pytest.mark.parametrize("start_s", [7.2 + n / 40 for n in range(12)])
+def test_bursts_after_a_pause_are_not_taken_for_the_work_before(machine, start_s):
+    m = machine(gpus=[{"model": "n100", "power_control": "on"}])
+    client = client_of(m)
+    with Collectd(m) as d:
+        run_job(m, client, 1, 8.2, "video")
+        d.step()
+        for n in range(4):
+            run_job(m, client, start_s + 0.68 * n, 0.08)
+        assert right_or_absent(d.step().series(m.gpu).get(RENDER), 3.2)
