@@ -32,7 +32,8 @@ def test_the_gpu_suspends_after_work_and_stays_asleep(guest):
 @runs_on(on(B580, "6.12", "newest"), core=False)
 def test_an_idle_client_keeps_its_vram_and_energy_goes_on(guest):
     gpu = guest.gpu
-    with Collectd(guest, 'ClientsBy "process"') as d:
+    # Memory is read before a suspend only if the interval is over three times the delay.
+    with Collectd(guest, 'ClientsBy "process"', interval=4) as d:
         gpu.load("render", 40, name="pod", held_mib=1500, jobs=40, stay_s=600)
         before = d.until(gpu, lambda r: "power/package" in r)
         gpu.wait_until_suspended(60)
