@@ -117,7 +117,11 @@ static void list_jobs(struct igpu_class_work *self,
     else
       jobs[c] = work->jobs[c];
   }
-  if (may_hide && (!rested || spare_s(self, slice, awake_s) > SHORT_BURST_S) &&
+  /* After slices without work, all the time awake may be one stretch. */
+  const double stretch_s = work->span_s > slice->active_s + SHORT_BURST_S
+                               ? awake_s
+                               : spare_s(self, slice, awake_s);
+  if (may_hide && (!rested || stretch_s > SHORT_BURST_S) &&
       slice->device->has_guc)
     jobs[IGPU_CLASS_COUNT] = (struct igpu_silent_job){self->rested_ns, 0};
 }

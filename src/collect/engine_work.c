@@ -128,6 +128,17 @@ static struct igpu_work_sum counted_work(const struct igpu_slice *slice,
   return sum;
 }
 
+/* Whether an engine that shows no work may be standing still after a leap. */
+static bool may_hide_work(const struct igpu_slice *slice, unsigned gt) {
+  const struct igpu_engines *engines = &slice->events->engines;
+  for (unsigned i = 0; i < engines->count; i++)
+    if (gt_of(slice->device, &engines->items[i]) == (int)gt &&
+        slice->events->leapt_engines >> i % 64 & 1 &&
+        !(slice->counts->busy_s[i] > 0))
+      return true;
+  return false;
+}
+
 /* The first count can bring work from before the events were opened, which is
  * in no total, or in the clients'. An engine is sure to have had only the time
  * awake since then that the others cannot have had, less the mere moments. */
@@ -159,7 +170,9 @@ static void add_lagging(struct igpu_engine_work *self,
   const double own_s = lag->pending.all_s;
   const struct igpu_work_sum counted = counted_work(slice, gt);
   const double excess_s = counted.all_s - own_s;
-  if (!lag->was_current && own_s > 0 && excess_s > MUCH_WORK_S)
+  const bool has_old = !lag->was_current && own_s > 0 && excess_s > MUCH_WORK_S;
+  const bool may_be_old = has_old && may_hide_work(slice, gt);
+  if (has_old)
     igpu_pending_add(&lag->pending, excess_s, 1);
   double doubt_s = 0;
   for (unsigned i = 0; i < engines->count; i++) {
@@ -178,7 +191,8 @@ static void add_lagging(struct igpu_engine_work *self,
       engine->shown_s = 0; /* only a later rise ends the leap */
       continue;
     }
-    engine->counted_s -= earlier_work_s(lag, busy_s, excess_s);
+    engine->counted_s -=
+        may_be_old ? busy_s : earlier_work_s(lag, busy_s, excess_s);
     const double assumed_s = IGPU_MIN(busy_s, engine->assumed_s);
     const double recent_s =
         igpu_pending_recent_s(&lag->pending, busy_s - assumed_s);
@@ -188,7 +202,10 @@ static void add_lagging(struct igpu_engine_work *self,
     doubt_s =
         IGPU_MAX(doubt_s, recent_s - IGPU_MAX(busy_s - lag->pending.past_s, 0));
   }
-  lag->doubt_s += counted.all_s > counted.most_s ? doubt_s : 0;
+  if (may_be_old)
+    lag->doubt_s += igpu_pending_new_s(&lag->pending);
+  else if (counted.all_s > counted.most_s)
+    lag->doubt_s += doubt_s;
   settle(self, slice, gt);
 }
 

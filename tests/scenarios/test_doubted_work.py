@@ -268,3 +268,14 @@ def test_bursts_after_a_pause_are_not_taken_for_the_work_before(machine, start_s
         for n in range(4):
             run_job(m, client, start_s + 0.68 * n, 0.08)
         assert right_or_absent(d.step().series(m.gpu).get(RENDER), 3.2)
+
+
+def test_an_untold_job_beside_new_work_just_before_a_read_gives_no_low_load(machine):
+    m = machine(gpus=["flex-170"], kernel={"version": "6.1", "seccomp": True})
+    client, other = client_of(m), client_of(m)
+    with Collectd(m) as d:
+        run_job(m, client, 12, 1)
+        d.step(2)
+        m.clock.after(9.3, lambda: other.load(copy=1))
+        run_job(m, client, 9.5, 8)
+        assert right_or_absent(d.step().series(m.gpu).get(RENDER), 5)

@@ -179,3 +179,15 @@ def test_a_leap_that_the_work_catches_up_within_its_interval_costs_no_load(machi
         m.clock.after(6, lambda: [each.update() for each in m.perf.events(m.gpu.pmu)])
         m.clock.after(6.5, lambda: m.gpu.load(render=1))
         assert d.step().series(m.gpu)[RENDER] == approx(65, abs=1)
+
+
+def test_old_work_is_not_taken_for_that_of_an_engine_that_stands_still(machine):
+    m = leapt_at_a_stop(machine)
+    m.clock.after(0.1, lambda: m.gpu.load(video=1))
+    m.clock.after(2.1, m.gpu.idle)
+    m.advance(3)
+    with Collectd(m) as d:
+        m.clock.after(9.1, lambda: m.gpu.load(render=1))
+        got = d.step().series(m.gpu)
+    assert got.get("percent/busy-video") in (None, approx(0, abs=3))
+    assert got["duration/busy_total-video"] == approx(0, abs=1e-3)
