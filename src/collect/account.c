@@ -235,7 +235,9 @@ static enum igpu_origin add_uncounted(struct igpu_gt_kind *kind,
   const struct igpu_clients_report *clients = slice->clients;
   const bool is_read = clients->obstacle == IGPU_CLIENTS_USABLE;
   const uint64_t end_ns = is_read ? clients->work.read_ns : slice->end_ns;
-  kind->span_s += igpu_seconds(end_ns - IGPU_MIN(kind->until_ns, end_ns));
+  kind->clients.slice_s =
+      igpu_seconds(end_ns - IGPU_MIN(kind->until_ns, end_ns));
+  kind->span_s += kind->clients.slice_s;
   kind->until_ns = end_ns;
   if (slice->events->open_gts & kind->clients.gts) {
     add_unread(kind, slice->active_s);

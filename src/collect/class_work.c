@@ -118,9 +118,9 @@ static void list_jobs(struct igpu_class_work *self,
       jobs[c] = work->jobs[c];
   }
   /* After slices without work, all the time awake may be one stretch. */
-  const double stretch_s = work->span_s > slice->active_s + SHORT_BURST_S
-                               ? awake_s
-                               : spare_s(self, slice, awake_s);
+  const bool is_new =
+      !self->had_work || work->span_s > slice->active_s + SHORT_BURST_S;
+  const double stretch_s = is_new ? awake_s : spare_s(self, slice, awake_s);
   if (may_hide && (!rested || stretch_s > SHORT_BURST_S) &&
       slice->device->has_guc)
     jobs[IGPU_CLASS_COUNT] = (struct igpu_silent_job){self->rested_ns, 0};
@@ -234,7 +234,7 @@ void igpu_class_work_add(struct igpu_class_work *self,
   take_late_work(self, &slice->clients->work, since_ns);
   /* One that left before a rest is missed only by the reading after it. */
   if (slice->clients->work.span_s <=
-      before_s + slice->active_s + IGPU_OWN_READS_S)
+      before_s + fmax(slice->active_s, self->slice_s) + IGPU_OWN_READS_S)
     self->shown_s += assume_leavers(self, slice, awake_s);
 
   self->has_job = find_jobs(self, slice, awake_s);

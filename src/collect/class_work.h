@@ -11,6 +11,7 @@
 struct igpu_class_work {
   unsigned gts, classes;
   uint64_t start_ns; /* of the interval */
+  double slice_s;    /* the latest, sleep included; the caller sets it */
   double load_s[IGPU_CLASS_COUNT], total_s[IGPU_CLASS_COUNT];
   double assumed_s[IGPU_CLASS_COUNT]; /* of running jobs, in earlier loads */
   double unknown_s; /* time awake in it that the clients do not explain */

@@ -270,12 +270,26 @@ def test_bursts_after_a_pause_are_not_taken_for_the_work_before(machine, start_s
         assert right_or_absent(d.step().series(m.gpu).get(RENDER), 3.2)
 
 
-def test_an_untold_job_beside_new_work_just_before_a_read_gives_no_low_load(machine):
+@pytest.mark.parametrize("interval", [10, 1])
+def test_an_untold_job_beside_new_work_gives_no_low_load(machine, interval):
+    """At an interval of 1, the clients are also read in the slice before."""
     m = machine(gpus=["flex-170"], kernel={"version": "6.1", "seccomp": True})
     client, other = client_of(m), client_of(m)
-    with Collectd(m) as d:
+    with Collectd(m, interval=interval) as d:
         run_job(m, client, 12, 1)
+        d.step(20 // interval)
+        m.clock.after(interval - 0.7, lambda: other.load(copy=1))
+        run_job(m, client, interval - 0.5, 8)
+        assert right_or_absent(d.step().series(m.gpu).get(RENDER), 50 / interval)
+
+
+def test_a_client_that_left_before_a_sleep_in_a_late_slice_is_not_lost(machine):
+    m = machine(gpus=["b580"], kernel={"version": "6.12"})
+    process, other = m.processes.spawn("job"), client_of(m)
+    process.open(m.gpu).run_on_one_engine("copy", 1, is_single=False)
+    with Collectd(m) as d:
         d.step(2)
-        m.clock.after(9.3, lambda: other.load(copy=1))
-        run_job(m, client, 9.5, 8)
-        assert right_or_absent(d.step().series(m.gpu).get(RENDER), 5)
+        m.timers.are_punctual = False
+        m.clock.after(0.5, process.exit)
+        run_job(m, other, 9.6, 0.35)
+        assert right_or_absent(d.step().series(m.gpu).get("percent/busy-copy"), 5)
