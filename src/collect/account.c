@@ -176,13 +176,14 @@ static void follow_rest(struct igpu_gt_kind *kind,
 }
 
 static enum igpu_origin add_clients(struct igpu_gt_kind *kind,
-                                    const struct igpu_slice *slice) {
+                                    const struct igpu_slice *slice,
+                                    double slice_s) {
   struct igpu_class_work *clients = &kind->clients;
   const double before_s = clients->unknown_s + clients->suspect_s;
   const double span_s = fmin(slice->clients->work.span_s, slice->active_s);
   const double most_s = clients_work(kind, slice).most_s;
   const double awake_s = awake_s_of(kind, slice);
-  igpu_class_work_add(clients, slice, awake_s, kind->counted_ns);
+  igpu_class_work_add(clients, slice, slice_s, awake_s, kind->counted_ns);
   kind->busy_share = clients->has_job ? 1
                                       : fmin(most_s, fmin(awake_s, span_s)) /
                                             IGPU_MAX(span_s, 1e-9);
@@ -235,9 +236,9 @@ static enum igpu_origin add_uncounted(struct igpu_gt_kind *kind,
   const struct igpu_clients_report *clients = slice->clients;
   const bool is_read = clients->obstacle == IGPU_CLIENTS_USABLE;
   const uint64_t end_ns = is_read ? clients->work.read_ns : slice->end_ns;
-  kind->clients.slice_s =
+  const double slice_s =
       igpu_seconds(end_ns - IGPU_MIN(kind->until_ns, end_ns));
-  kind->span_s += kind->clients.slice_s;
+  kind->span_s += slice_s;
   kind->until_ns = end_ns;
   if (slice->events->open_gts & kind->clients.gts) {
     add_unread(kind, slice->active_s);
@@ -248,7 +249,7 @@ static enum igpu_origin add_uncounted(struct igpu_gt_kind *kind,
   const bool is_dated =
       kind->uncompared_s == 0 &&
       !(clients->work.undated_classes & kind->clients.classes);
-  return is_read && is_dated ? add_clients(kind, slice)
+  return is_read && is_dated ? add_clients(kind, slice, slice_s)
                              : add_unshown(kind, slice);
 }
 

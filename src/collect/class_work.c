@@ -82,6 +82,11 @@ static double spare_s(const struct igpu_class_work *self,
   return fmax(awake_s - igpu_slice_clients_work(slice, self->classes).all_s, 0);
 }
 
+/* The clients' reading also covers time before this slice's time awake. */
+static bool reaches_back(const struct igpu_slice *slice) {
+  return slice->clients->work.span_s > slice->active_s + SHORT_BURST_S;
+}
+
 static bool has_rested(const struct igpu_class_work *self,
                        const struct igpu_slice *slice, double awake_s) {
   return !(slice->awake_gts & self->gts) ||
@@ -118,8 +123,7 @@ static void list_jobs(struct igpu_class_work *self,
       jobs[c] = work->jobs[c];
   }
   /* After slices without work, all the time awake may be one stretch. */
-  const bool is_new =
-      !self->had_work || work->span_s > slice->active_s + SHORT_BURST_S;
+  const bool is_new = !self->had_work || reaches_back(slice);
   const double stretch_s = is_new ? awake_s : spare_s(self, slice, awake_s);
   if (may_hide && (!rested || stretch_s > SHORT_BURST_S) &&
       slice->device->has_guc)
@@ -219,8 +223,8 @@ static void settle(struct igpu_class_work *self, const struct igpu_slice *slice,
 }
 
 void igpu_class_work_add(struct igpu_class_work *self,
-                         const struct igpu_slice *slice, double awake_s,
-                         uint64_t since_ns) {
+                         const struct igpu_slice *slice, double slice_s,
+                         double awake_s, uint64_t since_ns) {
   const double before_s = self->pending.all_s;
   self->burst_s = 0;
   const double added_s = fmin(awake_s, slice->active_s);
@@ -234,16 +238,14 @@ void igpu_class_work_add(struct igpu_class_work *self,
   take_late_work(self, &slice->clients->work, since_ns);
   /* One that left before a rest is missed only by the reading after it. */
   if (slice->clients->work.span_s <=
-      before_s + fmax(slice->active_s, self->slice_s) + IGPU_OWN_READS_S)
+      before_s + fmax(slice->active_s, slice_s) + IGPU_OWN_READS_S)
     self->shown_s += assume_leavers(self, slice, awake_s);
 
   self->has_job = find_jobs(self, slice, awake_s);
   /* After a long time unread, a client with work may be far into its next job.
    */
   const bool was_unread =
-      slice->is_overdue ||
-      (before_s > SHORT_BURST_S &&
-       slice->clients->work.span_s > slice->active_s + SHORT_BURST_S);
+      slice->is_overdue || (before_s > SHORT_BURST_S && reaches_back(slice));
   if (!self->has_job &&
       !(was_unread && self->shown_s > 0 && slice->awake_gts & self->gts))
     settle(self, slice, awake_s);

@@ -11,7 +11,6 @@
 struct igpu_class_work {
   unsigned gts, classes;
   uint64_t start_ns; /* of the interval */
-  double slice_s;    /* the latest, sleep included; the caller sets it */
   double load_s[IGPU_CLASS_COUNT], total_s[IGPU_CLASS_COUNT];
   double assumed_s[IGPU_CLASS_COUNT]; /* of running jobs, in earlier loads */
   double unknown_s; /* time awake in it that the clients do not explain */
@@ -32,11 +31,12 @@ struct igpu_class_work {
   double excess_share, suspect_s;
 };
 
-/* Adds the clients' work, where `awake_s` is the GT's time awake, or NaN. Work
- * from before `since_ns` is in another account. */
+/* Adds the clients' work, where `slice_s` includes the time asleep and
+ * `awake_s` is the GT's time awake, or NaN. Work from before `since_ns` is in
+ * another account. */
 void igpu_class_work_add(struct igpu_class_work *work,
-                         const struct igpu_slice *slice, double awake_s,
-                         uint64_t since_ns);
+                         const struct igpu_slice *slice, double slice_s,
+                         double awake_s, uint64_t since_ns);
 
 /* The same for a slice in which the events stood still, whatever the GT did. */
 void igpu_class_work_stand_in(struct igpu_class_work *work,

@@ -60,6 +60,10 @@ static void catch_up(struct igpu_engine_account *engine) {
   engine->ahead_s = 0;
 }
 
+static bool leapt_at_closing(const struct igpu_slice *slice, unsigned engine) {
+  return slice->events->leapt_engines >> engine % 64 & 1;
+}
+
 /* Whoever last closed the events may have made the counters of the engines at
  * work leap. Each that we know of is doubted until it rises. Another program
  * names none, so then any rise is taken as the end of it. */
@@ -70,8 +74,7 @@ static void doubt_leap(struct igpu_engine_work *self,
   const double pending_s = lag->pending.all_s;
   for (unsigned i = 0; i < engines->count; i++) {
     struct igpu_engine_account *engine = &self->engines[i];
-    const bool has_leapt =
-        engine->ahead_s > 0 || slice->events->leapt_engines >> i % 64 & 1;
+    const bool has_leapt = engine->ahead_s > 0 || leapt_at_closing(slice, i);
     if (!has_leapt || gt_of(slice->device, &engines->items[i]) != (int)gt)
       continue;
     engine->doubt_s += IGPU_MAX(pending_s - engine->shown_s, 0);
@@ -133,8 +136,7 @@ static bool may_hide_work(const struct igpu_slice *slice, unsigned gt) {
   const struct igpu_engines *engines = &slice->events->engines;
   for (unsigned i = 0; i < engines->count; i++)
     if (gt_of(slice->device, &engines->items[i]) == (int)gt &&
-        slice->events->leapt_engines >> i % 64 & 1 &&
-        !(slice->counts->busy_s[i] > 0))
+        leapt_at_closing(slice, i) && !(slice->counts->busy_s[i] > 0))
       return true;
   return false;
 }

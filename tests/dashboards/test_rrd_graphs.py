@@ -91,19 +91,25 @@ def test_the_legends_hold_the_scenarios_figures(folder, tmp_path):
     assert totals["card"] == approx(totals["train"], rel=0.2)
 
 
+def debians_writer(rrd):
+    return 'Hostname "node1"\n' + rrd.writer.replace("RRA", "#RRA")
+
+
+def totals_by_recipe(tmp_path, rrd):
+    (command,) = recipe("What does this card", "sh")
+    return totals_in(legends_of(tmp_path, command, rrd=rrd.folder))
+
+
 def test_the_recipe_for_a_months_energy(tmp_path):
     with Machine("b580") as m, Rrd(tmp_path) as rrd:
         m.timers.are_punctual = False  # a day of looks would take a minute
         m.clock.step_wall_clock(-24 * 3600)
         m.gpu.load(compute=0.8)
         m.hwmon[m.gpu].energy["card"].watts = 100
-        writer = 'Hostname "node1"\n' + rrd.writer.replace("RRA", "#RRA")
-        with Collectd(m, interval=300, extra=writer) as d:
+        with Collectd(m, interval=300, extra=debians_writer(rrd)) as d:
             d.step(288)
-    (command,) = recipe("What does this card", "sh")
-    legends = legends_of(tmp_path, command, rrd=rrd.folder)
     # The first and the last row of the month's archive are not whole.
-    assert totals_in(legends)["card"] == approx(100 * 24, rel=0.08)
+    assert totals_by_recipe(tmp_path, rrd)["card"] == approx(100 * 24, rel=0.08)
     assert "energy.png" in (tmp_path / "graphs/index.html").read_text()
 
 
@@ -124,12 +130,9 @@ def test_the_recipe_for_a_card_that_mostly_sleeps(tmp_path, model, domain):
         for hour in (1.5, 3.6, 5.3):
             m.clock.after(hour * 3600, lambda: set_load(0.8))
             m.clock.after(hour * 3600 + 25 * 60, lambda: set_load(0))
-        writer = 'Hostname "node1"\n' + rrd.writer.replace("RRA", "#RRA")
-        with Collectd(m, interval=10, extra=writer) as d:
+        with Collectd(m, interval=10, extra=debians_writer(rrd)) as d:
             d.step(8 * 360)
-    (command,) = recipe("What does this card", "sh")
-    legends = legends_of(tmp_path, command, rrd=rrd.folder)
-    assert totals_in(legends)[domain] == approx(124 * 75 / 60, rel=0.01)
+    assert totals_by_recipe(tmp_path, rrd)[domain] == approx(124 * 75 / 60, rel=0.01)
 
 
 def test_mistakes_are_explained_and_draw_nothing(folder, tmp_path):

@@ -12,6 +12,10 @@ OLD_XE = {
     "gpus": [{"model": "b580", "power_control": "on"}],
     "kernel": {"version": "6.12"},
 }
+BACKPORT_WITHOUT_EVENTS = {
+    "gpus": ["flex-170"],
+    "kernel": {"version": "6.1", "seccomp": True},
+}
 
 
 def client_of(m):
@@ -175,7 +179,7 @@ def test_regular_bursts_have_their_load_on_a_gt_that_never_rests(machine, start_
 
 
 def test_an_untold_job_that_began_just_before_a_read_gives_no_low_load(machine):
-    m = machine(gpus=["flex-170"], kernel={"version": "6.1", "seccomp": True})
+    m = machine(**BACKPORT_WITHOUT_EVENTS)
     client, other = client_of(m), client_of(m)
     with Collectd(m) as d:
         run_job(m, client, 12, 1)
@@ -230,7 +234,7 @@ def test_a_job_that_the_clients_take_over_gets_no_time_of_others(machine, second
 @pytest.mark.parametrize("lead_s", [0.35, 0.4, 0.45])
 @pytest.mark.parametrize("end_s", [1.3, 1.4, 1.5, 1.6])
 def test_a_long_job_is_not_taken_for_the_next_burst(machine, end_s, lead_s):
-    m = machine(gpus=["flex-170"], kernel={"version": "6.1", "seccomp": True})
+    m = machine(**BACKPORT_WITHOUT_EVENTS)
     client, other = client_of(m), client_of(m)
     with Collectd(m) as d:
         run_job(m, other, 12, 8 + end_s, "video")
@@ -273,7 +277,7 @@ def test_bursts_after_a_pause_are_not_taken_for_the_work_before(machine, start_s
 @pytest.mark.parametrize("interval", [10, 1])
 def test_an_untold_job_beside_new_work_gives_no_low_load(machine, interval):
     """At an interval of 1, the clients are also read in the slice before."""
-    m = machine(gpus=["flex-170"], kernel={"version": "6.1", "seccomp": True})
+    m = machine(**BACKPORT_WITHOUT_EVENTS)
     client, other = client_of(m), client_of(m)
     with Collectd(m, interval=interval) as d:
         run_job(m, client, 12, 1)

@@ -23,6 +23,12 @@ def prepare_leap(m, **loads):
         m.clock.after(end_s, m.gpu.idle)
 
 
+def leap_by_a_read_at_rest(m, work_from_s):
+    prepare_leap(m, render=1)
+    m.clock.after(6, lambda: [each.update() for each in m.perf.events(m.gpu.pmu)])
+    m.clock.after(work_from_s, lambda: m.gpu.load(render=1))
+
+
 def leapt_at_a_stop(machine):
     """A machine whose render engine leapt when collectd closed the events."""
     m = machine(**OLD_GUC)
@@ -106,9 +112,7 @@ def test_a_leap_by_a_read_at_rest_is_in_no_load_and_not_early_in_the_total(machi
     m = machine(**OLD_GUC)
     with Collectd(m) as d:
         d.step(2)
-        prepare_leap(m, render=1)
-        m.clock.after(6, lambda: [each.update() for each in m.perf.events(m.gpu.pmu)])
-        m.clock.after(9.5, lambda: m.gpu.load(render=1))
+        leap_by_a_read_at_rest(m, work_from_s=9.5)
         first, second, third = (reading.series(m.gpu) for reading in d.steps(3))
     assert first.get(RENDER) in (None, approx(35, abs=3)) and first[TOTAL] <= 3.502
     assert second.get(RENDER) in (None, approx(100, abs=3))
@@ -175,9 +179,7 @@ def test_a_leap_that_the_work_catches_up_within_its_interval_costs_no_load(machi
     m = machine(**OLD_GUC)
     with Collectd(m) as d:
         d.step(2)
-        prepare_leap(m, render=1)
-        m.clock.after(6, lambda: [each.update() for each in m.perf.events(m.gpu.pmu)])
-        m.clock.after(6.5, lambda: m.gpu.load(render=1))
+        leap_by_a_read_at_rest(m, work_from_s=6.5)
         assert d.step().series(m.gpu)[RENDER] == approx(65, abs=1)
 
 

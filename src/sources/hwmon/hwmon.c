@@ -151,9 +151,10 @@ static void take_energy(const struct igpu_call *call,
   const struct igpu_energy_step step =
       igpu_energy_meter_read(&track->meter, &rules, sample);
   igpu_energy_put(call->sink, place_of(channel), channel->item, &step);
-  if (channel->tile < 0 && igpu_energy_step_has_joules(&step))
+  const bool has_joules = igpu_energy_step_has_joules(&step);
+  if (channel->tile < 0 && has_joules)
     add_to_whole(call->lasting, channel, step.joules);
-  if (igpu_energy_step_has_joules(&step))
+  if (has_joules)
     track->energy = COUNTS;
   else if (track->energy != COUNTS)
     track->energy =
