@@ -29,6 +29,7 @@ include src/linux/local.mk
 include src/device/local.mk
 include src/model/local.mk
 include src/counters/local.mk
+include src/ledger/local.mk
 include src/sources/local.mk
 include src/collect/local.mk
 include src/collectd/local.mk

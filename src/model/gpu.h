@@ -20,12 +20,15 @@ enum igpu_lease_role {
   IGPU_LEASE_NONE /* for whoever opens no stream */
 };
 
+struct igpu_ledger;
+
 struct igpu_gpu {
   struct igpu_device device;
   const struct igpu_config *config;
   struct igpu_gpu_config settings; /* with this GPU's <GPU> blocks applied */
   struct igpu_timing timing;
   enum igpu_lease_role lease_role;
+  struct igpu_ledger *ledger; /* NULL if none is kept */
   bool is_streamed; /* by a sampler that a command has started itself */
   bool always_wake; /* read all, even if that ends the GPU's sleep */
 };

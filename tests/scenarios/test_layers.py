@@ -12,7 +12,7 @@ LAYERS = [
     {"linux"},
     {"device"},
     {"model"},
-    {"counters"},
+    {"counters", "ledger"},
     {"sources"},
     {"collect"},
     {"collectd", "sampler", "setup"},
