@@ -1,7 +1,7 @@
 ACLOCAL_AMFLAGS = -I m4
 
 AM_CPPFLAGS = -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 $(HARDEN_CPPFLAGS) \
-	-I$(srcdir)/src $(LIBDRM_CFLAGS) \
+	-I$(srcdir)/src $(LIBDRM_CFLAGS) $(SQLITE_CFLAGS) \
 	-DIGPU_LIBEXEC='"$(pkglibexecdir)"'
 AM_CFLAGS = -std=gnu11 -pthread -fPIC -fvisibility=hidden \
 	$(WARN_CFLAGS) $(HARDEN_CFLAGS)

@@ -28,6 +28,9 @@ AC_SEARCH_LIBS([dladdr], [dl])
 IGPU_LIBRARY([LIBDRM], [libdrm], [xf86drm.h], [drmIoctl],
   [IGPU_MISSING([libdrm], [libdrm-dev], [libdrm-devel])])
 
+IGPU_LIBRARY([SQLITE], [sqlite3 >= 3.24], [sqlite3.h], [sqlite3_open_v2],
+  [IGPU_MISSING([SQLite], [libsqlite3-dev], [sqlite-devel])])
+
 AC_CHECK_DECL([jsmn_parse], [], [IGPU_MISSING([jsmn], [libjsmn-dev], [jsmn-devel])],
   [#include <jsmn.h>])
 

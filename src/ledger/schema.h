@@ -6,9 +6,6 @@
 #define IGPU_LEDGER_APPLICATION_ID 0x49475055 /* "IGPU" */
 #define IGPU_LEDGER_VERSION 1                 /* SQLite's user_version */
 
-/* Below collectd's BaseDir. */
-#define IGPU_LEDGER_DEFAULT "intel_gpu/usage.db"
-
 /* Beside the ledger, with these after its name. The plugin holds an exclusive
  * flock on the first while it keeps the ledger. Whoever makes the second asks
  * it to write all use until now, after which it removes that file. */

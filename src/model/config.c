@@ -18,6 +18,8 @@ struct igpu_config *igpu_config_new(void) {
     return NULL;
   config->max_clients = 32;
   config->max_client_names_per_day = 256;
+  stpcpy(config->ledger, IGPU_LEDGER_DEFAULT);
+  config->ledger_days = 400;
   config->top.settings.sample_period_ns = 100 * IGPU_NS_PER_MS;
   config->top.settings.statistics = 1U << IGPU_MEAN;
   return config;

@@ -10,10 +10,13 @@
 enum igpu_statistic { IGPU_MEAN, IGPU_PEAK, IGPU_TOTAL, IGPU_STATISTIC_COUNT };
 extern const char *const igpu_statistic_names[IGPU_STATISTIC_COUNT];
 
-enum { IGPU_MAX_GROUPS = 16 };
+enum { IGPU_MAX_GROUPS = 16, IGPU_LEDGER_PATH_SIZE = 256 };
 
 /* In place of a group's name: the most that the GPU can count at once. */
 #define IGPU_AUTO_GROUP "auto"
+
+/* Below collectd's BaseDir. */
+#define IGPU_LEDGER_DEFAULT "intel_gpu/usage.db"
 
 struct igpu_groups {
   size_t count; /* 0 for "none" */
@@ -50,6 +53,8 @@ struct igpu_config {
   unsigned clients_by; /* a mask of 1 << igpu_scope */
   unsigned max_clients;
   unsigned max_client_names_per_day;
+  char ledger[IGPU_LEDGER_PATH_SIZE]; /* "" for none; may be relative */
+  unsigned ledger_days;
   struct igpu_name_folders name_folders;
   char pause_group[IGPU_NAME_SIZE]; /* "" for root only */
   uint32_t digest; /* of the lines so far, to tell one file's from another's */

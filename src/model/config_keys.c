@@ -184,6 +184,18 @@ static int parse_name_folder(const struct igpu_line *line,
   return 0;
 }
 
+static int parse_ledger(const struct igpu_line *line, struct igpu_error *why) {
+  const struct igpu_argument *path = line->arguments;
+  if (path->kind != IGPU_STRING || !*path->string ||
+      path->string[strlen(path->string) - 1] == '/')
+    return refuse(why, "not a file's path");
+  if (strlen(path->string) >= IGPU_LEDGER_PATH_SIZE)
+    return igpu_fail(why, -EINVAL, "the path has more than %d bytes",
+                     IGPU_LEDGER_PATH_SIZE - 1);
+  stpcpy(line->field, is_none(path) ? "" : path->string);
+  return 0;
+}
+
 #define FIELD(type, name) offsetof(type, name), sizeof(((type *)0)->name)
 #define GLOBAL(name) false, FIELD(struct igpu_config, name)
 #define PER_GPU(name) true, FIELD(struct igpu_gpu_config, name)
@@ -237,6 +249,11 @@ const struct igpu_key igpu_keys[] = {
      "\"pods\", \"docker\" or \"podman\", and then a folder, as in \"docker\" "
      "\"/srv/docker\""},
     {"Accounting", GLOBAL(accounting), 1, parse_boolean, 0, 0, "true or false"},
+    {"Ledger", GLOBAL(ledger), 1, parse_ledger, 0, 0,
+     "a file in quotes, as in \"/var/lib/collectd/" IGPU_LEDGER_DEFAULT
+     "\", or \"none\""},
+    {"LedgerDays", GLOBAL(ledger_days), 1, parse_count, 1, 36500,
+     "a whole number from 1 to 36500"},
     {"MaxClients", GLOBAL(max_clients), 1, parse_count, 1, 512,
      "a whole number from 1 to 512"},
     {"MaxClientNamesPerDay", GLOBAL(max_client_names_per_day), 1, parse_count,
