@@ -3,6 +3,7 @@
 #include "collect/worker.h"
 #include "device/discovery.h"
 #include "device/release.h"
+#include "ledger/ledger.h"
 #include "linux/folder_watch.h"
 #include "linux/locks.h"
 #include "linux/proc_search.h"
@@ -15,6 +16,7 @@
 #define LONGEST_START_NS (250 * IGPU_NS_PER_MS)
 #define LONGEST_READ_NS IGPU_NS_PER_S
 #define LONGEST_STOP_NS (600 * IGPU_NS_PER_MS)
+#define LAST_WRITE_NS (250 * IGPU_NS_PER_MS) /* and what the stop leaves */
 
 /* No system suspend is shorter. */
 #define SHORTEST_SUSPEND_NS (200 * IGPU_NS_PER_MS)
@@ -42,7 +44,8 @@ struct igpu_collector {
   uint64_t read_number, read_ns;
   uint64_t suspended_ns;
   struct igpu_proc_search *search;
-  struct igpu_sink sink; /* for messages about the machine */
+  struct igpu_ledger *ledger; /* or NULL */
+  struct igpu_sink sink;      /* for messages about the machine */
   struct igpu_logged_fault logged;
   bool has_scanned, has_told_unmatched;
   struct igpu_discovery discovery;
@@ -86,7 +89,8 @@ static bool admit(const struct igpu_collector *self,
   *gpu = (struct igpu_gpu){.device = *device,
                            .config = self->config,
                            .timing = self->front.timing,
-                           .lease_role = self->front.lease_role};
+                           .lease_role = self->front.lease_role,
+                           .ledger = self->ledger};
   igpu_config_for_gpu(self->config, device, &gpu->settings);
   return self->front.admit ? self->front.admit(self->front.context, gpu)
                            : igpu_config_selects(self->config, device);
@@ -254,6 +258,13 @@ struct igpu_collector *igpu_collector_new(struct igpu_config *config,
     free(self);
     return NULL;
   }
+  if (front->keeps_ledger && config->accounting && config->clients_by &&
+      *config->ledger &&
+      !(self->ledger = igpu_ledger_new(config->ledger, config->ledger_days))) {
+    igpu_proc_search_free(self->search);
+    free(self);
+    return NULL;
+  }
   self->config = config;
   self->front = *front;
   self->suspended_ns = suspended_ns();
@@ -361,6 +372,8 @@ static bool read_gpus(struct igpu_collector *self,
   self->read_number++;
   self->read_ns = now_ns;
   discover(self, timing->read_timeout_ns / 2);
+  if (self->ledger)
+    igpu_ledger_report(self->ledger, &self->sink);
   igpu_sink_deliver(&self->sink, NULL, false, output);
   await_new_workers(self, timing->read_timeout_ns / CHECKS);
   start_workers(self, output);
@@ -385,6 +398,8 @@ void igpu_collector_free(struct igpu_collector *self) {
     igpu_worker_restart(self->gpus[i].worker, NULL);
   const uint64_t deadline_ns = igpu_now_ns() + LONGEST_STOP_NS;
   wait_for_workers(self, deadline_ns);
+  if (self->ledger)
+    igpu_ledger_end(self->ledger, deadline_ns + LAST_WRITE_NS);
   if (!igpu_timer_release(&self->peeks, deadline_ns))
     return;
   pthread_mutex_destroy(&self->lock);
@@ -394,6 +409,7 @@ void igpu_collector_free(struct igpu_collector *self) {
     igpu_sink_release(&self->gpus[i].sink);
   }
   if (all_ended) {
+    igpu_ledger_free(self->ledger);
     igpu_proc_search_free(self->search);
     igpu_config_free(self->config);
   }

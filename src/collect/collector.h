@@ -12,6 +12,7 @@ struct igpu_collector;
 struct igpu_front {
   struct igpu_timing timing;
   enum igpu_lease_role lease_role;
+  bool keeps_ledger; /* if the settings ask for one */
   /* Optional, in place of `Device` and `IgnoreSelected`: whether to read a GPU.
    * It may change all of `gpu` but the device. */
   bool (*admit)(void *context, struct igpu_gpu *gpu);
@@ -37,7 +38,7 @@ void igpu_collector_await_counters(struct igpu_collector *collector,
 bool igpu_collector_read(struct igpu_collector *collector,
                          const struct igpu_output *output);
 
-/* Takes at most about half a second. What a stuck thread may use is not freed.
+/* Takes less than a second. What a stuck thread may use is not freed.
  */
 void igpu_collector_free(struct igpu_collector *collector);
 

@@ -186,7 +186,8 @@ static bool have_collector(void) {
       config, &(struct igpu_front){
                   .timing = igpu_timing_for(
                       is_test_run() ? TEST_SPAN_NS : CDTIME_T_TO_NS(interval)),
-                  .lease_role = IGPU_LEASE_OFFER});
+                  .lease_role = IGPU_LEASE_OFFER,
+                  .keeps_ledger = !is_test_run()});
   if (collector)
     config = NULL;
   return collector != NULL;

@@ -40,9 +40,9 @@ struct igpu_ledger_post {
 
 /* Where an earlier run has left a GPU. */
 struct igpu_ledger_past {
-  bool exists;       /* if not, the rest is zero */
-  bool has_ended;    /* that run was stopped in good order */
-  uint64_t until_ns; /* 0 if that was before this boot */
+  bool exists;                    /* if not, the rest is zero */
+  bool has_ended;                 /* that run was stopped in good order */
+  uint64_t until_ns;              /* 0 if that was before this boot */
   struct igpu_ledger_marks marks; /* none from another boot or binding */
 };
 

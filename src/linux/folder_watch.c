@@ -3,18 +3,31 @@
 #include "base/thread.h"
 
 #include <poll.h>
+#include <string.h>
 #include <sys/eventfd.h>
 #include <sys/inotify.h>
 #include <unistd.h>
+
+/* An event without a name may stand for others that were lost. */
+static bool has_news(const struct igpu_folder_watch *watch) {
+  _Alignas(struct inotify_event) char events[4096];
+  const ssize_t length = read(watch->events_fd, events, sizeof events);
+  for (ssize_t at = 0; at < length;) {
+    const struct inotify_event *event = (const void *)(events + at);
+    if (!watch->name || !event->len || strcmp(event->name, watch->name) == 0)
+      return true;
+    at += (ssize_t)(sizeof *event + event->len);
+  }
+  return false;
+}
 
 static void *serve(void *argument) {
   const struct igpu_folder_watch *watch = argument;
   pthread_setname_np(pthread_self(), "intel_gpu_watch");
   struct pollfd fds[] = {{watch->stop_fd, POLLIN, 0},
                          {watch->events_fd, POLLIN, 0}};
-  char events[4096];
   while (poll(fds, IGPU_COUNT(fds), -1) < 0 || !fds[0].revents)
-    if (read(watch->events_fd, events, sizeof events) > 0)
+    if (has_news(watch))
       watch->run(watch->context);
   return NULL;
 }
@@ -34,7 +47,8 @@ void igpu_folder_watch_renew(struct igpu_folder_watch *watch) {
                         igpu_thread_start(&watch->thread, serve, watch) == 0;
   }
   if (watch->has_thread)
-    inotify_add_watch(watch->events_fd, watch->folder, IN_ATTRIB);
+    inotify_add_watch(watch->events_fd, watch->folder,
+                      IN_ATTRIB | (watch->name ? IN_CREATE | IN_MOVED_TO : 0));
   else
     close_fds(watch);
 }

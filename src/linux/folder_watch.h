@@ -7,9 +7,10 @@
 
 #include <pthread.h>
 
-/* The first three are for its user to set, and the rest starts zeroed. */
+/* The first four are for its user to set, and the rest starts zeroed. */
 struct igpu_folder_watch {
   const char *folder;
+  const char *name; /* optional: this file alone, and also when it is made */
   void (*run)(void *context);
   void *context;
 

@@ -8,6 +8,7 @@ unit_tests = \
 	tests/unit/test_counters \
 	tests/unit/test_energy \
 	tests/unit/test_family \
+	tests/unit/test_ledger \
 	tests/unit/test_number \
 	tests/unit/test_proc_table \
 	tests/unit/test_plain_build \
@@ -19,6 +20,7 @@ check_PROGRAMS += $(unit_tests)
 TESTS += $(unit_tests)
 
 tests_unit_test_conf_parser_LDADD = libigpucli.la $(LDADD)
+tests_unit_test_ledger_LDADD = $(LDADD) $(SQLITE_LIBS)
 tests_unit_test_number_LDADD = libigpucli.la $(LDADD)
 tests_unit_test_plain_build_SOURCES = tests/unit/test_plain_build.c \
 	tests/unit/plain/igpu_config.h src/counters/sampler.c
