@@ -171,9 +171,11 @@ static bool is_same_request(const struct stat *a, const struct stat *b) {
          a->st_ctim.tv_nsec == b->st_ctim.tv_nsec;
 }
 
-bool igpu_ledger_folder_notice_request(struct igpu_ledger_folder *self) {
+bool igpu_ledger_folder_notice_request(struct igpu_ledger_folder *self,
+                                       bool is_touched) {
   struct stat now;
-  if (lstat(self->request, &now) < 0 || is_same_request(&now, &self->noticed))
+  if (lstat(self->request, &now) < 0 ||
+      (!is_touched && is_same_request(&now, &self->noticed)))
     return false;
   self->noticed = now;
   return true;

@@ -39,8 +39,10 @@ int igpu_ledger_folder_prepare(struct igpu_ledger_folder *folder);
 int igpu_ledger_folder_set_aside(const struct igpu_ledger_folder *folder,
                                  struct igpu_error *notice);
 
-/* Whether the request has been made or touched since the last call. */
-bool igpu_ledger_folder_notice_request(struct igpu_ledger_folder *folder);
+/* Whether there is a request that was made or touched since the last call. The
+ * caller may know the latter. */
+bool igpu_ledger_folder_notice_request(struct igpu_ledger_folder *folder,
+                                       bool is_touched);
 
 /* Removes the request, unless it was touched since it was noticed. */
 void igpu_ledger_folder_answer_request(struct igpu_ledger_folder *folder);

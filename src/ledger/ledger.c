@@ -34,6 +34,7 @@ struct igpu_ledger {
   uint64_t write_ns;   /* when the next write is due, or 0 */
   uint64_t request_ns; /* when a request that waits for posts came, or 0 */
   bool may_have_request;
+  bool is_touched; /* the request, even if its times are too coarse to tell */
   bool is_ending, has_ended;
   bool is_stuck;
   struct igpu_error fault, notice; /* "" for none */
@@ -132,6 +133,15 @@ static int try_write(struct igpu_ledger *self, bool is_last) {
   return code;
 }
 
+static void answer(struct igpu_ledger *self) {
+  pthread_mutex_lock(&self->lock);
+  const bool is_touched = self->is_touched;
+  pthread_mutex_unlock(&self->lock);
+  if (!is_touched)
+    igpu_ledger_folder_answer_request(&self->folder);
+  self->owes_answer = false;
+}
+
 static void write_file(struct igpu_ledger *self, bool is_last) {
   struct igpu_error fault = {""}, notice = {""};
   int code = try_write(self, is_last);
@@ -140,10 +150,8 @@ static void write_file(struct igpu_ledger *self, bool is_last) {
     code = try_write(self, is_last);
   if (code < 0)
     igpu_ledger_folder_explain(&self->folder, code, &fault);
-  if (code == 0 && self->owes_answer) {
-    igpu_ledger_folder_answer_request(&self->folder);
-    self->owes_answer = false;
-  }
+  if (code == 0 && self->owes_answer)
+    answer(self);
   igpu_folder_watch_renew(&self->watch);
 
   pthread_mutex_lock(&self->lock);
@@ -158,13 +166,17 @@ static void write_file(struct igpu_ledger *self, bool is_last) {
   pthread_mutex_unlock(&self->lock);
 }
 
+static bool notice_request(struct igpu_ledger *self) {
+  pthread_mutex_lock(&self->lock);
+  const bool is_touched = self->is_touched;
+  self->may_have_request = self->is_touched = false;
+  pthread_mutex_unlock(&self->lock);
+  return igpu_ledger_folder_notice_request(&self->folder, is_touched);
+}
+
 static void serve(void *ledger) {
   struct igpu_ledger *self = ledger;
-  pthread_mutex_lock(&self->lock);
-  self->may_have_request = false;
-  pthread_mutex_unlock(&self->lock);
-  const bool has_request = igpu_ledger_folder_notice_request(&self->folder);
-
+  const bool has_request = notice_request(self);
   pthread_mutex_lock(&self->lock);
   const uint64_t now_ns = igpu_now_ns();
   const bool is_last = self->is_ending;
@@ -193,7 +205,7 @@ static void serve(void *ledger) {
 static void notice_touch(void *ledger) {
   struct igpu_ledger *self = ledger;
   pthread_mutex_lock(&self->lock);
-  self->may_have_request = true;
+  self->may_have_request = self->is_touched = true;
   set_timer(self);
   pthread_mutex_unlock(&self->lock);
 }
