@@ -10,7 +10,8 @@ bench:
 	@$(BENCH) cost $(ARGS)
 .PHONY: bench
 
-check_PROGRAMS += bench/cost/reader
+check_PROGRAMS += bench/cost/ledger_year bench/cost/reader
+bench_cost_ledger_year_LDADD = libigpu.la
 bench_cost_reader_LDADD = libigpu.la
 if HAVE_LEVEL_ZERO
 check_PROGRAMS += bench/cost/loop

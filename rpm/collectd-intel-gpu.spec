@@ -28,12 +28,14 @@ BuildRequires:  jsmn-devel
 BuildRequires:  make
 BuildRequires:  pkgconfig(cmocka)
 BuildRequires:  pkgconfig(libdrm)
+BuildRequires:  pkgconfig(sqlite3) >= 3.24
 %if %{with level_zero}
 BuildRequires:  pkgconfig(libze_loader)
 Recommends:     oneapi-level-zero
 Suggests:       intel-level-zero
 %endif
 Requires:       collectd%{?_isa} >= 5.9
+Requires:       sqlite-libs%{?_isa} >= 3.24
 Recommends:     iproute
 Suggests:       rrdtool
 

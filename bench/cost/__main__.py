@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import argparse
 
-from . import clients, counts, dispatch, memory, recordings, registers, reports
+from . import clients, counts, dispatch, ledger, memory, recordings, registers, reports
 from .figures import head, line
 
 RATIOS = {
@@ -29,6 +29,7 @@ TABLES = {
     "calls": counts.calls,
     "wakeups": counts.sampler_wakeups,
     "series": counts.series,
+    "ledger": ledger.size,
 }
 
 

@@ -21,6 +21,9 @@ def _collectd_kib(config: str = "", load_plugin: bool = True) -> int:
         with Collectd(machine, config, load_plugin=load_plugin) as collectd:
             if GROUP in config:
                 machine.level_zero.wait_for_streams()
+            if "Accounting" in config:
+                ledger = collectd.folder / "intel_gpu/usage.db"
+                machine.wait_for(lambda: ledger.exists() and ledger.stat().st_size)
             collectd.step(5)
             return status(collectd.pid, "VmRSS")
 
@@ -48,6 +51,12 @@ Accounting true"""
             for _ in range(rounds)
         ]
         yield excess(work, pairs)
+    clients = 'ClientsBy "process" "pod"\n'
+    pairs = [
+        (_collectd_kib(clients + "Accounting true"), _collectd_kib(clients))
+        for _ in range(rounds)
+    ]
+    yield excess("Memory of collectd with and without accounting", pairs)
     work = "Memory of a sampler"
     if HAS_DRIVER:
         yield excess(work, [_sampler_and_loop_kib() for _ in range(rounds)])

@@ -16,6 +16,7 @@ KEYS = [
     'ClientsBy process "pod"\nMaxClients 0x10\nMaxClientNamesPerDay 1.0e3\n',
     '<GPU "/./">\nStatistics peak\nOperationsPerSlot "xmx_fp16" 256\n</GPU>\n',
     'Metric "/(^|_)([[:alpha:]]+|[^]x]?)*$|(a*){3}/"\n',
+    'Ledger "a/b.db"\nLedgerDays 30\n',
     'PauseGroup "render"\r\nReportByEngine On\r\n',
 ]
 

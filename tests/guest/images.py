@@ -22,7 +22,8 @@ MODULES = {
 # All from unstable: QEMU speaks vfio-user from 10.1 on, new GPUs need new
 # firmware, and no release has Intel's Level Zero driver for them.
 PROGRAMS = """qemu-system-x86 busybox-static firmware-intel-graphics coreutils util-linux
-    collectd-core libze1 libze-intel-gpu1 intel-gpu-tools linux-perf""".split()
+    collectd-core libsqlite3-0 libze1 libze-intel-gpu1 intel-gpu-tools
+    linux-perf""".split()
 
 
 def programs() -> Path:

@@ -19,7 +19,7 @@ from sim import paths
 SUITE = "trixie"
 PACKAGES = """systemd systemd-sysv systemd-container udev dbus dbus-user-session
     libpam-systemd kmod sudo procps iproute2 curl rrdtool apparmor
-    libmicrohttpd12 libprotobuf-c1 libze1
+    libmicrohttpd12 libprotobuf-c1 libsqlite3-0 libze1
     podman crun catatonit uidmap docker.io docker-cli rootlesskit slirp4netns
     slurmd slurmctld slurm-client munge driverctl pciutils
     libvirt-daemon libvirt-daemon-driver-qemu libvirt-daemon-driver-nodedev

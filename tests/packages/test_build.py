@@ -41,6 +41,8 @@ def test_all_versions_agree(tarball, clone):
         ("/usr/lib/*/pkgconfig/libze_loader.pc", "libze-dev"),
         ("/usr/include/level_zero/zet_api.h", "libze-dev"),
         ("/usr/include/jsmn.h", "libjsmn-dev"),
+        ("/usr/lib/*/pkgconfig/sqlite3.pc", "libsqlite3-dev"),
+        ("/usr/include/sqlite3.h", "libsqlite3-dev"),
         ("/usr/bin/pkgconf", "pkg-config"),
         ("/usr/bin/gcc", "gcc"),
     ],

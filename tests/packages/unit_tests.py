@@ -10,7 +10,7 @@ from pathlib import Path
 from roots import Root
 
 PACKAGES = """autoconf automake libtool make gcc libc6-dev pkg-config collectd-dev
-    libdrm-dev libjsmn-dev libcmocka-dev""".split()
+    libdrm-dev libjsmn-dev libsqlite3-dev libcmocka-dev""".split()
 SCRIPT = """
 cd "$SOURCE"
 [ -x configure ] || autoreconf -i >autoreconf.log 2>&1 || { cat autoreconf.log; exit 1; }

@@ -67,6 +67,8 @@ MISTAKES = {
     "ReportByEngine 1": ["ReportByEngine 1", "true or false"],
     "ReleaseAfterIdle on": ["ReleaseAfterIdle true", "seconds"],
     "MaxClients 1.5": ["MaxClients 1.5", "whole number"],
+    'Ledger "/var/lib/"': ['Ledger "/var/lib/"', "usage.db", '"none"'],
+    "LedgerDays 0": ["LedgerDays 0", "1 to 36500"],
     'ClientsBy "tile"': ['ClientsBy "tile"', '"container"'],
     'OperationsPerSlot "fp8" 2': ['OperationsPerSlot "fp8" 2', "xmx_fp16"],
     "Interval 5": ["Interval", "<LoadPlugin intel_gpu>"],

@@ -212,7 +212,6 @@ static void marks_end_with_the_binding_and_the_boot(void **state) {
   assert_true(past.exists && !past.until_ns && !past.marks.count);
 }
 
-/* If the post comes late, the first write would not have had it anyway. */
 static void nothing_is_written_before_the_resume(void **state) {
   (void)state;
   post(3, RESUMED);
@@ -228,7 +227,6 @@ static void nothing_is_written_before_the_resume(void **state) {
   assert_used("8.0");
 }
 
-/* Posts come as from a working GPU, until the request is gone. */
 static void a_request_waits_for_a_later_post(void **state) {
   (void)state;
   post(1, RESUMED);
@@ -237,14 +235,6 @@ static void a_request_waits_for_a_later_post(void **state) {
   post(2, RESUMED);
   AWAIT((post(0, RESUMED), access(REQUEST, F_OK) < 0));
   assert_used("3.0");
-}
-
-static sqlite3 *lock_file(void) {
-  sqlite3 *db = NULL;
-  sqlite3_open(FILE_NAME, &db);
-  sqlite3_busy_timeout(db, 60000);
-  assert_int_equal(sqlite3_exec(db, "BEGIN EXCLUSIVE", NULL, NULL, NULL), 0);
-  return db;
 }
 
 /* A reader holds up the first request's write after it has taken the posts. */
@@ -280,7 +270,9 @@ static void recover(void) {
 
 static void a_locked_file_loses_nothing(void **state) {
   (void)state;
-  sqlite3 *other = lock_file();
+  sqlite3 *other = NULL;
+  sqlite3_open(FILE_NAME, &other);
+  assert_int_equal(sqlite3_exec(other, "BEGIN EXCLUSIVE", NULL, NULL, NULL), 0);
   meet_failure("another program has it locked");
   sqlite3_close(other);
   recover();
@@ -304,14 +296,12 @@ static void a_read_only_file_loses_nothing(void **state) {
   recover();
 }
 
-/* A lock holds the write up until the request has been made. */
 static void a_read_only_folder_loses_nothing(void **state) {
   (void)state;
-  post(1, RESUMED | AT_REST);
-  sqlite3 *other = lock_file();
-  request();
+  stop();
   chmod(".", 0500);
-  sqlite3_close(other);
+  ledger = igpu_ledger_new(FILE_NAME, 400);
+  post(1, RESUMED | AT_REST);
   await_message(1, "read-only");
   post(2, RESUMED | AT_REST);
   chmod(".", 0700);
