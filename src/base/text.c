@@ -47,6 +47,13 @@ bool igpu_text_numbered(const char *text, const char *prefix,
   return true;
 }
 
+void igpu_text_to_true_name(char name[IGPU_TRUE_NAME_SIZE], const char *text,
+                            size_t length) {
+  snprintf(name, IGPU_TRUE_NAME_SIZE, "%.*s",
+           (int)IGPU_MIN(length, (size_t)IGPU_TRUE_NAME_SIZE),
+           length ? text : "");
+}
+
 static char name_byte(char c) {
   if ((c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') ||
       (c >= '0' && c <= '9'))

@@ -7,6 +7,14 @@
 /* With a GPU or a group in front, a name fits collectd's 127 bytes. */
 enum { IGPU_NAME_SIZE = 96 };
 
+/* An owner's name as its maker spelt it. The longest is a pod's, with its
+ * namespace. */
+enum { IGPU_TRUE_NAME_SIZE = 320 };
+
+/* Copies up to the first NUL, and as much as fits. */
+void igpu_text_to_true_name(char name[IGPU_TRUE_NAME_SIZE], const char *text,
+                            size_t length);
+
 /* Reads the digits at the start of `text` in base 10 or 16, where "0x" may come
  * first. Returns the bytes used: 0 if there is no digit or the number
  * overflows. */

@@ -21,7 +21,7 @@ static const struct {
     [IGPU_REPORT_PCIE] = PLACE(pcie),
     [IGPU_REPORT_VRAM] = PLACE(vram),
     [IGPU_REPORT_TRAFFIC] = PLACE(traffic),
-    [IGPU_REPORT_ENERGY] = PLACE(energy_j),
+    [IGPU_REPORT_ENERGY] = PLACE(use.energy_j),
     [IGPU_REPORT_RAS] = PLACE(ras),
     [IGPU_REPORT_FAULTS] = PLACE(faults),
 };
@@ -97,7 +97,10 @@ static void add_slice(struct igpu_evidence *self) {
   self->sleep.unread_s -= slice.active_s;
   self->past_s = 0;
   self->is_awake = slice.awake_gts != 0;
-  note_work(self, shows_work(self, &slice), span_s);
+  const bool has_work = shows_work(self, &slice);
+  igpu_device_use_add(&self->use, &self->account, &slice,
+                      has_work ? slice.active_s : 0);
+  note_work(self, has_work, span_s);
 }
 
 static enum igpu_load load_of(const struct igpu_evidence *self) {
@@ -173,6 +176,8 @@ void igpu_evidence_end_slice(struct igpu_evidence *self, bool ends_interval) {
   }
   if (ends_interval)
     end_interval(self);
+  igpu_device_use_count(&self->use, &self->account, &self->pmu.events,
+                        &self->totals);
   self->fresh &= ~(LOOKS | 1U << IGPU_REPORT_POWER);
   self->residency = (struct igpu_residency_report){0};
   self->pmu.counts = (struct igpu_pmu_counts){0};
@@ -219,7 +224,7 @@ void igpu_evidence_begin(struct igpu_evidence *self, uint64_t read_number,
   self->power.power = IGPU_POWER_UNKNOWN;
   self->pmu.details.function_count = 0;
   self->pmu.details.waits.is_counted = false;
-  self->clients.was_counted = self->clients.use.is_counted = false;
+  self->clients.was_counted = false;
   self->vram = (struct igpu_vram_report){0};
   self->traffic = self->sampler.bandwidth = (struct igpu_traffic){0};
 }
@@ -268,6 +273,8 @@ void igpu_evidence_file(struct igpu_evidence *self, enum igpu_report_kind kind,
   self->fresh |= 1U << kind;
   if (kind == IGPU_REPORT_POWER)
     follow_power(self);
+  if (kind == IGPU_REPORT_ENERGY)
+    self->use.energy_ns = igpu_now_ns();
   if (kind == IGPU_REPORT_FAULTS)
     self->faults_read = read_number;
   if (kind == IGPU_REPORT_VRAM && self->vram.total_bytes)
@@ -276,46 +283,4 @@ void igpu_evidence_file(struct igpu_evidence *self, enum igpu_report_kind kind,
     woke_all_ns = self->sampler.started_ns;
   if (kind == IGPU_REPORT_SAMPLER && is_late)
     self->sampler.bandwidth = (struct igpu_traffic){0};
-}
-
-static struct igpu_device_use device_use(const struct igpu_evidence *self) {
-  const struct igpu_interval_work *work = &self->interval.work;
-  struct igpu_device_use use = {
-      .is_counted = self->interval.span_s > 0 &&
-                    (self->pmu.events.is_usable ||
-                     self->account.obstacle == IGPU_CLIENTS_USABLE)};
-  for (enum igpu_class c = 0; c < IGPU_CLASS_COUNT; c++) {
-    const unsigned counted = igpu_engines_count(&self->pmu.events.engines, c);
-    const unsigned engines =
-        counted ? counted : self->account.client_engines[c];
-    use.busy_s[c] = engines ? work->total_s[c] / engines : 0;
-  }
-  for (unsigned gt = 0; gt < IGPU_MAX_GTS; gt++)
-    use.owed_s = IGPU_MAX(use.owed_s, self->account.engines.gts[gt].owed_s);
-  return use;
-}
-
-/* Where the clients' time is not known, the device's is not compared with it.
- */
-void igpu_evidence_split(struct igpu_evidence *self) {
-  const struct igpu_gpu *gpu = self->gpu;
-  if (!gpu->config->accounting || !self->clients.use.is_counted)
-    return;
-  const double interval_s = igpu_seconds(gpu->timing.interval_ns);
-  struct igpu_split_input input = {
-      .interval_s = interval_s,
-      .awake_s = IGPU_MAX(
-          interval_s - (self->interval.span_s - self->interval.awake_s), 0),
-      .energy_j = self->energy_j,
-      .clients = self->clients.use};
-  input.clients.may_owe_work &=
-      gpu->device.has_guc && self->account.obstacle != IGPU_CLIENTS_IN_GUESTS;
-  if (input.clients.is_timed &&
-      (self->pmu.events.is_usable || !self->interval.work.has_gap))
-    input.device = device_use(self);
-  self->split = (struct igpu_split){
-      .joules_per_s = igpu_energy_split_add(&self->energy_split, &input)};
-  self->split.unattributed_j = self->energy_split.unattributed_j;
-  self->split.unattributed_s = self->energy_split.unattributed_s;
-  self->clients.use.is_counted = false;
 }

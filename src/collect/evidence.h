@@ -4,7 +4,7 @@
 #ifndef IGPU_COLLECT_EVIDENCE_H
 #define IGPU_COLLECT_EVIDENCE_H
 
-#include "collect/energy_split.h"
+#include "collect/device_use.h"
 #include "collect/gt_time.h"
 #include "collect/pace.h"
 #include "collect/sleep.h"
@@ -22,7 +22,7 @@ struct igpu_interval {
 struct igpu_evidence {
   /* These two outlast a rebind and a system suspend. */
   struct igpu_work_totals totals;
-  struct igpu_energy_split energy_split;
+  struct igpu_device_use use;
 
   const struct igpu_gpu *gpu;
   uint64_t read_number, read_ns;
@@ -37,7 +37,6 @@ struct igpu_evidence {
   struct igpu_pcie_report pcie;
   struct igpu_vram_report vram;
   struct igpu_traffic traffic;
-  struct igpu_total energy_j;
   struct igpu_ras_report ras;
   struct igpu_faults_report faults;
   uint64_t faults_read; /* the read whose call gave `faults`, perhaps late */
@@ -69,7 +68,6 @@ struct igpu_evidence {
   enum igpu_node_use node;
 
   struct igpu_interval interval;
-  struct igpu_split split;
   uint64_t slept_read; /* the last read of an interval with some sleep */
 };
 
@@ -123,8 +121,5 @@ void igpu_evidence_end_slice(struct igpu_evidence *evidence,
 /* In place of the interval's end, while a look is late: sets `interval` to what
  * is known without that look. The end is owed until the next read begins. */
 void igpu_evidence_preview(struct igpu_evidence *evidence);
-
-/* After the interval's energy has been read, and before the owners are sent. */
-void igpu_evidence_split(struct igpu_evidence *evidence);
 
 #endif

@@ -37,16 +37,6 @@ static const char *const origins[] = {"0, since the GPU was suspended or in C6",
                                       "from the PMU", "from the clients",
                                       "from the PMU and the clients, in turns"};
 
-/* i915 lists four compute engines for a tile of Max or Flex. One, two or all of
- * them share its vector engines, as the running programs have asked. Returns
- * the fewest that `busy` of them can be among. */
-static double engines_switched_on(double busy, double listed) {
-  double on = 1;
-  while (on < busy && on < listed)
-    on *= 2;
-  return IGPU_MIN(on, listed);
-}
-
 /* A class's engines, on one tile or on all. The clients show only whether more
  * than one is on. */
 static double capacity(const struct igpu_evidence *evidence,
@@ -65,8 +55,9 @@ static double capacity(const struct igpu_evidence *evidence,
     for (unsigned i = 0; i < engines->count; i++)
       busy += engines->items[i].class == class && engine_s[i] > 0 &&
               engines->items[i].tile == (tile < 0 ? (int)t : tile);
-    on += engines_switched_on(by_clients > 1 + IGPU_MOST_UNSEEN ? listed : busy,
-                              (double)listed / tiles);
+    on += igpu_engines_switched_on(by_clients > 1 + IGPU_MOST_UNSEEN ? listed
+                                                                     : busy,
+                                   (double)listed / tiles);
   }
   return on;
 }

@@ -2,7 +2,7 @@ libigpu_la_SOURCES += \
 	src/collect/account.c src/collect/account.h \
 	src/collect/class_work.c src/collect/class_work.h \
 	src/collect/collector.c src/collect/collector.h \
-	src/collect/energy_split.c src/collect/energy_split.h \
+	src/collect/device_use.c src/collect/device_use.h \
 	src/collect/engine_work.c src/collect/engine_work.h \
 	src/collect/evidence.c src/collect/evidence.h \
 	src/collect/gt_time.c src/collect/gt_time.h \

@@ -29,9 +29,6 @@
 /* Less work is not worth quick looks at the clients. */
 #define SLIGHT_SHARE 0.05
 
-/* Reading a client takes about a hundredth of this. */
-#define GAP_PER_CLIENT_S 0.005
-
 static double since_s(uint64_t then_ns, uint64_t now_ns) {
   return then_ns ? igpu_seconds(now_ns - IGPU_MIN(then_ns, now_ns)) : INFINITY;
 }
@@ -102,8 +99,9 @@ static double lagging_gap_s(const struct igpu_pace *self,
 
 double igpu_pace_gap_s(struct igpu_pace *self,
                        const struct igpu_load_account *account, uint64_t now_ns,
-                       double interval_s, bool lacks_clock) {
+                       double interval_s, double longest_s, bool lacks_clock) {
   double gap_s = lagging_gap_s(self, &account->engines, now_ns, interval_s);
+  gap_s = IGPU_MIN(gap_s, longest_s);
   if (lacks_clock)
     gap_s = IGPU_MIN(gap_s, QUICK_LOOK_S);
   for (unsigned i = 0; i < account->kind_count; i++) {
@@ -117,5 +115,5 @@ double igpu_pace_gap_s(struct igpu_pace *self,
   self->phase += UINT32_C(2654435769);
   if (gap_s <= QUICK_LOOK_S)
     gap_s = IGPU_MAX(gap_s, QUICKEST_LOOK_S) * (0.5 + self->phase / 0x1p32);
-  return IGPU_MAX(gap_s, GAP_PER_CLIENT_S * (double)self->client_count);
+  return IGPU_MAX(gap_s, IGPU_GAP_PER_CLIENT_S * (double)self->client_count);
 }

@@ -34,6 +34,6 @@ bool igpu_pace_needs_clients(const struct igpu_pace *pace,
 /* The time until the next look at a GPU that is awake. */
 double igpu_pace_gap_s(struct igpu_pace *pace,
                        const struct igpu_load_account *account, uint64_t now_ns,
-                       double interval_s, bool lacks_clock);
+                       double interval_s, double longest_s, bool lacks_clock);
 
 #endif

@@ -11,6 +11,10 @@ static bool is_suspended(const struct igpu_evidence *self) {
   return self->sleep.power == IGPU_POWER_SUSPENDED;
 }
 
+static bool has_accounting(const struct igpu_evidence *self) {
+  return self->gpu->config->accounting && self->gpu->config->clients_by;
+}
+
 /* An idle GPU is back asleep early in the interval after a touch. */
 static bool suspends_soon(const struct igpu_evidence *self) {
   return self->sleep.autosuspend_s > 0 &&
@@ -100,6 +104,15 @@ static bool needs_clients(const struct igpu_evidence *self,
           igpu_pace_needs_clients(&self->pace, &self->account));
 }
 
+/* Owners are charged in each slice with work, and in the one after. */
+static bool charges_owners(const struct igpu_evidence *self,
+                           const struct igpu_slice *slice) {
+  const double work_s = igpu_slice_events_work(slice, ~0U).all_s;
+  return has_accounting(self) && !is_suspended(self) &&
+         (self->may_wake || !slice->device->driver->fdinfo_wakes) &&
+         (!self->use.is_at_rest || work_s > IGPU_IDLE_SHARE * slice->active_s);
+}
+
 /* The last touch after some use, of a GPU that will be asleep at the next read.
  */
 static bool is_last_touch(const struct igpu_evidence *self,
@@ -139,7 +152,9 @@ static void plan_memory(struct igpu_evidence *self) {
 }
 
 static unsigned gts_to_look_at(struct igpu_evidence *self,
-                               enum igpu_report_kind kind, bool ends_interval) {
+                               enum igpu_report_kind kind,
+                               struct igpu_look *look) {
+  const bool ends_interval = look->ends_interval;
   const unsigned all = igpu_all_gts(&self->gpu->device);
   if (kind == IGPU_REPORT_RESIDENCY)
     return all & ~self->timed_gts;
@@ -154,8 +169,13 @@ static unsigned gts_to_look_at(struct igpu_evidence *self,
   const struct igpu_slice slice = igpu_evidence_slice(self);
   if (kind == IGPU_REPORT_CLOCKS)
     return gts_to_sample(self, &slice, ends_interval);
+  if (kind == IGPU_REPORT_ENERGY)
+    return !ends_interval && charges_owners(self, &slice) ? all : 0;
   self->reads_memory = !ends_interval && is_last_touch(self, &slice);
-  return needs_clients(self, &slice, ends_interval) ? all : 0;
+  if (needs_clients(self, &slice, ends_interval))
+    return all;
+  look->is_for_owners = charges_owners(self, &slice);
+  return look->is_for_owners ? all : 0;
 }
 
 bool igpu_plan_look(struct igpu_evidence *self, enum igpu_report_kind kind,
@@ -185,12 +205,14 @@ bool igpu_plan_look(struct igpu_evidence *self, enum igpu_report_kind kind,
   if (kind == IGPU_REPORT_RESIDENCY)
     self->may_wake = may_touch(self, ends_interval);
   look->may_wake = self->may_wake;
-  look->gts = gts_to_look_at(self, kind, ends_interval);
+  look->gts = gts_to_look_at(self, kind, look);
   if (kind == IGPU_REPORT_RESIDENCY && look->gts && look->may_wake) {
     self->sleep.was_used |= !ends_interval; /* the touch would hide a use */
     self->owes_sensors = true;
     igpu_sleep_note_touch(&self->sleep);
   }
+  if (kind == IGPU_REPORT_ENERGY && look->gts)
+    igpu_sleep_note_touch(&self->sleep);
   return look->gts || (kind == IGPU_REPORT_PMU && ends_interval);
 }
 
@@ -247,7 +269,7 @@ struct igpu_activity igpu_plan_view(const struct igpu_evidence *self,
       .unused_since_ns = is_unused(self) ? self->memory_ns : 0,
       .wedge = wedge,
       .node = self->node,
-      .split = self->split};
+      .use = self->use};
 }
 
 /* xe's clients must be read before it suspends. If it is left to suspend, it is
@@ -269,9 +291,10 @@ uint64_t igpu_plan_next_look_ns(struct igpu_evidence *self) {
   const bool lacks_clock = igpu_evidence_is_working(self) &&
                            igpu_gt_time_unsampled(&self->gt_time) &&
                            !igpu_reads_forbid_rc6(&gpu->device);
-  double gap_s =
-      igpu_pace_gap_s(&self->pace, &self->account, now_ns,
-                      igpu_seconds(gpu->timing.interval_ns), lacks_clock);
+  double gap_s = igpu_pace_gap_s(
+      &self->pace, &self->account, now_ns,
+      igpu_seconds(gpu->timing.interval_ns),
+      has_accounting(self) ? IGPU_USUAL_LOOK_S : INFINITY, lacks_clock);
   if (gpu->device.driver->fdinfo_wakes)
     gap_s = gap_for_xe_s(self, gap_s);
   self->gap_s = gap_s;

@@ -3,7 +3,7 @@
 #include "collect/plan.h"
 #include "sources/table.h"
 
-enum { LOOK_STEPS = IGPU_REPORT_CLIENTS - IGPU_REPORT_POWER + 4 };
+enum { LOOK_STEPS = IGPU_REPORT_CLIENTS - IGPU_REPORT_POWER + 7 };
 _Static_assert((int)IGPU_MAX_SOURCES + LOOK_STEPS <= (int)IGPU_MAX_TASKS,
                "each step is a task");
 
@@ -81,8 +81,6 @@ static void read_or_open(struct igpu_steps *self, struct igpu_source_row *row,
   struct igpu_slot *slot = &row->slot;
   const struct igpu_source *source = slot->source;
   const uint64_t read_number = self->evidence.read_number;
-  if (reads && source->report == IGPU_REPORT_CLIENTS)
-    igpu_evidence_split(&self->evidence);
   slot->look = igpu_plan_next(&self->evidence);
   show_activity(self, slot, false);
   if (!source->derive)

@@ -10,7 +10,7 @@
 
 /* A look that blocks keeps its timer's thread, and the next timer takes over.
  * So there is one for each source that can be in a look, and one more. */
-enum { TIMERS = IGPU_REPORT_CLIENTS - IGPU_REPORT_POWER + 3 };
+enum { TIMERS = IGPU_REPORT_CLIENTS - IGPU_REPORT_POWER + 4 };
 
 struct look_timer {
   struct igpu_timer timer;

@@ -23,7 +23,7 @@ struct igpu_ledger_mark {
   uint64_t client;
   enum igpu_class class;
   uint64_t busy;    /* the driver's counter */
-  double advance_s; /* GPU-seconds beyond that */
+  double advance_s; /* work beyond that, in seconds */
 };
 IGPU_ARRAY(igpu_ledger_marks, struct igpu_ledger_mark);
 

@@ -177,12 +177,6 @@ static int authority(const struct path *path, struct igpu_span controllers) {
   return controllers.length == 0 ? 2 : 1;
 }
 
-static void set_name(char name[IGPU_NAME_SIZE], struct igpu_span text) {
-  name[0] = '\0';
-  if (text.length)
-    igpu_text_to_name(name, IGPU_NAME_SIZE, text.at, text.length);
-}
-
 void igpu_cgroup_parse(const char *text, size_t length,
                        struct igpu_cgroup *cgroup) {
   struct path best = {0};
@@ -209,10 +203,13 @@ void igpu_cgroup_parse(const char *text, size_t length,
       best.unit = path.unit;
     }
   }
-  set_name(cgroup->container, best.container);
-  set_name(cgroup->pod, best.pod);
-  set_name(cgroup->job, best.job);
-  set_name(cgroup->unit, best.unit);
+  igpu_text_to_true_name(cgroup->container, best.container.at,
+                         best.container.length);
+  igpu_text_to_true_name(cgroup->pod, best.pod.at, best.pod.length);
+  igpu_text_to_true_name(cgroup->job, best.job.at, best.job.length);
+  igpu_text_to_true_name(cgroup->unit, best.unit.at, best.unit.length);
+  for (char *at = cgroup->pod; (at = strchr(at, '_'));)
+    *at = '-';
   memset(cgroup->container_id, 0, sizeof cgroup->container_id);
   if (best.has_id && best.container.at)
     memcpy(cgroup->container_id, best.container.at, ID_LENGTH);

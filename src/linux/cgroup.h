@@ -13,14 +13,14 @@ enum igpu_runtime {
   IGPU_RUNTIME_KUBELET
 };
 
-/* Names that are fit for a series; "" where there is none. Where they nest, the
+/* True names, of any bytes; "" where there is none. Where they nest, the
  * outermost of each kind wins: the host knows that one, and a tenant cannot
  * choose it. Nothing below a user's own systemd is a job or a pod. */
 struct igpu_cgroup {
-  char container[IGPU_NAME_SIZE];
-  char pod[IGPU_NAME_SIZE];
-  char job[IGPU_NAME_SIZE];
-  char unit[IGPU_NAME_SIZE];
+  char container[IGPU_TRUE_NAME_SIZE];
+  char pod[IGPU_TRUE_NAME_SIZE];
+  char job[IGPU_TRUE_NAME_SIZE];
+  char unit[IGPU_TRUE_NAME_SIZE];
   char container_id[IGPU_CONTAINER_ID_LENGTH + 1]; /* whole; "" for LXC */
   enum igpu_runtime runtime;
 };

@@ -29,7 +29,7 @@ struct igpu_name_folders {
   } items[IGPU_MAX_NAME_FOLDERS];
 };
 
-/* `id` is a pod's UID with underscores, a container's whole id, or a uid.
+/* `id` is a pod's UID, a container's whole id, or a uid.
  * Returns -ESRCH if the store is there and does not have it. No error quotes a
  * file. */
 int igpu_name_look_up(const struct igpu_name_folders *folders,

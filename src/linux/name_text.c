@@ -19,10 +19,10 @@ enum {
   SHORTEST_ID = 12 /* a link's name is cut at 255 bytes */
 };
 
-static int set_name(char name[IGPU_NAME_SIZE], struct igpu_span text) {
+static int set_name(char name[IGPU_TRUE_NAME_SIZE], struct igpu_span text) {
   if (text.length == 0)
     return -ESRCH;
-  igpu_text_to_owner(name, IGPU_NAME_SIZE, text.at, text.length);
+  igpu_text_to_true_name(name, text.at, text.length);
   return 0;
 }
 
@@ -40,11 +40,9 @@ static struct igpu_span cut_last(struct igpu_span *text, char separator) {
 int igpu_name_in_pod_folder(struct igpu_span text, const char *id,
                             struct igpu_readable_name *found) {
   const struct igpu_span uid = cut_last(&text, '_');
-  char spelt[IGPU_NAME_SIZE];
-  igpu_text_to_name(spelt, sizeof spelt, uid.at, uid.length);
   struct igpu_span pod = text;
   const struct igpu_span namespace = igpu_span_cut(&pod, '_');
-  if (strcmp(spelt, id) != 0 || pod.length == 0 ||
+  if (!igpu_span_is(uid, id) || pod.length == 0 ||
       set_name(found->namespace, namespace) < 0)
     return -ESRCH;
   return set_name(found->name, text);

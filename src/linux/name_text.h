@@ -8,16 +8,16 @@
 
 #include "base/span.h"
 
-/* Both are fit for a series. */
+/* True names, of any bytes. */
 struct igpu_readable_name {
-  char name[IGPU_NAME_SIZE];
-  char namespace[IGPU_NAME_SIZE]; /* of a pod */
+  char name[IGPU_TRUE_NAME_SIZE];
+  char namespace[IGPU_TRUE_NAME_SIZE]; /* of a pod */
 };
 
 typedef int igpu_name_parser(struct igpu_span text, const char *id,
                              struct igpu_readable_name *found);
 
-/* NAMESPACE_POD_UID, a folder's name. `id` has underscores for dashes. */
+/* NAMESPACE_POD_UID, a folder's name. */
 igpu_name_parser igpu_name_in_pod_folder;
 
 /* POD_NAMESPACE_CONTAINER-ID.log, a link's name. */

@@ -101,7 +101,7 @@ bool igpu_process_is_ours(const struct igpu_process *process, unsigned self) {
 /* The kernel keeps 15 bytes of a name. The program's file has the rest, unless
  * it is an interpreter or the process has renamed itself. */
 int igpu_process_program(const struct igpu_process *process,
-                         char name[IGPU_NAME_SIZE]) {
+                         char name[IGPU_TRUE_NAME_SIZE]) {
   struct igpu_span program = {process->comm, strlen(process->comm)};
   char target[PATH_MAX];
   if (program.length == sizeof process->comm - 1) {
@@ -117,7 +117,9 @@ int igpu_process_program(const struct igpu_process *process,
       igpu_span_suffix(&program, " (deleted)");
     }
   }
-  igpu_text_to_name(name, IGPU_NAME_SIZE, program.at, program.length);
+  if (program.length == 0)
+    program = (struct igpu_span){"unknown", strlen("unknown")};
+  igpu_text_to_true_name(name, program.at, program.length);
   return 0;
 }
 

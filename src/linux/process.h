@@ -29,6 +29,9 @@ unsigned igpu_process_self(void);
  * negative errno. */
 int igpu_process_sees_host(void);
 
+/* The kernel tells a process's start in hundredths of a second. */
+#define IGPU_START_SLACK_NS (20 * IGPU_NS_PER_MS)
+
 /* On the clock of igpu_now_ns, and never later than the truth. */
 uint64_t igpu_process_start_ns(const struct igpu_process *process);
 
@@ -38,10 +41,10 @@ bool igpu_process_is_broker(const struct igpu_process *process);
 /* True of process `self` and of its samplers. */
 bool igpu_process_is_ours(const struct igpu_process *process, unsigned self);
 
-/* These three give names that are fit for a series. The user is the real uid: a
+/* These three give true names, of any bytes. The user is the real uid: a
  * set-uid program still works for whoever started it. */
 int igpu_process_program(const struct igpu_process *process,
-                         char name[IGPU_NAME_SIZE]);
+                         char name[IGPU_TRUE_NAME_SIZE]);
 int igpu_process_user(unsigned pid, char name[IGPU_NAME_SIZE]);
 int igpu_process_cgroup(unsigned pid, struct igpu_cgroup *cgroup);
 

@@ -96,6 +96,36 @@ igpu_energy_meter_read(struct igpu_energy_meter *meter,
   return step;
 }
 
+bool igpu_energy_sum_peek(struct igpu_energy_sum *sum,
+                          struct igpu_energy_meter *meter,
+                          const struct igpu_energy_rules *rules,
+                          struct igpu_energy_sample sample) {
+  struct igpu_energy_meter copy = *meter;
+  const struct igpu_energy_step step =
+      igpu_energy_meter_read(&copy, rules, sample);
+  if (!meter->started) {
+    *meter = copy;
+    igpu_energy_meter_skip(meter);
+  }
+  if (!igpu_energy_step_has_joules(&step))
+    return false;
+  sum->known = true;
+  sum->peeked_j = step.joules;
+  return true;
+}
+
+void igpu_energy_sum_add(struct igpu_energy_sum *sum,
+                         struct igpu_energy_step *step) {
+  const bool has_joules = igpu_energy_step_has_joules(step);
+  if (sum->banked_j > 0)
+    *step = (struct igpu_energy_step){
+        IGPU_ENERGY_BRIDGED, sum->banked_j + (has_joules ? step->joules : 0),
+        0};
+  else if (!has_joules)
+    return;
+  *sum = (struct igpu_energy_sum){true, sum->sent_j + step->joules, 0, 0};
+}
+
 void igpu_energy_put(struct igpu_sink *sink, struct igpu_place place,
                      const char *domain, const struct igpu_energy_step *step) {
   if (step->verdict == IGPU_ENERGY_MEASURED)

@@ -65,6 +65,35 @@ igpu_energy_step_has_joules(const struct igpu_energy_step *step) {
          step->verdict == IGPU_ENERGY_BRIDGED;
 }
 
+/* The energy of a whole device, which is also looked at between reads. A look
+ * changes no meter. Zeroed at the start. */
+struct igpu_energy_sum {
+  bool known;
+  double sent_j;
+  double banked_j; /* that no later step will have */
+  double peeked_j; /* since the meter's last sample */
+};
+
+/* False if the sample says nothing. The first one starts the meter. */
+bool igpu_energy_sum_peek(struct igpu_energy_sum *sum,
+                          struct igpu_energy_meter *meter,
+                          const struct igpu_energy_rules *rules,
+                          struct igpu_energy_sample sample);
+
+/* For a meter that goes on from the last look's sample, or starts anew. */
+static inline void igpu_energy_sum_bank(struct igpu_energy_sum *sum) {
+  sum->banked_j += sum->peeked_j;
+  sum->peeked_j = 0;
+}
+
+/* At a read. What is banked goes into the step. */
+void igpu_energy_sum_add(struct igpu_energy_sum *sum,
+                         struct igpu_energy_step *step);
+
+static inline double igpu_energy_sum_j(const struct igpu_energy_sum *sum) {
+  return sum->sent_j + sum->banked_j + sum->peeked_j;
+}
+
 /* Puts the power and adds the energy, as far as the step has them. */
 void igpu_energy_put(struct igpu_sink *sink, struct igpu_place place,
                      const char *domain, const struct igpu_energy_step *step);

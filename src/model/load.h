@@ -15,6 +15,11 @@
 /* The share of an interval in which work may be assumed to go on as before. */
 #define IGPU_MOST_ASSUMED 0.105
 
+/* The time between looks for each client, whose reading takes a hundredth of
+ * it.
+ */
+#define IGPU_GAP_PER_CLIENT_S 0.005
+
 enum igpu_load { IGPU_LOAD_UNKNOWN, IGPU_LOAD_IDLE, IGPU_LOAD_BUSY };
 
 struct igpu_class_load {
@@ -28,6 +33,16 @@ enum { IGPU_ANY_TILE = -2 };
 void igpu_class_loads(const struct igpu_engines *engines, int tile,
                       const double *shares,
                       struct igpu_class_load loads[IGPU_CLASS_COUNT]);
+
+/* i915 lists four compute engines for a tile of Max or Flex. One, two or all of
+ * them share its vector engines, as the running programs have asked. Returns
+ * the fewest that `busy` of them can be among. */
+static inline double igpu_engines_switched_on(double busy, double listed) {
+  double on = 1;
+  while (on < busy && on < listed)
+    on *= 2;
+  return IGPU_MIN(on, listed);
+}
 
 /* Our own reads take a GT out of C6 for moments, and must not pass for work. */
 #define IGPU_OWN_READS_S 0.025

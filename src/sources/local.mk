@@ -32,8 +32,16 @@ source_table.c: Makefile
 libigpu_la_SOURCES += $(source_table)
 libigpu_la_SOURCES += \
 	src/sources/clients/account.c src/sources/clients/account.h \
+	src/sources/clients/bill.c src/sources/clients/bill.h \
+	src/sources/clients/billing.c src/sources/clients/billing.h \
+	src/sources/clients/claims.c src/sources/clients/claims.h \
+	src/sources/clients/energy_split.c src/sources/clients/energy_split.h \
+	src/sources/clients/identity.c src/sources/clients/identity.h \
 	src/sources/clients/name_cache.c src/sources/clients/name_cache.h \
+	src/sources/clients/owner.c src/sources/clients/owner.h \
+	src/sources/clients/owner_series.c src/sources/clients/owner_series.h \
 	src/sources/clients/owner_table.c src/sources/clients/owner_table.h \
+	src/sources/clients/resume.c src/sources/clients/resume.h \
 	src/sources/clients/slice_meter.c src/sources/clients/slice_meter.h \
 	src/sources/clients/tracker.c src/sources/clients/tracker.h \
 	src/sources/clients/usage.c src/sources/clients/usage.h \

@@ -94,23 +94,41 @@ static enum igpu_result sample_zone(const struct igpu_call *call,
   return code == -ENOENT ? IGPU_REOPEN : igpu_result_of(code);
 }
 
+static enum igpu_result sample(const struct igpu_call *call,
+                               struct igpu_energy_sample *found) {
+  const struct rapl *rapl = call->state;
+  return rapl->group.count ? sample_event(call, found)
+                           : sample_zone(call, found);
+}
+
+static void report(const struct igpu_call *call) {
+  const struct igpu_energy_sum *sum = call->lasting;
+  *(struct igpu_total *)call->report =
+      (struct igpu_total){sum->known, igpu_energy_sum_j(sum)};
+}
+
+static enum igpu_result look_at_rapl(const struct igpu_call *call) {
+  struct rapl *rapl = call->state;
+  struct igpu_energy_sample found = {0};
+  if (sample(call, &found) == IGPU_OK &&
+      igpu_energy_sum_peek(call->lasting, &rapl->meter, &rapl->rules, found))
+    report(call);
+  return IGPU_SKIPPED;
+}
+
 static enum igpu_result read_rapl(const struct igpu_call *call) {
   struct rapl *rapl = call->state;
-  struct igpu_energy_sample sample = {0};
-  const enum igpu_result result = rapl->group.count
-                                      ? sample_event(call, &sample)
-                                      : sample_zone(call, &sample);
+  struct igpu_energy_sample found = {0};
+  const enum igpu_result result = sample(call, &found);
   if (result != IGPU_OK) {
     igpu_energy_meter_skip(&rapl->meter);
     return result;
   }
-  const struct igpu_energy_step step =
-      igpu_energy_meter_read(&rapl->meter, &rapl->rules, sample);
+  struct igpu_energy_step step =
+      igpu_energy_meter_read(&rapl->meter, &rapl->rules, found);
+  igpu_energy_sum_add(call->lasting, &step);
   igpu_energy_put(call->sink, IGPU_DEVICE, "gpu", &step);
-  struct igpu_total *energy_j = call->lasting;
-  if (igpu_energy_step_has_joules(&step))
-    *energy_j = (struct igpu_total){true, energy_j->count + step.joules};
-  *(struct igpu_total *)call->report = *energy_j;
+  report(call);
   return IGPU_OK;
 }
 
@@ -138,6 +156,7 @@ static enum igpu_result open_rapl(const struct igpu_call *call) {
 
 static void close_rapl(const struct igpu_call *call) {
   struct rapl *rapl = call->state;
+  igpu_energy_sum_bank(call->lasting);
   igpu_perf_close(&rapl->group);
 }
 
@@ -146,8 +165,9 @@ const struct igpu_source igpu_rapl_source = {
     .gives = "integrated power",
     .report = IGPU_REPORT_ENERGY,
     .state_size = sizeof(struct rapl),
-    .lasting_size = sizeof(struct igpu_total),
+    .lasting_size = sizeof(struct igpu_energy_sum),
     .open = open_rapl,
+    .look = look_at_rapl,
     .read = read_rapl,
     .close = close_rapl,
 };

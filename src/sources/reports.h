@@ -19,8 +19,8 @@ enum igpu_report_kind {
   IGPU_REPORT_PMU,
   IGPU_REPORT_CLOCKS,
   IGPU_REPORT_CLIENTS,
-  /* The rest come from reads, though VRAM is also looked at before a suspend.
-   */
+  /* The rest come from reads. VRAM is also looked at before a suspend, and
+   * energy while owners are charged. */
   IGPU_REPORT_SAMPLER,
   IGPU_REPORT_PCIE,
   IGPU_REPORT_VRAM,
@@ -36,6 +36,29 @@ struct igpu_total {
   bool known;
   double count;
 };
+
+/* The device's own account of its work, for comparing with the clients'. Times
+ * are sums since the plugin started, and flags are of the last slice. */
+struct igpu_device_use {
+  bool is_counted, is_at_rest;
+  double active_s, working_s;         /* out of suspend; in slices with work */
+  double busy_s[IGPU_CLASS_COUNT];    /* summed over the class's engines */
+  unsigned engines[IGPU_CLASS_COUNT]; /* 0 until the events have been open */
+  unsigned compute_engines;           /* that are on; 0 if none has worked */
+  struct igpu_gt_use {                /* graphics, and media */
+    unsigned classes;
+    double awake_s; /* or the time out of suspend, unless it `is_timed` */
+    bool is_timed, is_awake;
+    bool is_counted, is_current; /* by the events; and none of them lags */
+  } gts[2];
+  struct igpu_total energy_j;
+  uint64_t energy_ns; /* when that was read */
+};
+
+static inline const struct igpu_gt_use *
+igpu_gt_use_of(const struct igpu_device_use *use, enum igpu_class class) {
+  return &use->gts[use->gts[1].classes >> class & 1];
+}
 
 enum igpu_power { IGPU_POWER_UNKNOWN, IGPU_POWER_AWAKE, IGPU_POWER_SUSPENDED };
 
@@ -136,14 +159,6 @@ struct igpu_client_work {
   bool has_newcomer, has_active;
 };
 
-/* The clients' use in the interval, for the split of its energy. */
-struct igpu_client_use {
-  bool is_counted, is_timed;
-  double used_s[IGPU_CLASS_COUNT]; /* of the class's mean engine */
-  double weight_s;                 /* the sum of each client's busiest class */
-  bool may_owe_work; /* some client may run a job that shows only at its end */
-};
-
 struct igpu_clients_report {
   bool was_counted; /* though perhaps not read, which can wake the GPU */
   size_t count;
@@ -151,7 +166,6 @@ struct igpu_clients_report {
   bool is_behind; /* but for new ones, which are found late */
   enum igpu_client_obstacle obstacle;
   struct igpu_client_work work;
-  struct igpu_client_use use;
 };
 
 struct igpu_sampler_report {

@@ -29,13 +29,6 @@ enum igpu_wedge {
   IGPU_NOT_WEDGED /* the driver has said so in this read */
 };
 
-/* How the GPU's energy and time divide between its clients and the rest. */
-struct igpu_split {
-  double
-      joules_per_s; /* of their use since the last split; negative for none */
-  struct igpu_total unattributed_j, unattributed_s;
-};
-
 /* All that a source knows of the GPU, beside what it reads itself. */
 struct igpu_activity {
   enum igpu_power power;
@@ -45,7 +38,7 @@ struct igpu_activity {
   uint64_t unused_since_ns; /* nothing has used the GPU since then, or 0 */
   enum igpu_wedge wedge;
   enum igpu_node_use node;
-  struct igpu_split split;
+  struct igpu_device_use use; /* with Accounting */
 };
 
 /* What the core asks of a look. */
@@ -56,6 +49,7 @@ struct igpu_look {
   bool is_awake;        /* some GT, at this instant */
   bool is_quiet;        /* it is suspended, or has done nothing for a while */
   bool may_be_polled;   /* by the kernel, for its connectors */
+  bool is_for_owners;   /* alone: the load needs no search for new clients */
   bool is_only_account; /* of the load, so a failure is to be reported */
 };
 

@@ -4,7 +4,7 @@
 
 #include "sources/source.h"
 
-enum { IGPU_MAX_SOURCES = 24 };
+enum { IGPU_MAX_SOURCES = 21 };
 
 /* Ends in NULL. */
 extern const struct igpu_source *const igpu_sources[IGPU_MAX_SOURCES + 1];

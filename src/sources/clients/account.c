@@ -5,56 +5,65 @@ static const char *const region_names[IGPU_REGION_COUNT] = {"vram", "system"};
 /* The bits of `started`, after those of the classes. */
 enum { HELD = IGPU_CLASS_COUNT, USED, JOULES };
 
-static void convert(double *work, double *seconds, double work_per_s) {
-  if (work_per_s > 0) {
-    *seconds += *work / work_per_s;
-    *work = 0;
-  }
-}
-
-void igpu_account_add(struct igpu_account *account,
-                      const struct igpu_usage *usage,
-                      const struct igpu_account_terms *terms) {
-  account->classes |= usage->classes;
-  account->regions |= usage->regions;
-  double busiest = 0;
+void igpu_charge_add(struct igpu_charge *sum,
+                     const struct igpu_charge *charge) {
+  if (charge->until_ns && (!sum->until_ns || charge->from_ns < sum->from_ns))
+    sum->from_ns = charge->from_ns;
+  sum->until_ns = IGPU_MAX(sum->until_ns, charge->until_ns);
+  sum->classes |= charge->classes;
   for (size_t c = 0; c < IGPU_CLASS_COUNT; c++) {
-    account->work[c] += usage->work[c];
-    convert(&account->work[c], &account->busy_s[c], terms->work_per_s);
-    busiest = IGPU_MAX(busiest, usage->mean_work[c]);
+    sum->work_s[c] += charge->work_s[c];
+    sum->used_s[c] += charge->used_s[c];
   }
-  account->used_work += busiest;
-  convert(&account->used_work, &account->used_s, terms->work_per_s);
-  account->held_s += usage->held_s;
-  /* The split leaves out work whose unit is not known. */
-  account->weight_s +=
-      terms->work_per_s > 0 ? usage->weight / terms->work_per_s : 0;
-  if (terms->joules_per_s >= 0) {
-    account->joules += account->weight_s * terms->joules_per_s;
-    account->weight_s = 0;
-  }
+  sum->joules += charge->joules;
+  sum->is_ledger_only |= charge->is_ledger_only;
 }
 
-void igpu_account_move(struct igpu_account *to, struct igpu_account *from) {
+void igpu_totals_move(struct igpu_totals *to, struct igpu_totals *from) {
   to->classes |= from->classes;
-  to->regions |= from->regions;
-  for (size_t c = 0; c < IGPU_CLASS_COUNT; c++) {
-    to->work[c] += from->work[c];
-    to->busy_s[c] += from->busy_s[c];
-  }
-  to->used_work += from->used_work;
-  to->used_s += from->used_s;
+  for (size_t c = 0; c < IGPU_CLASS_COUNT; c++)
+    to->work_s[c] += from->work_s[c];
   to->held_s += from->held_s;
-  to->weight_s += from->weight_s;
+  to->used_s += from->used_s;
   to->joules += from->joules;
-  *from = (struct igpu_account){0};
+  *from = (struct igpu_totals){0};
+}
+
+bool igpu_totals_have_time(const struct igpu_totals *totals) {
+  bool has = totals->held_s > 0 || totals->used_s > 0;
+  for (size_t c = 0; c < IGPU_CLASS_COUNT; c++)
+    has |= totals->work_s[c] > 0;
+  return has;
+}
+
+/* The busiest class counts. More work than fits into the time is of a job that
+ * showed late, and ran beside what has been counted meanwhile. */
+struct igpu_totals igpu_charge_totals(const struct igpu_charge *charge,
+                                      struct igpu_charged *before) {
+  const uint64_t from_ns = IGPU_MAX(charge->from_ns, before->until_ns);
+  before->until_ns = IGPU_MAX(from_ns, charge->until_ns);
+  struct igpu_totals totals = {.classes = charge->classes,
+                               .held_s =
+                                   igpu_seconds(before->until_ns - from_ns),
+                               .joules = charge->joules};
+  for (size_t c = 0; c < IGPU_CLASS_COUNT; c++) {
+    const double late_s = IGPU_MAX(charge->used_s[c] - totals.held_s, 0);
+    totals.work_s[c] = charge->work_s[c];
+    totals.used_s =
+        IGPU_MAX(totals.used_s,
+                 charge->used_s[c] - IGPU_MIN(late_s, before->beside_s[c]));
+  }
+  for (size_t c = 0; c < IGPU_CLASS_COUNT; c++)
+    before->beside_s[c] =
+        charge->used_s[c] > 0 ? 0 : before->beside_s[c] + totals.used_s;
+  return totals;
 }
 
 void igpu_account_put_usage(const struct igpu_account *account,
                             const struct igpu_usage *usage,
                             struct igpu_sink *sink, struct igpu_place place) {
   for (size_t c = 0; c < IGPU_CLASS_COUNT; c++)
-    if (account->classes & ~usage->unsure_classes & 1U << c)
+    if (account->totals.classes & ~usage->unsure_classes & 1U << c)
       igpu_sink_put(sink, place, IGPU_SERIES_BUSY, igpu_class_names[c],
                     100 * usage->share[c]);
   for (size_t i = 0; i < IGPU_REGION_COUNT; i++)
@@ -63,23 +72,23 @@ void igpu_account_put_usage(const struct igpu_account *account,
                     usage->resident_bytes[i]);
 }
 
-void igpu_account_put_totals(struct igpu_account *account,
-                             const struct igpu_account_terms *terms,
-                             struct igpu_sink *sink, struct igpu_place place) {
+void igpu_account_put_totals(struct igpu_account *account, bool has_accounting,
+                             bool has_energy, struct igpu_sink *sink,
+                             struct igpu_place place) {
+  const struct igpu_totals *totals = &account->totals;
   unsigned *started = &account->started;
   for (unsigned c = 0; c < IGPU_CLASS_COUNT; c++)
-    if (account->classes & 1U << c &&
-        (account->work[c] == 0 || !(*started & 1U << c)))
+    if (totals->classes & 1U << c)
       igpu_sink_put(sink, place, IGPU_SERIES_BUSY_TOTAL, igpu_class_names[c],
-                    igpu_total_from_zero(started, c, account->busy_s[c]));
-  if (!terms->has_accounting)
+                    igpu_total_from_zero(started, c, totals->work_s[c]));
+  if (!has_accounting)
     return;
   igpu_sink_put(sink, place, IGPU_SERIES_HELD, NULL,
-                igpu_total_from_zero(started, HELD, account->held_s));
-  if (account->classes && (account->used_work == 0 || !(*started & 1U << USED)))
+                igpu_total_from_zero(started, HELD, totals->held_s));
+  if (totals->classes)
     igpu_sink_put(sink, place, IGPU_SERIES_USED, NULL,
-                  igpu_total_from_zero(started, USED, account->used_s));
-  if (account->classes && terms->has_energy)
+                  igpu_total_from_zero(started, USED, totals->used_s));
+  if (totals->classes && has_energy)
     igpu_sink_put(sink, place, IGPU_SERIES_ENERGY_ATTRIBUTED, NULL,
-                  igpu_total_from_zero(started, JOULES, account->joules));
+                  igpu_total_from_zero(started, JOULES, totals->joules));
 }

@@ -3,7 +3,7 @@
  * each read of fdinfo wakes the GPU and can block. Intel's out-of-tree i915
  * lists its clients in sysfs instead, and needs no search.
  *
- *   search (descriptors) > tracker (clients) > owner table (series by name)
+ *   search (descriptors) > tracker (clients) > billing > owners
  *                                            > report (their work in a slice)
  */
 #include "device/functions.h"
@@ -61,17 +61,17 @@ struct clients {
   unsigned classes; /* a mask of the GPU's */
   /* Whether the kernel keeps clients' busy time. Only a client can show it. */
   enum { TIMES_LIKELY, TIMES_UNLIKELY, TIMES_KEPT, TIMES_MISSING } times;
-  bool has_memory;          /* some client has shown it */
-  bool has_owners;          /* that are counted and not sent yet */
-  struct igpu_usage unsent; /* the sum of all that they have been charged */
-  double work_per_s;
+  size_t count;
+  bool has_memory;                 /* some client has shown it */
+  bool has_owners;                 /* that are counted and not sent yet */
+  enum igpu_blind_spot blind_spot; /* of the last search */
 };
 
 /* Totals, and the caps on names, outlast a rebind and a system suspend. */
 struct lasting {
-  struct igpu_owner_table *owners; /* NULL without ClientsBy */
+  struct igpu_billing *billing; /* NULL without ClientsBy */
   struct igpu_logged_fault no_times;
-  unsigned started; /* a mask of the split's totals that have been sent */
+  bool has_told_crowd;
 };
 
 static enum igpu_client_obstacle obstacle(const struct clients *clients,
@@ -82,18 +82,6 @@ static enum igpu_client_obstacle obstacle(const struct clients *clients,
   if (total->uncounted)
     return IGPU_CLIENTS_UNTIMED;
   return is_whole ? IGPU_CLIENTS_USABLE : IGPU_CLIENTS_HIDDEN;
-}
-
-static struct igpu_client_use use_of(const struct igpu_client_sum *total,
-                                     const struct igpu_usage *sum) {
-  const double s_per_work = total->work_per_s > 0 ? 1 / total->work_per_s : 0;
-  struct igpu_client_use use = {.is_counted = true,
-                                .is_timed = s_per_work > 0 || sum->weight == 0,
-                                .weight_s = sum->weight * s_per_work,
-                                .may_owe_work = total->may_owe_work};
-  for (size_t c = 0; c < IGPU_CLASS_COUNT; c++)
-    use.used_s[c] = sum->mean_work[c] * s_per_work;
-  return use;
 }
 
 static void report_sum(const struct igpu_call *call,
@@ -108,17 +96,21 @@ static void report_sum(const struct igpu_call *call,
       .is_behind = blind_spot == IGPU_BLIND_BEHIND,
       .obstacle =
           may_read ? obstacle(clients, total, is_whole) : IGPU_CLIENTS_UNREAD,
-      .work = total->work,
-      .use = call->look->ends_interval ? use_of(total, &clients->unsent)
-                                       : (struct igpu_client_use){0}};
+      .work = total->work};
+  struct igpu_billing *billing = ((struct lasting *)call->lasting)->billing;
+  if (billing)
+    igpu_billing_end(
+        billing, &(struct igpu_reading){
+                     .at_ns = total->work.began_ns,
+                     .work_per_s = may_read ? total->work_per_s : 0,
+                     .sees_all = is_whole && !clients->nodes.may_have_guests});
 }
 
 static int count_clients(const struct igpu_call *call, bool may_read,
                          enum igpu_blind_spot blind_spot) {
   struct clients *clients = call->state;
-  struct igpu_owner_table *owners =
-      call->look->ends_interval ? ((struct lasting *)call->lasting)->owners
-                                : NULL;
+  struct igpu_billing *billing = ((struct lasting *)call->lasting)->billing;
+  const bool has_owners = billing && call->look->ends_interval;
   const struct igpu_client_request request = {
       .fds = call->gpu->device.driver->lists_clients ? NULL : &clients->fds,
       .read_number = call->read_number,
@@ -129,20 +121,18 @@ static int count_clients(const struct igpu_call *call, bool may_read,
       .unused_since_ns = call->activity->unused_since_ns,
       .was_suspended = call->activity->slept};
   struct igpu_client_sum total;
-  if (owners) {
-    /* Sensors that are stuck can keep a read from getting to the owners. */
-    if (clients->has_owners)
-      igpu_owner_table_defer(owners, clients->work_per_s);
+  if (billing)
+    igpu_billing_begin(billing);
+  if (has_owners) {
     clients->has_owners = false;
-    igpu_owner_table_begin(owners, igpu_now_ns());
+    igpu_owner_table_begin(igpu_billing_owners(billing), igpu_now_ns());
   }
-  const int code = igpu_client_tracker_read(clients->tracker, &request, owners,
+  const int code = igpu_client_tracker_read(clients->tracker, &request, billing,
                                             &total, call->error);
   if (code < 0)
     return code;
-  clients->has_owners |= owners != NULL;
-  igpu_usage_add(&clients->unsent, &total.sum);
-  clients->work_per_s = total.work_per_s;
+  clients->has_owners |= has_owners;
+  clients->count = total.clients;
   clients->classes |= total.classes;
   if (may_read && !igpu_client_list_confirm(&clients->list, total.clients))
     blind_spot = IGPU_MAX(blind_spot, IGPU_BLIND_BEHIND);
@@ -199,6 +189,19 @@ static bool keep_known(struct clients *clients,
   return true;
 }
 
+/* A search of /proc costs more than all else. So between reads the owners get
+ * one only if the GPU does more than they explain, or if one of them has left,
+ * which could otherwise be charged for a newcomer's work. */
+static bool needs_search(const struct igpu_call *call) {
+  const struct clients *clients = call->state;
+  const struct lasting *lasting = call->lasting;
+  bool needs =
+      !call->look->is_for_owners || igpu_billing_lacks_client(lasting->billing);
+  for (size_t i = 0; !needs && i < clients->fds.count; i++)
+    needs = !igpu_drm_fd_is_open(&clients->fds.items[i]);
+  return needs;
+}
+
 static enum igpu_result find_clients(const struct igpu_call *call,
                                      bool may_read) {
   struct clients *clients = call->state;
@@ -221,11 +224,14 @@ static enum igpu_result find_clients(const struct igpu_call *call,
       (size_t)(IGPU_MAX(call->look->ends_interval ? gpu->timing.interval_ns : 0,
                         IGPU_NS_PER_S) /
                NS_PER_DESCRIPTOR);
-  int code = igpu_client_list_find(&clients->list, &query, most_descriptors,
-                                   &clients->found)
-                 ? 1
-                 : igpu_proc_search_find(call->search, &query, &clients->found,
-                                         &blind_spot);
+  const bool is_listed = igpu_client_list_find(
+      &clients->list, &query, most_descriptors, &clients->found);
+  if (!is_listed && !needs_search(call))
+    return igpu_result_of(count_clients(call, may_read, clients->blind_spot));
+  int code = is_listed ? 1
+                       : igpu_proc_search_find(call->search, &query,
+                                               &clients->found, &blind_spot);
+  clients->blind_spot = blind_spot;
   if (code > 0 && !keep_known(clients, &query))
     code = -ENOMEM;
   if (code > 0)
@@ -266,34 +272,38 @@ static enum igpu_result look_at_clients(const struct igpu_call *call) {
   return result == IGPU_OK ? judge_kernel(call) : result;
 }
 
-static void put_rest(const struct igpu_call *call, enum igpu_series series,
-                     unsigned bit, struct igpu_total rest) {
+static enum igpu_result charge_owners(const struct igpu_call *call) {
+  struct igpu_billing *billing = ((struct lasting *)call->lasting)->billing;
+  if (billing)
+    igpu_billing_settle(billing, &call->activity->use);
+  return IGPU_SKIPPED;
+}
+
+static void tell_of_crowd(const struct igpu_call *call) {
+  const struct clients *clients = call->state;
   struct lasting *lasting = call->lasting;
-  if (rest.known)
-    igpu_sink_put(call->sink, IGPU_DEVICE, series, NULL,
-                  igpu_total_from_zero(&lasting->started, bit, rest.count));
+  const double gap_s = IGPU_GAP_PER_CLIENT_S * (double)clients->count;
+  if (call->gpu->config->accounting && gap_s > 2 && !lasting->has_told_crowd)
+    lasting->has_told_crowd = igpu_sink_log(
+        call->sink, IGPU_WARNING,
+        "accounting: to save CPU time, %zu clients are read only every %.0f s; "
+        "one that leaves may be charged up to that much too little",
+        clients->count,
+        IGPU_MIN(gap_s, igpu_seconds(call->gpu->timing.interval_ns)));
 }
 
 /* Sends what the look that ended the interval has counted. */
 static enum igpu_result publish_owners(const struct igpu_call *call) {
   struct clients *clients = call->state;
-  const struct igpu_split *split = &call->activity->split;
   if (!call->gpu->config->clients_by && !call->look->is_only_account)
     return igpu_absent(call->error,
                        "ClientsBy is not set, and the PMU can give the load");
   if (!clients->has_owners)
     return IGPU_SKIPPED;
   clients->has_owners = false;
-  clients->unsent = (struct igpu_usage){0};
-  put_rest(call, IGPU_SERIES_ENERGY_UNATTRIBUTED, 0, split->unattributed_j);
-  put_rest(call, IGPU_SERIES_UNATTRIBUTED, 1, split->unattributed_s);
-  igpu_owner_table_publish(((struct lasting *)call->lasting)->owners,
-                           &(struct igpu_account_terms){
-                               .work_per_s = clients->work_per_s,
-                               .joules_per_s = split->joules_per_s,
-                               .has_accounting = call->gpu->config->accounting,
-                               .has_energy = split->unattributed_j.known},
-                           call->sink);
+  tell_of_crowd(call);
+  igpu_billing_publish(((struct lasting *)call->lasting)->billing,
+                       &call->activity->use, call->sink);
   return IGPU_SKIPPED;
 }
 
@@ -309,8 +319,8 @@ static enum igpu_result open_clients(const struct igpu_call *call) {
       igpu_kernel_predates(6, 5))
     clients->times = TIMES_UNLIKELY;
   clients->tracker = igpu_client_tracker_new(gpu);
-  const int code = gpu->config->clients_by && !lasting->owners
-                       ? igpu_owner_table_new(gpu, &lasting->owners)
+  const int code = gpu->config->clients_by && !lasting->billing
+                       ? igpu_billing_new(gpu, &lasting->billing)
                        : 0;
   if (!clients->tracker || code == -ENOMEM)
     return igpu_result_of(igpu_out_of_memory(call->error));
@@ -323,6 +333,9 @@ static enum igpu_result open_clients(const struct igpu_call *call) {
 
 static void close_clients(const struct igpu_call *call) {
   struct clients *clients = call->state;
+  struct igpu_billing *billing = ((struct lasting *)call->lasting)->billing;
+  if (billing)
+    igpu_billing_break(billing, &call->activity->use);
   igpu_client_tracker_free(clients->tracker);
   igpu_client_list_release(&clients->list);
   free(clients->fds.items);
@@ -330,7 +343,7 @@ static void close_clients(const struct igpu_call *call) {
 }
 
 static void release_owners(void *lasting) {
-  igpu_owner_table_free(((struct lasting *)lasting)->owners);
+  igpu_billing_free(((struct lasting *)lasting)->billing);
 }
 
 const struct igpu_source igpu_clients_source = {
@@ -342,6 +355,7 @@ const struct igpu_source igpu_clients_source = {
     .lasting_size = sizeof(struct lasting),
     .open = open_clients,
     .look = look_at_clients,
+    .adjust = charge_owners,
     .read = publish_owners,
     .close = close_clients,
     .release = release_owners,

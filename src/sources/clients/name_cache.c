@@ -173,7 +173,9 @@ static void run_lookups(struct igpu_name_cache *self, uint64_t wait_ns) {
   enum { SLICES = 2 };
   bool is_wanted = false;
   for (size_t i = 0; i < self->entries.count; i++)
-    is_wanted |= self->entries.items[i]->lookup == WANTED;
+    is_wanted |= self->entries.items[i]->lookup == WANTED ||
+                 (self->entries.items[i]->lookup == SOUGHT &&
+                  !self->entries.items[i]->updates);
   if (!is_wanted)
     return;
   igpu_task_runner_start(&self->runner);
@@ -205,7 +207,7 @@ static void log_missing(struct igpu_name_cache *self, const struct entry *entry,
  * fault may pass. */
 static bool may_come_later(const struct entry *entry) {
   if (entry->code == -ESRCH)
-    return entry->store == IGPU_STORE_POD_CONTAINERS && entry->updates == 1;
+    return entry->store == IGPU_STORE_POD_CONTAINERS && entry->updates <= 1;
   return entry->code < 0 && entry->code != -ENOENT && entry->code != -E2BIG;
 }
 
@@ -234,5 +236,25 @@ void igpu_name_cache_update(struct igpu_name_cache *self, uint64_t wait_ns,
   for (size_t i = 0; i < self->entries.count; i++)
     if (!self->entries.items[i]->name.is_settled)
       settle(self, self->entries.items[i], sink);
+  pthread_mutex_unlock(&self->runner.lock);
+}
+
+void igpu_name_cache_poll(struct igpu_name_cache *self) {
+  bool is_wanted = false;
+  pthread_mutex_lock(&self->runner.lock);
+  for (size_t i = 0; i < self->entries.count; i++) {
+    struct entry *entry = self->entries.items[i];
+    if (!entry->name.is_settled && entry->lookup == ANSWERED &&
+        entry->code == 0) {
+      entry->name.readable = entry->answer;
+      entry->name.is_settled = true;
+    }
+    if (!entry->name.is_settled && entry->lookup == ANSWERED &&
+        entry->code == -ESRCH && may_come_later(entry))
+      entry->lookup = WANTED;
+    is_wanted |= entry->lookup == WANTED;
+  }
+  if (is_wanted)
+    igpu_task_runner_start(&self->runner);
   pthread_mutex_unlock(&self->runner.lock);
 }

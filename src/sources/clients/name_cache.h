@@ -27,6 +27,10 @@ const struct igpu_cached_name *
 igpu_name_cache_get(struct igpu_name_cache *cache, enum igpu_name_store store,
                     const char *id);
 
+/* Between reads: starts the lookups that are due, and settles the names that
+ * have come. It waits for none. */
+void igpu_name_cache_poll(struct igpu_name_cache *cache);
+
 /* Once in each read. Starts the lookups that are due, waits up to `wait_ns` if
  * there are new ones, and logs why a name is missing. A name that has not come
  * by its third update is settled as not found. */

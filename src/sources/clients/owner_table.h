@@ -1,40 +1,47 @@
-/* One GPU's usage by owner: the owners' names, their accounts, and the caps on
- * names. */
+/* One GPU's owners of all kinds. Each client's use goes to one of each kind. */
 #ifndef IGPU_SOURCES_CLIENTS_OWNER_TABLE_H
 #define IGPU_SOURCES_CLIENTS_OWNER_TABLE_H
 
-#include "linux/cgroup.h"
 #include "model/gpu.h"
-#include "sources/clients/account.h"
-
-/* Whose a client is; "" where it has no such owner. */
-struct igpu_owner_ids {
-  char program[IGPU_NAME_SIZE];
-  char uid[IGPU_NAME_SIZE];
-  unsigned pid;
-  struct igpu_cgroup cgroup;
-};
+#include "sources/clients/owner.h"
+#include "sources/reports.h"
 
 struct igpu_owner_table;
 
-/* The GPU's `config` outlives the table. */
+/* What no owner accounts for, since the start. */
+struct igpu_rest {
+  struct igpu_total used_s, joules;
+};
+
+/* `gpu` outlives the table. */
 int igpu_owner_table_new(const struct igpu_gpu *gpu,
                          struct igpu_owner_table **table);
 void igpu_owner_table_free(struct igpu_owner_table *table);
 
-/* Starts a read, and drops what an unfinished one has added. */
+/* Charges all of a client's owners, or none if memory is short. `memory_bytes`
+ * is what it holds now, or NaN. */
+bool igpu_owner_table_charge(struct igpu_owner_table *table,
+                             const struct igpu_identity *identity,
+                             const struct igpu_charge *charge,
+                             double memory_bytes);
+
+/* After all clients have been charged for about a second. */
+void igpu_owner_table_sum(struct igpu_owner_table *table);
+
+/* Adds the uses to `post`, and hands it to the ledger. Unless it `is_last`,
+ * that waits a while for names that are being looked up. */
+void igpu_owner_table_post(struct igpu_owner_table *table,
+                           const struct igpu_rest *rest, bool is_last,
+                           struct igpu_ledger_post post);
+
+/* A read is these four calls, the second for each client. */
 void igpu_owner_table_begin(struct igpu_owner_table *table, uint64_t now_ns);
-
-int igpu_owner_table_add(struct igpu_owner_table *table,
-                         const struct igpu_owner_ids *ids,
-                         const struct igpu_usage *usage);
-
-/* For a read that will not be published: keeps its work for the next. */
-void igpu_owner_table_defer(struct igpu_owner_table *table, double work_per_s);
-
-/* Ends a read. */
-void igpu_owner_table_publish(struct igpu_owner_table *table,
-                              const struct igpu_account_terms *terms,
+bool igpu_owner_table_add(struct igpu_owner_table *table,
+                          const struct igpu_identity *identity,
+                          const struct igpu_usage *usage);
+void igpu_owner_table_await_names(struct igpu_owner_table *table,
+                                  struct igpu_sink *sink);
+void igpu_owner_table_publish(struct igpu_owner_table *table, bool has_energy,
                               struct igpu_sink *sink);
 
 #endif

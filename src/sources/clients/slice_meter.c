@@ -1,22 +1,22 @@
 #include "sources/clients/slice_meter.h"
 
-#include <math.h>
+#include "linux/process.h"
 
-/* The kernel tells a process's start in hundredths of a second. */
-#define SLACK_NS (20 * IGPU_NS_PER_MS)
+#include <math.h>
 
 /* Returns the part of a new client's work that is of this slice. More than its
  * age allows means that a process out of sight has handed it over. */
 static double date_past(const struct igpu_slice_times *times,
                         enum igpu_class class, double work_s,
                         uint64_t absent_ns, struct igpu_client_work *sum) {
-  const double age_s = igpu_seconds(igpu_now_ns() + SLACK_NS - absent_ns);
-  if (absent_ns + SLACK_NS < times->first_ns ||
+  const double age_s =
+      igpu_seconds(igpu_now_ns() + IGPU_START_SLACK_NS - absent_ns);
+  if (absent_ns + IGPU_START_SLACK_NS < times->first_ns ||
       work_s > age_s * sum->engines[class]) {
     sum->undated_classes |= 1U << class;
     return 0;
   }
-  if (absent_ns + SLACK_NS >= times->previous_ns)
+  if (absent_ns + IGPU_START_SLACK_NS >= times->previous_ns)
     return work_s;
   sum->late_s[class] += work_s;
   if (!sum->late_since_ns || absent_ns < sum->late_since_ns)
@@ -48,7 +48,7 @@ void igpu_slice_meter_read(struct igpu_slice_meter *meter,
   double most_s = 0;
   bool has_risen = false;
   sum->has_newcomer |=
-      !meter->classes && absent_ns + SLACK_NS >= times->first_ns;
+      !meter->classes && absent_ns + IGPU_START_SLACK_NS >= times->first_ns;
   const bool may_be_active = info->memory_use != IGPU_MEMORY_INACTIVE;
   sum->has_active |= may_be_active;
   for (enum igpu_class c = 0; c < IGPU_CLASS_COUNT; c++) {

@@ -1,12 +1,12 @@
 #include "sources/clients/tracker.h"
 
-#include "base/text.h"
 #include "device/client_folders.h"
 #include "linux/files.h"
 #include "linux/privilege.h"
 #include "linux/process.h"
 #include "sources/clients/slice_meter.h"
 
+#include <math.h>
 #include <string.h>
 
 /* A client that is passed to another process can be out of sight for a while.
@@ -46,7 +46,8 @@ struct client {
   struct igpu_fdinfo info; /* as it was last read, at: */
   uint64_t info_ns;
   uint64_t seen_read; /* the last that it was found in */
-  bool is_uncharged;  /* `info` is from a look that counted no owners */
+  bool is_uncharged;  /* `info` is from a look that gave owners no load */
+  uint32_t holder;    /* a hash of the process that it is billed to, or 0 */
   struct igpu_meter meter;
   struct igpu_slice_meter slice_meter;
 };
@@ -69,7 +70,7 @@ struct igpu_client_tracker {
 struct round {
   struct igpu_client_tracker *tracker;
   const struct igpu_client_request *request;
-  struct igpu_owner_table *owners;
+  struct igpu_billing *billing;
   struct igpu_client_sum *result;
   struct igpu_timeline timeline;
   struct igpu_slice_times slices;
@@ -225,43 +226,26 @@ static int gather_listed(struct round *round) {
 
 #define WITH_PROGRAM (1U << IGPU_SCOPE_PROCESS | 1U << IGPU_SCOPE_PID)
 
-static int identify(const struct igpu_process *process, unsigned kinds,
-                    struct igpu_owner_ids *ids) {
-  const unsigned by_process = 1U << IGPU_SCOPE_PROCESS;
-  const unsigned by_user = 1U << IGPU_SCOPE_USER;
-  int code = 0;
-  if (kinds & WITH_PROGRAM)
-    code = igpu_process_program(process, ids->program);
-  if (code == 0 && (kinds & by_user))
-    code = igpu_process_user(process->pid, ids->uid);
-  if (code == 0 && (kinds & ~(by_process | by_user)))
-    code = igpu_process_cgroup(process->pid, &ids->cgroup);
-  return code;
-}
-
-static double held_s(const struct igpu_timeline *timeline, uint64_t absent_ns) {
-  const uint64_t since_ns = IGPU_MAX(timeline->previous_ns, absent_ns);
-  return timeline->previous_ns && timeline->now_ns > since_ns
-             ? igpu_seconds(timeline->now_ns - since_ns)
-             : 0;
-}
-
-/* Returns 1 if the client is counted, and 0 if its process has gone. */
-static int charge_owners(struct round *round, const struct holder *owner,
-                         struct client *client) {
-  struct igpu_owner_ids ids = {.pid = owner->descriptor.pid};
+/* Returns 1, or 0 if the process has gone. One that the driver lists counts
+ * even so, under the name that the driver gives. */
+static int identify(struct round *round, const struct holder *owner,
+                    struct igpu_identity **identity) {
   const unsigned kinds = round->tracker->gpu->config->clients_by;
-  int code =
-      owner->is_hidden ? -ENOENT : identify(&owner->process, kinds, &ids);
+  int code = owner->is_hidden
+                 ? -ENOENT
+                 : igpu_identity_read(&owner->process, kinds, identity);
   if (code < 0 && (round->request->fds || excuse(round, code) < 0))
     return excuse(round, code);
   if (code < 0) {
     round->result->unnamed |= !round->sees_host && (kinds & ~WITH_PROGRAM);
-    if (kinds & WITH_PROGRAM)
-      igpu_text_to_name(ids.program, IGPU_NAME_SIZE, owner->process.comm,
-                        strlen(owner->process.comm));
+    code = igpu_identity_of_hidden(owner->descriptor.pid, owner->process.comm,
+                                   identity);
   }
+  return code < 0 ? code : 1;
+}
 
+static struct igpu_usage meter(struct round *round, const struct holder *owner,
+                               struct client *client) {
   const uint64_t unused_since_ns = round->request->unused_since_ns;
   const bool is_unchanged =
       unused_since_ns && client->info_ns >= unused_since_ns;
@@ -278,12 +262,49 @@ static int charge_owners(struct round *round, const struct holder *owner,
   if (!round->request->may_read && !is_unchanged)
     usage.unsure_regions = ~0U;
   client->is_uncharged = false;
-  usage.held_s = held_s(&round->timeline, client->absent_ns);
-  round->result->may_owe_work |=
-      round->request->may_read && usage.classes &&
-      owner->info.memory_use != IGPU_MEMORY_INACTIVE && usage.weight == 0;
-  igpu_usage_add(&round->result->sum, &usage);
-  code = igpu_owner_table_add(round->owners, &ids, &usage);
+  return usage;
+}
+
+/* A client that has never been read has no bill, but holds the GPU. */
+static bool add_to_owners(struct round *round, const struct holder *owner,
+                          struct client *client,
+                          const struct igpu_identity *identity) {
+  struct igpu_owner_table *owners = igpu_billing_owners(round->billing);
+  const struct igpu_timeline *timeline = &round->timeline;
+  const struct igpu_usage usage = meter(round, owner, client);
+  const struct igpu_charge held = {
+      .from_ns = IGPU_MAX(timeline->previous_ns, client->absent_ns),
+      .until_ns = timeline->now_ns};
+  return igpu_owner_table_add(owners, identity, &usage) &&
+         (owner->descriptor.read_ns || !timeline->previous_ns ||
+          igpu_owner_table_charge(owners, identity, &held, NAN));
+}
+
+/* Its owners are read anew in each interval, and when its process changes.
+ * Returns 1 if the client is counted, and 0 if its process has gone. */
+static int bill(struct round *round, const struct holder *owner,
+                struct client *client, uint64_t absent_ns) {
+  const struct igpu_client_request *request = round->request;
+  const uint32_t holder =
+      1 | igpu_hash(IGPU_HASH_START ^ owner->descriptor.pid << 1,
+                    owner->process.comm, sizeof owner->process.comm);
+  struct igpu_sighting seen = {.id = client->id,
+                               .info = request->may_read ? &owner->info : NULL,
+                               .absent_ns = absent_ns};
+  int code = request->ends_interval || holder != client->holder
+                 ? identify(round, owner, &seen.identity)
+                 : 1;
+  if (code <= 0)
+    return code;
+  client->holder = holder;
+  if (request->ends_interval &&
+      !add_to_owners(round, owner, client, seen.identity))
+    code = -ENOMEM;
+  if (code < 0 || !owner->descriptor.read_ns) {
+    free(seen.identity);
+    return code;
+  }
+  code = igpu_billing_see(round->billing, &seen);
   return code < 0 ? code : 1;
 }
 
@@ -301,13 +322,13 @@ static int count_client(struct round *round, const struct holder *owner,
   if (known)
     client = *known;
   client.seen_read = round->request->read_number;
-  const int code = round->owners ? charge_owners(round, owner, &client) : 1;
+  const int code = round->billing ? bill(round, owner, &client, absent_ns) : 1;
   if (code <= 0)
     return code;
   if (round->request->may_read) {
     client.info = owner->info;
     client.info_ns = owner->read.ns;
-    client.is_uncharged = !round->owners;
+    client.is_uncharged = !round->request->ends_interval;
     igpu_slice_meter_read(&client.slice_meter, &round->slices, &owner->info,
                           client.absent_ns, &result->work);
     result->uncounted |= !owner->info.classes;
@@ -363,7 +384,7 @@ static void commit(const struct round *round) {
   tracker->clients_ns = slices->now_ns;
   if (round->request->may_read)
     tracker->slices = *slices;
-  result->work_per_s = round->timeline.work_per_s;
+  result->work_per_s = slices->work_per_s;
   result->work.began_ns = slices->now_ns;
   result->work.read_ns = igpu_now_ns();
   result->work.span_s = igpu_seconds(slices->now_ns - slices->previous_ns);
@@ -402,7 +423,7 @@ static void learn_unit(struct round *round) {
 
 int igpu_client_tracker_read(struct igpu_client_tracker *tracker,
                              const struct igpu_client_request *request,
-                             struct igpu_owner_table *owners,
+                             struct igpu_billing *billing,
                              struct igpu_client_sum *result,
                              struct igpu_error *error) {
   if (request->fds &&
@@ -410,7 +431,7 @@ int igpu_client_tracker_read(struct igpu_client_tracker *tracker,
     return igpu_out_of_memory(error);
   tracker->holders.count = tracker->counted.count = 0;
   *result = (struct igpu_client_sum){0};
-  struct round round = {tracker,           request,         owners, result,
+  struct round round = {tracker,           request,         billing, result,
                         tracker->timeline, tracker->slices, false};
   begin(&round);
 

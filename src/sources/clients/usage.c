@@ -13,10 +13,7 @@ void igpu_usage_add(struct igpu_usage *sum, const struct igpu_usage *usage) {
   for (size_t i = 0; i < IGPU_CLASS_COUNT; i++) {
     sum->share[i] += usage->share[i];
     sum->work[i] += usage->work[i];
-    sum->mean_work[i] += usage->mean_work[i];
   }
-  sum->weight += usage->weight;
-  sum->held_s = IGPU_MAX(sum->held_s, usage->held_s);
   for (size_t i = 0; i < IGPU_REGION_COUNT; i++)
     sum->resident_bytes[i] += usage->resident_bytes[i];
 }
@@ -131,8 +128,6 @@ void igpu_meter_read(struct igpu_meter *meter,
             ? since_last_read(before, timeline, now, info->in_ticks, read,
                               &usage->work[i])
             : since_birth(timeline, now, read, absent_ns, &usage->work[i]);
-    usage->mean_work[i] = usage->work[i] / (double)now->engines;
-    usage->weight = IGPU_MAX(usage->weight, usage->mean_work[i]);
     if (share < 0)
       usage->unsure_classes |= bit;
     else

@@ -9,13 +9,9 @@
 struct igpu_usage {
   unsigned classes, regions; /* masks of those that exist */
   unsigned unsure_classes,
-      unsure_regions;                 /* ...and of those without a figure */
-  double share[IGPU_CLASS_COUNT];     /* of the class's engines, 0 to 1 */
-  double work[IGPU_CLASS_COUNT];      /* in the driver's unit; never unsure */
-  double mean_work[IGPU_CLASS_COUNT]; /* the same for each of the class's
-                                         engines */
-  double weight; /* the mean work of each client's busiest class, summed */
-  double held_s; /* for how long of the interval any had the GPU open */
+      unsure_regions;             /* ...and of those without a figure */
+  double share[IGPU_CLASS_COUNT]; /* of the class's engines, 0 to 1 */
+  double work[IGPU_CLASS_COUNT];  /* in the driver's unit; never unsure */
   double resident_bytes[IGPU_REGION_COUNT];
 };
 

@@ -57,13 +57,15 @@ struct hwmon {
   uint64_t read_number; /* of the last read of the card, or 0 after a sleep */
   struct igpu_logged_fault logged;
   struct igpu_error energy_fault; /* of this read, or "" */
-  bool energy_measured;           /* in this read */
+  struct track *peeked;           /* whose counter a look has read since, as: */
+  struct igpu_energy_sample peek;
+  bool energy_measured; /* in this read */
 };
 
 /* The energy of the whole device: the card's once that has been measured, and
  * else the package's. */
 struct lasting {
-  struct igpu_total energy_j;
+  struct igpu_energy_sum energy;
   bool has_card;
 };
 
@@ -89,6 +91,8 @@ static enum igpu_result search(const struct igpu_call *call) {
   hwmon->search_due_ns = UINT64_MAX;
   if (memcmp(&found, &hwmon->channels, sizeof found) != 0) {
     hwmon->channels = found;
+    hwmon->peeked = NULL;
+    igpu_energy_sum_bank(&((struct lasting *)call->lasting)->energy);
     memset(hwmon->tracks, 0, sizeof hwmon->tracks);
     hwmon->search_due_ns = igpu_now_ns() + call->gpu->timing.interval_ns / 2;
   }
@@ -132,28 +136,51 @@ static void take_limit(const struct igpu_call *call,
 }
 
 /* The card's channel is read before the package's. */
-static void add_to_whole(struct lasting *lasting,
-                         const struct igpu_channel *channel, double joules) {
-  lasting->has_card |= strcmp(channel->item, "card") == 0;
-  if (strcmp(channel->item, lasting->has_card ? "card" : "package") == 0)
-    lasting->energy_j =
-        (struct igpu_total){true, lasting->energy_j.count + joules};
+static bool is_whole(struct lasting *lasting,
+                     const struct igpu_channel *channel) {
+  return channel->kind == IGPU_CHANNEL_ENERGY && channel->tile < 0 &&
+         (strcmp(channel->item, "card") == 0 ||
+          (!lasting->has_card && strcmp(channel->item, "package") == 0));
+}
+
+static struct igpu_energy_rules rules_of(const struct hwmon *hwmon) {
+  return (struct igpu_energy_rules){.ceiling_w = ceiling_w(hwmon),
+                                    .hidden_wrap_j = REGISTER_WRAP_J};
+}
+
+static void report(const struct igpu_call *call) {
+  const struct igpu_energy_sum *sum =
+      &((struct lasting *)call->lasting)->energy;
+  *(struct igpu_total *)call->report =
+      (struct igpu_total){sum->known, igpu_energy_sum_j(sum)};
+}
+
+static void add_to_whole(const struct igpu_call *call,
+                         const struct igpu_channel *channel,
+                         struct igpu_energy_step *step) {
+  struct lasting *lasting = call->lasting;
+  const bool is_card = strcmp(channel->item, "card") == 0;
+  if (!is_whole(lasting, channel) ||
+      (is_card && !lasting->has_card && !igpu_energy_step_has_joules(step)))
+    return;
+  lasting->has_card |= is_card;
+  igpu_energy_sum_add(&lasting->energy, step);
 }
 
 static void take_energy(const struct igpu_call *call,
                         const struct igpu_channel *channel, struct track *track,
                         struct igpu_energy_sample sample, bool in_turn) {
   struct hwmon *hwmon = call->state;
-  const struct igpu_energy_rules rules = {.ceiling_w = ceiling_w(hwmon),
-                                          .hidden_wrap_j = REGISTER_WRAP_J};
+  const struct igpu_energy_rules rules = rules_of(hwmon);
   if (!in_turn)
     igpu_energy_meter_skip(&track->meter);
-  const struct igpu_energy_step step =
+  struct igpu_energy_step step =
       igpu_energy_meter_read(&track->meter, &rules, sample);
+  if (track == hwmon->peeked)
+    hwmon->peeked = NULL;
+  add_to_whole(call, channel, &step);
   igpu_energy_put(call->sink, place_of(channel), channel->item, &step);
   const bool has_joules = igpu_energy_step_has_joules(&step);
-  if (channel->tile < 0 && has_joules)
-    add_to_whole(call->lasting, channel, step.joules);
   if (has_joules)
     track->energy = COUNTS;
   else if (track->energy != COUNTS)
@@ -282,11 +309,19 @@ static void put_fixed_limits(const struct igpu_call *call) {
   }
 }
 
+/* The register may have started again, so the meter goes on from the last look.
+ */
 static void note_sleep(const struct igpu_call *call) {
   struct hwmon *hwmon = call->state;
   if (!call->activity->slept)
     return;
   hwmon->read_number = 0;
+  if (hwmon->peeked) {
+    hwmon->peeked->meter.last = hwmon->peeked->meter.trusted = hwmon->peek;
+    hwmon->peeked->meter.has_moved = true;
+    hwmon->peeked = NULL;
+    igpu_energy_sum_bank(&((struct lasting *)call->lasting)->energy);
+  }
   for (unsigned i = 0; i < hwmon->channels.count; i++)
     igpu_energy_meter_sleep(&hwmon->tracks[i].meter);
 }
@@ -298,11 +333,42 @@ static enum igpu_result repeat_energy(const struct igpu_call *call) {
   note_sleep(call);
   for (unsigned i = 0; i < hwmon->channels.count; i++) {
     const struct igpu_channel *channel = &hwmon->channels.at[i];
-    if (call->activity->power == IGPU_POWER_SUSPENDED &&
-        channel->kind == IGPU_CHANNEL_ENERGY &&
-        hwmon->tracks[i].energy != SILENT)
-      igpu_sink_add(call->sink, place_of(channel), IGPU_SERIES_ENERGY,
-                    channel->item, 0);
+    if (call->activity->power != IGPU_POWER_SUSPENDED ||
+        channel->kind != IGPU_CHANNEL_ENERGY ||
+        (hwmon->tracks[i].energy == SILENT &&
+         !hwmon->tracks[i].meter.has_moved))
+      continue;
+    struct igpu_energy_step step = {.verdict = IGPU_ENERGY_SILENT};
+    add_to_whole(call, channel, &step);
+    igpu_sink_add(call->sink, place_of(channel), IGPU_SERIES_ENERGY,
+                  channel->item, step.joules);
+  }
+  return IGPU_SKIPPED;
+}
+
+/* Its failures are left for the read to tell. */
+static enum igpu_result look_at_energy(const struct igpu_call *call) {
+  struct hwmon *hwmon = call->state;
+  struct lasting *lasting = call->lasting;
+  const struct igpu_energy_rules rules = rules_of(hwmon);
+  note_sleep(call);
+  for (unsigned i = 0; i < hwmon->channels.count; i++) {
+    const struct igpu_channel *channel = &hwmon->channels.at[i];
+    const uint64_t before_ns = igpu_now_ns();
+    uint64_t energy_uj = 0;
+    if (!is_whole(lasting, channel) ||
+        igpu_file_u64(call->files, &energy_uj, "%s/%s",
+                      call->gpu->device.pci_path, channel->file) < 0)
+      continue;
+    const struct igpu_energy_sample sample = {energy_uj,
+                                              igpu_stamp_since(before_ns)};
+    if (!igpu_energy_sum_peek(&lasting->energy, &hwmon->tracks[i].meter, &rules,
+                              sample))
+      continue;
+    lasting->has_card |= strcmp(channel->item, "card") == 0;
+    hwmon->peeked = &hwmon->tracks[i];
+    hwmon->peek = sample;
+    report(call);
   }
   return IGPU_SKIPPED;
 }
@@ -319,13 +385,16 @@ static enum igpu_result read_hwmon(const struct igpu_call *call) {
   fault[0] = '\0';
   const int code = read_channels(call);
   put_fixed_limits(call);
-  *(struct igpu_total *)call->report =
-      ((const struct lasting *)call->lasting)->energy_j;
+  report(call);
   hwmon->read_number = call->read_number;
   if (fault[0] || hwmon->energy_measured)
     igpu_log_once(&hwmon->logged, call->sink, "energy",
                   fault[0] ? fault : NULL);
   return igpu_result_of(code);
+}
+
+static void close_hwmon(const struct igpu_call *call) {
+  igpu_energy_sum_bank(&((struct lasting *)call->lasting)->energy);
 }
 
 const struct igpu_source igpu_hwmon_source = {
@@ -335,7 +404,9 @@ const struct igpu_source igpu_hwmon_source = {
     .state_size = sizeof(struct hwmon),
     .lasting_size = sizeof(struct lasting),
     .open = search,
+    .look = look_at_energy,
     .read = read_hwmon,
     .wakes = true,
     .read_quietly = repeat_energy,
+    .close = close_hwmon,
 };

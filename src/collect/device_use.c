@@ -1,0 +1,62 @@
+#include "collect/device_use.h"
+
+/* All tiles are taken to be divided as the one that is divided most. */
+static unsigned compute_engines(const struct igpu_slice *slice) {
+  const struct igpu_engines *engines = &slice->events->engines;
+  const unsigned tiles = slice->device->tile_count;
+  unsigned most = 0;
+  for (unsigned tile = 0; tile < tiles; tile++) {
+    unsigned busy = 0;
+    for (unsigned i = 0; i < engines->count; i++)
+      busy += engines->items[i].class == IGPU_CLASS_COMPUTE &&
+              engines->items[i].tile == (int)tile &&
+              slice->counts->busy_s[i] > 0;
+    most = IGPU_MAX(most, busy);
+  }
+  const double listed = igpu_engines_count(engines, IGPU_CLASS_COMPUTE);
+  return most ? (unsigned)(tiles *
+                           igpu_engines_switched_on(most, listed / tiles))
+              : 0;
+}
+
+void igpu_device_use_add(struct igpu_device_use *self,
+                         const struct igpu_load_account *account,
+                         const struct igpu_slice *slice, double working_s) {
+  self->active_s += slice->active_s;
+  self->working_s += working_s;
+  self->is_at_rest = working_s == 0;
+  self->compute_engines = compute_engines(slice);
+  for (unsigned i = 0; i < account->kind_count; i++) {
+    const struct igpu_gt_kind *kind = &account->kinds[i];
+    struct igpu_gt_use *gts = &self->gts[i];
+    const double awake_s = igpu_slice_awake_s(slice, kind->clients.gts);
+    gts->classes = kind->clients.classes;
+    gts->is_timed = !kind->never_rests && !isnan(awake_s);
+    gts->awake_s +=
+        gts->is_timed ? fmin(awake_s, slice->active_s) : slice->active_s;
+    gts->is_awake = slice->awake_gts & kind->clients.gts;
+    gts->is_counted = slice->counts->gts & kind->clients.gts &&
+                      kind->origin != IGPU_ORIGIN_CLIENTS;
+    gts->is_current =
+        gts->is_counted && (gts->is_awake || !slice->events->busy_lags);
+  }
+}
+
+void igpu_device_use_count(struct igpu_device_use *self,
+                           const struct igpu_load_account *account,
+                           const struct igpu_pmu_events *events,
+                           const struct igpu_work_totals *totals) {
+  self->is_counted =
+      events->is_usable || account->obstacle == IGPU_CLIENTS_USABLE;
+  for (enum igpu_class c = 0; c < IGPU_CLASS_COUNT; c++) {
+    self->engines[c] = igpu_engines_count(&events->engines, c);
+    self->busy_s[c] = totals->device_s[c];
+    for (unsigned i = 0; i < account->kind_count; i++)
+      self->busy_s[c] += account->kinds[i].clients.total_s[c];
+  }
+  for (unsigned i = 0; i < events->engines.count; i++) {
+    const struct igpu_engine_account *engine = &account->engines.engines[i];
+    self->busy_s[events->engines.items[i].class] +=
+        fmax(engine->counted_s, 0) + engine->caught_up_s;
+  }
+}

@@ -1,0 +1,78 @@
+#include "sources/clients/bill.h"
+
+#include <math.h>
+
+int igpu_bill_by_id(const void *id, const void *bill) {
+  return igpu_order(*(const uint64_t *)id,
+                    (*(struct igpu_bill *const *)bill)->id);
+}
+
+void igpu_bill_free(struct igpu_bill *self) {
+  free(self->identity);
+  free(self);
+}
+
+/* A counter may dip, and then catches up. */
+void igpu_bill_read(struct igpu_bill *self, const struct igpu_fdinfo *info,
+                    enum igpu_region region) {
+  self->classes |= info->classes;
+  self->memory_use = info->memory_use;
+  self->memory_bytes =
+      info->regions & 1U << region ? (double)info->resident_bytes[region] : NAN;
+  for (size_t c = 0; c < IGPU_CLASS_COUNT; c++)
+    if (info->classes & 1U << c)
+      self->by_class[c].latest =
+          IGPU_MAX(self->by_class[c].latest, info->by_class[c].busy);
+}
+
+void igpu_bill_set_past_aside(struct igpu_bill *self) {
+  self->has_past = true;
+  for (size_t c = 0; c < IGPU_CLASS_COUNT; c++)
+    self->by_class[c].first = self->by_class[c].charged =
+        self->by_class[c].latest;
+}
+
+/* The job has ended, and its class is the one that shows it. */
+static void correct_guess(struct igpu_bill *self) {
+  struct igpu_bill_class *shown = &self->by_class[self->last_class];
+  const double advance_s = shown->advance_s;
+  shown->advance_s = 0;
+  double moved_s = 0;
+  for (size_t c = 0; c < IGPU_CLASS_COUNT; c++)
+    if (self->job_classes & 1U << c) {
+      moved_s += self->by_class[c].advance_s;
+      self->by_class[c].advance_s = 0;
+    }
+  shown->advance_s = advance_s + moved_s;
+  self->job_classes = 0;
+  self->is_class_guessed = false;
+}
+
+void igpu_bill_take_work(struct igpu_bill *self, double work_per_s,
+                         uint64_t now_ns) {
+  double most_s = 0;
+  for (enum igpu_class c = 0; c < IGPU_CLASS_COUNT; c++) {
+    struct igpu_bill_class *own = &self->by_class[c];
+    own->new_s = (double)(own->latest - own->charged) / work_per_s;
+    own->charged = own->latest;
+    const double sent_s = fmin(own->new_s, own->unshown_s);
+    own->unshown_s -= sent_s;
+    self->charge.work_s[c] += own->new_s - sent_s;
+    if (own->new_s > most_s) {
+      most_s = own->new_s;
+      self->last_class = c;
+      self->moved_ns = now_ns;
+    }
+  }
+  if (most_s > 0 && self->is_class_guessed)
+    correct_guess(self);
+  for (size_t c = 0; c < IGPU_CLASS_COUNT; c++) {
+    struct igpu_bill_class *own = &self->by_class[c];
+    self->worked_classes |= (unsigned)(own->new_s > 0) << c;
+    if (own->new_s > 0 || self->memory_use != IGPU_MEMORY_ACTIVE)
+      self->job_classes &= ~(1U << c);
+    const double repaid_s = fmin(own->new_s, own->advance_s);
+    own->advance_s -= repaid_s;
+    own->new_s -= repaid_s;
+  }
+}

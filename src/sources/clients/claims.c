@@ -1,0 +1,360 @@
+#include "sources/clients/claims.h"
+
+#include "model/load.h"
+
+#include <math.h>
+
+/* A job that shows no time has never left its engine, which so is busy for at
+ * least this share of a period. */
+#define FULL 0.9
+
+/* A client must have shown nothing for this long to be taken to have a job. */
+#define SHORTEST_JOB_NS (900 * IGPU_NS_PER_MS)
+
+/* Work waits this long for one of several clients to show that it is its job.
+ */
+#define LONGEST_JOB_S 3600.0
+
+/* In a longer period, other clients may have come and gone. */
+#define LONGEST_PERIOD_S 2.5
+
+/* The device and the clients are not read at one instant, and a GT also wakes
+ * for a moment when a client closes. */
+#define SLIGHT_S 0.02
+
+/* One class in one period. */
+struct round {
+  const struct igpu_bills *bills;
+  const struct igpu_period *period;
+  const struct igpu_gt_use *gts;
+  struct igpu_unclaimed *unclaimed;
+  enum igpu_class class;
+  double excess_s; /* of the device over the counters */
+};
+
+double igpu_pool_take(struct igpu_pool *pool, double work_s,
+                      struct igpu_energy_claim *energy) {
+  const double taken_s = fmin(work_s, pool->work_s);
+  if (taken_s <= 0)
+    return 0;
+  const double part = taken_s / pool->work_s;
+  energy->joules += part * pool->energy.joules;
+  energy->weight_s += part * pool->energy.weight_s;
+  pool->energy.joules *= 1 - part;
+  pool->energy.weight_s *= 1 - part;
+  pool->work_s -= taken_s;
+  return taken_s;
+}
+
+void igpu_claims_charge(struct igpu_bill *bill, enum igpu_class class,
+                        double work_s, const struct igpu_period *period) {
+  bill->charge.used_s[class] += work_s / period->engines[class];
+  bill->by_class[class].interval_s += work_s;
+}
+
+/* The client's counter will have this work too, if it is ever read again. */
+static double advance(const struct round *round, struct igpu_bill *bill,
+                      double work_s) {
+  work_s = igpu_pool_take(&round->unclaimed->open, work_s, &bill->energy);
+  igpu_claims_charge(bill, round->class, work_s, round->period);
+  bill->by_class[round->class].advance_s += work_s;
+  return work_s;
+}
+
+static bool is_silent(const struct round *round, const struct igpu_bill *bill) {
+  return bill->moved_ns < round->period->until_ns;
+}
+
+static bool has_job(const struct round *round, const struct igpu_bill *bill) {
+  return bill->presence == IGPU_PRESENT &&
+         bill->job_classes & 1U << round->class;
+}
+
+static bool may_have_job(const struct round *round,
+                         const struct igpu_bill *bill) {
+  return round->period->hides_jobs && round->gts->is_awake &&
+         bill->presence == IGPU_PRESENT && bill->classes & 1U << round->class &&
+         bill->memory_use != IGPU_MEMORY_INACTIVE;
+}
+
+/* The class of a job that no event has counted. */
+static enum igpu_class guess_class(const struct round *round,
+                                   const struct igpu_bill *bill) {
+  static const enum igpu_class likeliest[] = {
+      IGPU_CLASS_COMPUTE, IGPU_CLASS_RENDER, IGPU_CLASS_VIDEO};
+  if (bill->worked_classes)
+    return bill->last_class;
+  for (size_t i = 0; i < IGPU_COUNT(likeliest); i++)
+    if (bill->classes & round->gts->classes & 1U << likeliest[i])
+      return likeliest[i];
+  return IGPU_CLASS_COUNT;
+}
+
+/* What all clients are known to have done on the class's kind of GT. */
+struct gt_work {
+  double work_s;
+  unsigned leavers, working_leavers;
+};
+
+static struct gt_work gt_work(const struct round *round) {
+  struct gt_work sum = {0};
+  IGPU_EACH_BILL (bill, round->bills) {
+    double rate = 0;
+    for (enum igpu_class c = 0; c < IGPU_CLASS_COUNT; c++) {
+      if (!(round->gts->classes & 1U << c))
+        continue;
+      const bool runs =
+          bill->presence == IGPU_PRESENT && bill->job_classes >> c & 1;
+      sum.work_s += bill->by_class[c].new_s + (runs ? round->gts->awake_s : 0);
+      rate += bill->by_class[c].rate;
+    }
+    sum.leavers += bill->presence == IGPU_LEAVING;
+    sum.working_leavers += bill->presence == IGPU_LEAVING && rate > 0;
+  }
+  return sum;
+}
+
+/* Where the events do not tell, the time awake does. A client that left worked
+ * on as before: for the time awake that the others do not explain at least, and
+ * for all of it at most. A job keeps its GT awake. */
+static double estimate_s(const struct round *round) {
+  const struct igpu_gt_use *gts = round->gts;
+  const struct gt_work known = gt_work(round);
+  const double spare_s =
+      gts->is_timed ? fmax(gts->awake_s - known.work_s, 0) : 0;
+  const bool is_one_clients = spare_s > SLIGHT_S && !known.working_leavers &&
+                              round->period->sees_all &&
+                              spare_s >= FULL * gts->awake_s;
+  double sure_s = 0;
+  bool has_candidate = false;
+  IGPU_EACH_BILL (bill, round->bills) {
+    const bool is_leaving = bill->presence == IGPU_LEAVING;
+    const double per_awake = bill->by_class[round->class].per_awake;
+    if (is_leaving && known.working_leavers)
+      sure_s +=
+          per_awake * (gts->awake_s + spare_s / known.working_leavers) / 2;
+    else if (has_job(round, bill) && !gts->is_counted)
+      sure_s += bill->by_class[round->class].rate * gts->awake_s;
+    else if (is_leaving || (!gts->is_counted && may_have_job(round, bill) &&
+                            is_silent(round, bill) && !bill->is_always_active))
+      has_candidate |= guess_class(round, bill) == round->class;
+  }
+  return sure_s + (has_candidate && is_one_clients ? spare_s : 0);
+}
+
+/* Counters that rise by more than the device show work that it has counted
+ * before, and get the energy of that time. */
+static void compare(struct round *round) {
+  struct igpu_unclaimed *self = round->unclaimed;
+  const struct igpu_period *period = round->period;
+  const double engines = period->engines[round->class];
+  double new_s = 0, late_s = 0;
+  IGPU_EACH_BILL (bill, round->bills) {
+    new_s += bill->by_class[round->class].new_s;
+    if (bill->is_new && bill->held_ns < period->from_ns)
+      late_s += bill->by_class[round->class].new_s;
+  }
+  const double device_s = period->device.busy_s[round->class];
+  const double repaid_s = fmin(fmax(device_s, 0), self->lead_s);
+  struct igpu_energy_claim energy = {0};
+  double old_s = igpu_pool_take(&self->unseen, late_s, &energy);
+  if (old_s > 0)
+    self->unseen_rate = 0;
+  const double excess_s = fmax(device_s, 0) - repaid_s - (new_s - old_s);
+  double owed_s = fmax(-excess_s, 0);
+  owed_s -= igpu_pool_take(&self->open, owed_s, &energy);
+  owed_s -= igpu_pool_take(&self->unseen, owed_s, &energy);
+  old_s += fmax(-excess_s, 0) - owed_s;
+  energy.weight_s += (new_s - old_s) / engines;
+  IGPU_EACH_BILL (bill, round->bills) {
+    const double own_s = bill->by_class[round->class].new_s;
+    if (own_s <= 0)
+      continue;
+    igpu_claims_charge(bill, round->class, own_s, period);
+    bill->energy.joules += energy.joules * own_s / new_s;
+    bill->energy.weight_s += energy.weight_s * own_s / new_s;
+  }
+  round->excess_s = fmax(excess_s, 0);
+  const double assumed_s =
+      round->gts->is_current ? 0 : fmax(estimate_s(round) - round->excess_s, 0);
+  self->lead_s = round->gts->is_current && device_s > 0
+                     ? 0
+                     : self->lead_s - repaid_s + owed_s + assumed_s;
+  round->excess_s += assumed_s;
+  self->open.work_s += round->excess_s;
+  self->open.energy.weight_s += round->excess_s / engines;
+}
+
+/* What the clients that are still there mean for those that left. */
+struct rivals {
+  double job_s;       /* that their jobs have had in this period */
+  bool may_start_job; /* so the excess may be the start of one */
+};
+
+static struct rivals rivals_of(const struct round *round) {
+  struct rivals rivals = {0};
+  IGPU_EACH_BILL (bill, round->bills) {
+    if (has_job(round, bill))
+      rivals.job_s += bill->by_class[round->class].rate * round->period->span_s;
+    else if (may_have_job(round, bill) && !bill->job_classes)
+      rivals.may_start_job |= is_silent(round, bill);
+  }
+  return rivals;
+}
+
+/* By their last rates. Where others may have done some of the work, none gets
+ * more than its rate would give. */
+static void pay_working_leavers(struct round *round, struct rivals rivals) {
+  const struct igpu_period *period = round->period;
+  const struct igpu_unclaimed *self = round->unclaimed;
+  double rate = 0;
+  IGPU_EACH_BILL (bill, round->bills)
+    if (bill->presence == IGPU_LEAVING)
+      rate += bill->by_class[round->class].rate;
+  if (rate <= 0)
+    return;
+  const bool is_sole = period->sees_all && period->span_s <= LONGEST_PERIOD_S &&
+                       self->unseen_rate == 0 &&
+                       !(rivals.may_start_job && self->full_for_s > 0);
+  const double theirs_s =
+      is_sole ? fmin(self->open.work_s - rivals.job_s,
+                     2 * period->span_s * period->engines[round->class])
+              : fmin(round->excess_s - rivals.job_s -
+                         self->unseen_rate * period->span_s,
+                     rate * period->span_s);
+  IGPU_EACH_BILL (bill, round->bills)
+    if (bill->presence == IGPU_LEAVING)
+      round->excess_s -= advance(
+          round, bill, theirs_s * bill->by_class[round->class].rate / rate);
+}
+
+/* Those that showed no work get what has ended with them. Its end may show only
+ * in the next period. */
+static void pay_silent_leavers(struct round *round, struct rivals rivals) {
+  const struct igpu_period *period = round->period;
+  const struct igpu_unclaimed *self = round->unclaimed;
+  const double excess_s = round->excess_s - rivals.job_s;
+  const bool was_job =
+      self->full_for_s > 0 && self->open.work_s > round->excess_s + SLIGHT_S;
+  if (!period->sees_all ||
+      (excess_s >= FULL * period->span_s && round->gts->is_awake) ||
+      (!was_job && (rivals.may_start_job || self->unseen_rate > 0 ||
+                    period->span_s > LONGEST_PERIOD_S)))
+    return;
+  unsigned count = 0;
+  const enum igpu_presence last = was_job ? IGPU_LEFT : IGPU_LEAVING;
+  IGPU_EACH_BILL (bill, round->bills)
+    count += bill->classes && bill->presence >= IGPU_LEAVING &&
+             bill->presence <= last;
+  const double theirs_s = self->open.work_s - rivals.job_s;
+  if (theirs_s <= SLIGHT_S)
+    return;
+  IGPU_EACH_BILL (bill, round->bills)
+    if (bill->classes && bill->presence >= IGPU_LEAVING &&
+        bill->presence <= last)
+      round->excess_s -= advance(
+          round, bill,
+          fmin(theirs_s / count,
+               (igpu_seconds(bill->gone_ns - bill->moved_ns) + period->span_s) *
+                   period->engines[round->class]));
+}
+
+/* How likely a client is to have a job that has just been noticed; 0 for not.
+ */
+static unsigned job_rank(const struct round *round,
+                         const struct igpu_bill *bill) {
+  if (!may_have_job(round, bill) || has_job(round, bill) ||
+      bill->by_class[round->class].new_s > 0)
+    return 0;
+  if (bill->worked_classes & 1U << round->class)
+    return 3;
+  return is_silent(round, bill) && !bill->job_classes ? 2 : 1;
+}
+
+/* Only on the kernel's word that a client has a job, and if there is an engine
+ * for each that may have it. Otherwise the work waits for a counter. */
+static void start_jobs(struct round *round) {
+  const struct igpu_period *period = round->period;
+  unsigned best = 1, count = 0;
+  IGPU_EACH_BILL (bill, round->bills) {
+    const unsigned rank = job_rank(round, bill);
+    count = rank > best ? 1 : count + (rank == best);
+    best = IGPU_MAX(best, rank);
+  }
+  if (!count || round->excess_s < FULL * count * period->span_s)
+    return;
+  const double each_s = round->unclaimed->open.work_s / count;
+  const double rate =
+      (unsigned)(round->excess_s / period->span_s / count + 0.5);
+  IGPU_EACH_BILL (bill, round->bills) {
+    const uint64_t silent_ns = period->until_ns - bill->moved_ns;
+    if (job_rank(round, bill) != best || silent_ns < SHORTEST_JOB_NS ||
+        bill->memory_use != IGPU_MEMORY_ACTIVE || bill->is_always_active)
+      continue;
+    round->excess_s -= advance(
+        round, bill,
+        fmin(each_s, rate * (igpu_seconds(silent_ns) + period->span_s)));
+    bill->job_classes |= 1U << round->class;
+    bill->is_class_guessed = !round->gts->is_counted;
+    bill->by_class[round->class].rate = rate;
+    bill->by_class[round->class].per_awake = rate;
+  }
+}
+
+/* The most of the open work that some client may still come to claim. */
+static double claimable_s(const struct round *round) {
+  const bool is_job = round->unclaimed->full_for_s > 0 &&
+                      round->unclaimed->full_for_s <= LONGEST_JOB_S;
+  double most_s = 0;
+  IGPU_EACH_BILL (bill, round->bills) {
+    if (is_job && (job_rank(round, bill) || bill->presence == IGPU_LEAVING))
+      return INFINITY;
+    if (may_have_job(round, bill) &&
+        (is_silent(round, bill) || bill->by_class[round->class].new_s > 0))
+      most_s = round->period->span_s * round->period->engines[round->class];
+  }
+  return round->period->sees_all ? most_s : 0;
+}
+
+static bool settle_class(struct round *round) {
+  struct igpu_unclaimed *self = round->unclaimed;
+  const struct igpu_period *period = round->period;
+  compare(round);
+  const struct rivals rivals = rivals_of(round);
+  pay_working_leavers(round, rivals);
+  pay_silent_leavers(round, rivals);
+  IGPU_EACH_BILL (bill, round->bills)
+    if (has_job(round, bill))
+      round->excess_s -= advance(
+          round, bill, bill->by_class[round->class].rate * period->span_s);
+  if (period->sees_all && self->full_for_s > 0)
+    start_jobs(round);
+  const bool is_full =
+      period->sees_all && round->excess_s >= FULL * period->span_s;
+  self->full_for_s = is_full ? self->full_for_s + period->span_s : 0;
+
+  const double unseen_s =
+      igpu_pool_take(&self->open, self->open.work_s - claimable_s(round),
+                     &self->unseen.energy);
+  self->unseen.work_s += unseen_s;
+  const bool has_unseen = unseen_s > IGPU_IDLE_SHARE * period->span_s;
+  self->unseen_rate =
+      has_unseen ? fmin(unseen_s, fmax(round->excess_s, 0)) / period->span_s
+                 : 0;
+  self->unseen_for_s = has_unseen ? self->unseen_for_s + period->span_s : 0;
+  return round->excess_s > SLIGHT_S * period->span_s;
+}
+
+bool igpu_claims_settle(struct igpu_unclaimed *classes,
+                        const struct igpu_bills *bills,
+                        const struct igpu_period *period) {
+  bool has_excess = false;
+  for (enum igpu_class c = 0; c < IGPU_CLASS_COUNT; c++)
+    has_excess |=
+        settle_class(&(struct round){.bills = bills,
+                                     .period = period,
+                                     .gts = igpu_gt_use_of(&period->device, c),
+                                     .unclaimed = &classes[c],
+                                     .class = c});
+  return has_excess;
+}
