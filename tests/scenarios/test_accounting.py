@@ -104,7 +104,7 @@ def test_every_total_starts_at_zero_and_outlasts_its_owner(machine):
     for series in later[1:-1]:
         assert set(series) == set(totals)
         assert [series[HELD], series[USED], series[JOULES]] == approx(
-            [6, 6, 10 * WATTS], rel=1e-3
+            [6, 6, 6 * WATTS], rel=1e-3
         )
 
 

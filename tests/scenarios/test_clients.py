@@ -131,7 +131,7 @@ def test_totals_outlast_processes_suspend_and_rebind(machine, model):
         d.step()
         m.bind(m.gpu)
         working(m, render=0.4)
-        assert d.step(2).series(m.gpu, process="game")[TOTAL] == approx(8)
+        assert d.step(2).series(m.gpu, process="game")[TOTAL] == approx(4 + 8)
 
 
 def test_a_past_that_cannot_be_dated_is_not_counted(machine):

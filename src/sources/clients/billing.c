@@ -18,7 +18,7 @@
  */
 #define SEARCH_S 5.0
 
-enum { MOST_GONE = 1024 };
+enum { MOST_GONE = 256 };
 
 struct igpu_billing {
   const struct igpu_gpu *gpu;
@@ -157,9 +157,8 @@ void igpu_billing_end(struct igpu_billing *self,
 static bool is_older(const struct igpu_billing *self,
                      const struct igpu_bill *bill) {
   const double age_s =
-      igpu_seconds(self->reading.at_ns -
-                   IGPU_MIN(bill->born_ns, self->reading.at_ns)) +
-      HANDOVER_S;
+      igpu_seconds(self->reading.at_ns + IGPU_START_SLACK_NS) -
+      fmax(igpu_seconds(bill->born_ns) - HANDOVER_S, igpu_seconds(self->start_ns));
   bool is = igpu_resume_knows(&self->resume, bill->id);
   for (size_t c = 0; c < IGPU_CLASS_COUNT; c++)
     is |= (double)bill->by_class[c].latest / self->work_per_s >
@@ -300,16 +299,6 @@ static void note_rates(struct igpu_bill *bill,
   }
 }
 
-static void catch_up(struct igpu_billing *self, struct igpu_bill *bill) {
-  struct igpu_charge missed;
-  if (!bill->has_past || !self->resume.is_loaded)
-    return;
-  bill->has_past = false;
-  if (igpu_resume_catch_up(&self->resume, bill, self->start_ns,
-                           self->work_per_s, &self->period, &missed))
-    igpu_owner_table_charge(self->owners, bill->identity, &missed, NAN);
-}
-
 static double used_s_of(const struct igpu_billing *self) {
   double used_s = 0;
   IGPU_EACH_BILL (bill, &self->bills)
@@ -344,7 +333,6 @@ static void charge_period(struct igpu_billing *self,
       note_rates(bill, period);
     else if (bill->presence != IGPU_GONE)
       note_leaver(bill);
-    catch_up(self, bill);
     bill->is_new = false;
   }
 }
@@ -374,8 +362,9 @@ static bool is_forgotten(const struct igpu_billing *self,
     return false;
   if (bill->gone_ns < bill->held_ns && self->period.until_ns > bill->held_ns)
     bill->gone_ns = self->period.until_ns;
+  const bool awaits_joules = bill->energy.weight_s > 0 && self->device.energy_j.known;
   return gone > MOST_GONE ||
-         (bill->gone_ns >= bill->held_ns &&
+         (!awaits_joules && bill->gone_ns >= bill->held_ns &&
           self->period.until_ns - bill->gone_ns > IGPU_REMEMBERED_NS);
 }
 
@@ -405,6 +394,21 @@ static void charge_owners(struct igpu_billing *self) {
   bills->count = kept;
 }
 
+static void catch_up(struct igpu_billing *self) {
+  igpu_resume_load(&self->resume, self->gpu->ledger, &self->gpu->device);
+  IGPU_EACH_BILL(bill, &self->bills) {
+    if (!bill->has_past || bill->is_new || !self->resume.is_loaded)
+      continue;
+    struct igpu_bill after = *bill;
+    struct igpu_charge missed;
+    after.has_past = false;
+    if (!igpu_resume_catch_up(&self->resume, &after, self->start_ns,
+                              self->work_per_s, &self->period, &missed) ||
+        igpu_owner_table_charge(self->owners, bill->identity, &missed, NAN))
+      *bill = after;
+  }
+}
+
 static void sum(struct igpu_billing *self, const struct igpu_device_use *device,
                 bool is_last) {
   struct igpu_ledger *ledger = self->gpu->ledger;
@@ -412,6 +416,7 @@ static void sum(struct igpu_billing *self, const struct igpu_device_use *device,
       device->energy_ns >= self->period.until_ns)
     igpu_energy_split(&self->split, device, &self->bills, self->unclaimed,
                       &self->rest);
+  catch_up(self);
   charge_owners(self);
   self->summed_ns = igpu_now_ns();
   self->was_at_rest = device->is_at_rest;
@@ -432,10 +437,8 @@ static void sum(struct igpu_billing *self, const struct igpu_device_use *device,
 void igpu_billing_settle(struct igpu_billing *self,
                          const struct igpu_device_use *device) {
   const bool has_reading = self->is_unsettled;
-  if (has_reading) {
-    igpu_resume_load(&self->resume, self->gpu->ledger, &self->gpu->device);
+  if (has_reading)
     charge_reading(self, device);
-  }
   if (self->start_ns &&
       (device->is_at_rest != self->was_at_rest ||
        (has_reading && igpu_now_ns() - self->summed_ns >= SUM_GAP_NS)))

@@ -74,7 +74,7 @@ static bool add_mark(struct igpu_ledger_marks *marks,
   return true;
 }
 
-/* A client whose past has not been charged keeps the marks that it had. */
+/* A client that has not been read yet keeps the marks that it had. */
 bool igpu_resume_mark(struct igpu_resume *self,
                       const struct igpu_bills *bills) {
   bool has_room = true;
