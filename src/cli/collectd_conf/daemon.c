@@ -205,6 +205,11 @@ static bool can_be_folder(const char *path) {
   return errno != ENOENT && errno != ENOTDIR;
 }
 
+static void set_base_dir(struct igpu_daemon *daemon, const char *text) {
+  daemon->bad_base_dir = text && !can_be_folder(text);
+  snprintf(daemon->base_dir, sizeof daemon->base_dir, "%s", text ? text : "");
+}
+
 static bool is_global_option(const struct igpu_item *item) {
   static const char *const keys[] = {"AutoLoadPlugin",
                                      "BaseDir",
@@ -258,7 +263,7 @@ static void set_option(struct igpu_daemon *daemon, const char *path,
   else if (igpu_item_is(item, "Interval"))
     set_interval(daemon, path, item);
   else if (igpu_item_is(item, "BaseDir"))
-    daemon->bad_base_dir = text && !can_be_folder(text);
+    set_base_dir(daemon, text);
   else if (igpu_item_is(item, "Timeout"))
     daemon->bad_timeout = text
                               ? strtol(text, NULL, 10) < 2

@@ -17,6 +17,7 @@ struct igpu_daemon {
   struct igpu_config *config;
   struct igpu_findings *findings;
   char plugin_dir[PATH_MAX];    /* "" while it is not known */
+  char base_dir[PATH_MAX];      /* "" for the default */
   struct igpu_selectors loaded; /* the plugins' names; to be released */
   double global_interval_s;     /* 0 for the default */
   double interval_s;            /* 0 until the plugin is loaded */

@@ -193,6 +193,7 @@ struct igpu_conf_outcome igpu_conf_read(const char *path,
   outcome->wants_plugin |= daemon->wants_plugin;
   outcome->interval_ns = (uint64_t)(daemon->interval_s * 1e9);
   outcome->prometheus_port = daemon->prometheus_port;
+  stpcpy(outcome->base_dir, daemon->base_dir);
   igpu_selectors_release(&daemon->loaded);
   return *outcome;
 }

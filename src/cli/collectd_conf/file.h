@@ -11,6 +11,7 @@ struct igpu_conf_outcome {
   bool is_denied;           /* this user may not read some of the files */
   uint64_t interval_ns;     /* the plugin's, if it runs */
   unsigned prometheus_port; /* 0 for none, or one that is not known */
+  char base_dir[PATH_MAX];  /* "" for the default */
 };
 
 /* Applies the plugin's blocks to `config`. Each mistake becomes a finding with
