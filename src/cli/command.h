@@ -26,7 +26,8 @@ struct igpu_command {
     IGPU_NO_CHILD,
     IGPU_MAY_RUN_CHILD,
     IGPU_MUST_RUN_CHILD,
-    IGPU_TAKES_FILES
+    IGPU_TAKES_FILES,
+    IGPU_TAKES_LEDGERS
   } child;
   const struct igpu_option_use *options; /* ends in a row without help */
   int (*run)(const struct igpu_options *options); /* returns the exit status */
@@ -36,6 +37,7 @@ extern const struct igpu_command igpu_list_command;
 extern const struct igpu_command igpu_watch_command;
 extern const struct igpu_command igpu_record_command;
 extern const struct igpu_command igpu_report_command;
+extern const struct igpu_command igpu_usage_command;
 extern const struct igpu_command igpu_doctor_command;
 extern const struct igpu_command igpu_pause_command;
 extern const struct igpu_command igpu_release_command;

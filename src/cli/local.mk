@@ -67,6 +67,14 @@ intel_gpu_metrics_SOURCES = \
 	src/cli/ui/json.c src/cli/ui/json.h \
 	src/cli/ui/sudo.c src/cli/ui/sudo.h \
 	src/cli/ui/terminal.c src/cli/ui/terminal.h \
+	src/cli/usage/ledger_file.c src/cli/usage/ledger_file.h \
+	src/cli/usage/ledgers.c src/cli/usage/ledgers.h \
+	src/cli/usage/name_text.c src/cli/usage/name_text.h \
+	src/cli/usage/print.c src/cli/usage/print.h \
+	src/cli/usage/range.c src/cli/usage/range.h \
+	src/cli/usage/sums.c src/cli/usage/sums.h \
+	src/cli/usage/sync.c src/cli/usage/sync.h \
+	src/cli/usage/usage.c \
 	src/cli/watch/clients.c src/cli/watch/clients.h \
 	src/cli/watch/controls.c src/cli/watch/controls.h \
 	src/cli/watch/history.c src/cli/watch/history.h \
@@ -74,7 +82,7 @@ intel_gpu_metrics_SOURCES = \
 	src/cli/watch/screen.c src/cli/watch/screen.h \
 	src/cli/watch/view.c src/cli/watch/view.h \
 	src/cli/watch/watch.c
-intel_gpu_metrics_LDADD = libigpucli.la libigpu.la
+intel_gpu_metrics_LDADD = libigpucli.la libigpu.la $(SQLITE_LIBS)
 intel_gpu_metrics_LDFLAGS = $(AM_LDFLAGS) $(PIE_LDFLAGS)
 
 # The page's lines, as strings for document.c.

@@ -15,9 +15,9 @@
 #include <unistd.h>
 
 static const struct igpu_command *const commands[] = {
-    &igpu_list_command,    &igpu_watch_command,    &igpu_record_command,
-    &igpu_report_command,  &igpu_doctor_command,   &igpu_pause_command,
-    &igpu_release_command, &igpu_selftest_command,
+    &igpu_list_command,   &igpu_watch_command,   &igpu_record_command,
+    &igpu_report_command, &igpu_usage_command,   &igpu_doctor_command,
+    &igpu_pause_command,  &igpu_release_command, &igpu_selftest_command,
 };
 
 int igpu_say(const char *format, ...) {
@@ -73,7 +73,7 @@ static void print_overview(FILE *out) {
 static int print_help(const struct igpu_command *command) {
   static const char *const tails[] = {"", " [-- COMMAND [ARGUMENT]...]",
                                       " -- COMMAND [ARGUMENT]...",
-                                      " FILE [FILE]"};
+                                      " FILE [FILE]", " [LEDGER]..."};
   printf("Usage: " IGPU_PROGRAM " %s [OPTION]...%s\n%s\nOptions:\n",
          command->name, tails[command->child], command->description);
   igpu_options_print(command->options);
@@ -105,9 +105,10 @@ static int run(const struct igpu_command *command, int count, char **words) {
   struct igpu_options options;
   struct igpu_error error;
   int status = IGPU_EXIT_USAGE;
-  const int code = igpu_options_parse(&options, command->options,
-                                      command->child == IGPU_TAKES_FILES, count,
-                                      words, &error);
+  const bool takes_files = command->child == IGPU_TAKES_FILES ||
+                           command->child == IGPU_TAKES_LEDGERS;
+  const int code = igpu_options_parse(&options, command->options, takes_files,
+                                      count, words, &error);
   if (code == 0 && options.help)
     status = print_help(command);
   else if (code == 0 && check_child(command, &options, &error) == 0)

@@ -29,6 +29,21 @@ static int parse_text(const struct rule *rule, const char *text, void *field,
   return *text ? 0 : igpu_fail(why, -EINVAL, "the value is empty");
 }
 
+static int add_text(struct igpu_texts *texts, const char *text,
+                    struct igpu_error *error) {
+  if (!IGPU_ARRAY_RESERVE(texts, texts->count + 1))
+    return igpu_out_of_memory(error);
+  texts->items[texts->count++] = text;
+  return 0;
+}
+
+static int parse_texts(const struct rule *rule, const char *text, void *field,
+                       struct igpu_error *why) {
+  (void)rule;
+  return *text ? add_text(field, text, why)
+               : igpu_fail(why, -EINVAL, "the value is empty");
+}
+
 static int parse_device(const struct rule *rule, const char *text, void *field,
                         struct igpu_error *why) {
   (void)rule;
@@ -145,6 +160,11 @@ static const struct rule rules[IGPU_OPTION_COUNT] = {
     [IGPU_OPTION_USER] = {"user", 'u', "USER", AT(user), parse_text},
     [IGPU_OPTION_REPORT] = {"report", AT(report)},
     [IGPU_OPTION_STRICT] = {"strict", AT(strict)},
+    [IGPU_OPTION_BY] = {"by", 0, "KIND", AT(clients), parse_clients},
+    [IGPU_OPTION_NAME] = {"name", 0, "NAME", AT(names), parse_texts},
+    [IGPU_OPTION_SINCE] = {"since", 0, "TIME", AT(since), parse_text},
+    [IGPU_OPTION_UNTIL] = {"until", 0, "TIME", AT(until), parse_text},
+    [IGPU_OPTION_CSV] = {"csv", AT(csv)},
     [IGPU_OPTION_JSON] = {"json", AT(json)},
     [IGPU_OPTION_HELP] = {"help", 'h', AT(help)},
 };
@@ -187,11 +207,6 @@ static int apply(struct igpu_options *options, const struct rule *rule,
                   : 0;
 }
 
-static void add_file(struct igpu_options *options, const char *path) {
-  if (options->files.count < IGPU_COUNT(options->files.items))
-    options->files.items[options->files.count++] = path;
-}
-
 int igpu_options_parse(struct igpu_options *options,
                        const struct igpu_option_use *uses, bool takes_files,
                        int count, char **words, struct igpu_error *error) {
@@ -207,7 +222,8 @@ int igpu_options_parse(struct igpu_options *options,
         getopt_long(count, words, spellings.letters, spellings.names, NULL);
     const bool is_word = code == -1 && word && strcmp(word, "--") != 0;
     if (is_word && takes_files) {
-      add_file(options, words[optind++]);
+      if (add_text(&options->files, words[optind++], error) < 0)
+        return -ENOMEM;
       continue;
     }
     if (is_word)
@@ -224,13 +240,16 @@ int igpu_options_parse(struct igpu_options *options,
       return -EINVAL;
   }
   while (takes_files && optind < count)
-    add_file(options, words[optind++]);
+    if (add_text(&options->files, words[optind++], error) < 0)
+      return -ENOMEM;
   options->child = optind < count ? words + optind : NULL;
   return 0;
 }
 
 void igpu_options_release(struct igpu_options *options) {
   igpu_selectors_release(&options->metrics);
+  free(options->names.items);
+  free(options->files.items);
 }
 
 static void print_option(enum igpu_option option, const char *help) {

@@ -3,6 +3,7 @@
 #ifndef IGPU_CLI_OPTIONS_H
 #define IGPU_CLI_OPTIONS_H
 
+#include "base/array.h"
 #include "model/config.h"
 
 enum igpu_option {
@@ -30,6 +31,11 @@ enum igpu_option {
   IGPU_OPTION_USER,
   IGPU_OPTION_REPORT,
   IGPU_OPTION_STRICT,
+  IGPU_OPTION_BY,
+  IGPU_OPTION_NAME,
+  IGPU_OPTION_SINCE,
+  IGPU_OPTION_UNTIL,
+  IGPU_OPTION_CSV,
   IGPU_OPTION_JSON,
   IGPU_OPTION_HELP,
   IGPU_OPTION_COUNT
@@ -46,6 +52,8 @@ struct igpu_words {
   const char *items[IGPU_MAX_GPUS];
 };
 
+IGPU_ARRAY(igpu_texts, const char *);
+
 /* What was not given is zero, but for `period_ns`. */
 struct igpu_options {
   struct igpu_words devices; /* indices and selectors */
@@ -53,11 +61,13 @@ struct igpu_options {
   struct igpu_selectors metrics;
   enum igpu_scope clients;
   uint64_t period_ns, read_ns, duration_ns, interval_ns;
-  const char *out, *summary, *config, *user, *html, *trace, *align;
+  const char *out, *summary, *config, *user, *html, *trace, *align, *since,
+      *until;
   double peak_memory_bytes_per_s;
-  struct igpu_words
-      files; /* for a command that takes them in place of a child */
-  bool all_groups, once, sensors, force, no_daemon, report, strict, json, help;
+  struct igpu_texts names;
+  struct igpu_texts files; /* in place of a child */
+  bool all_groups, once, sensors, force, no_daemon, report, strict, csv, json,
+      help;
   char **child; /* the words after "--", ending in NULL */
 };
 

@@ -19,7 +19,7 @@ from pytest import approx
 from harness import Collectd
 from sim import paths
 
-COMMANDS = ["list", "watch", "record", "report", "doctor", "pause", "selftest"]
+COMMANDS = "list watch record report usage doctor pause selftest".split()
 
 
 def run(m, *words):

@@ -30,6 +30,10 @@ static void put_member(struct igpu_json *json, const char *key,
   fputs(literal, json->out);
 }
 
+void igpu_json_key(struct igpu_json *json, const char *key) {
+  put_member(json, key, "");
+}
+
 void igpu_json_open(struct igpu_json *json, const char *key, char bracket) {
   put_member(json, key, (char[]){bracket, '\0'});
   json->needs_comma = false;

@@ -25,4 +25,7 @@ void igpu_json_string(struct igpu_json *json, const char *key,
 void igpu_json_number(struct igpu_json *json, const char *key, double number);
 void igpu_json_bool(struct igpu_json *json, const char *key, bool truth);
 
+/* Starts a member whose value the caller then writes to `out`. */
+void igpu_json_key(struct igpu_json *json, const char *key);
+
 #endif

@@ -1,0 +1,163 @@
+#include "cli/usage/print.h"
+
+#include "cli/ui/json.h"
+#include "cli/ui/number.h"
+#include "cli/ui/terminal.h"
+#include "cli/usage/name_text.h"
+#include "ledger/schema.h"
+
+#include <unistd.h>
+
+static const char *const columns[IGPU_SUM_COUNT] = {
+    "held_s", "used_s", "joules", "peak_memory_bytes"};
+
+/* To a millionth, which is quick and hides the noise of long sums. */
+static void print_number(double value, const char *unknown) {
+  char text[IGPU_NUMBER_SIZE], *end = text;
+  if (value < 1e12 && value != floor(value)) {
+    end = igpu_put_fixed(text, (uint64_t)llround(value * 1e6), 6);
+    while (end[-1] == '0')
+      end--;
+    end -= end[-1] == '.';
+  } else if (value < 1e19) {
+    end = igpu_put_whole(text, (uint64_t)value);
+  } else if (!isnan(value)) {
+    end = igpu_put_double(text, value);
+  }
+  *end = '\0';
+  fputs(*text ? text : unknown, stdout);
+}
+
+static void put_amounts(struct igpu_json *json,
+                        const struct igpu_owner_sum *sum,
+                        enum igpu_usage_column first,
+                        enum igpu_usage_column last) {
+  for (enum igpu_usage_column i = first; i <= last; i++) {
+    igpu_json_key(json, columns[i]);
+    print_number(sum->of[i], "null");
+  }
+}
+
+static bool is_open_end(int64_t time) {
+  return time == INT64_MIN || time == INT64_MAX;
+}
+
+void igpu_bill_print_json(const struct igpu_bill *bill) {
+  const int64_t since = bill->range.since, until = bill->range.until;
+  struct igpu_json json = {.out = stdout};
+  igpu_json_open(&json, NULL, '{');
+  igpu_json_number(&json, "since", is_open_end(since) ? NAN : (double)since);
+  igpu_json_number(&json, "until", is_open_end(until) ? NAN : (double)until);
+  igpu_json_number(&json, "ledgers", (double)bill->ledgers);
+  igpu_json_open(&json, "owners", '[');
+  for (size_t i = 0; i < bill->sums.owners.count; i++) {
+    const struct igpu_owner_sum *sum = &bill->sums.owners.items[i];
+    igpu_json_open(&json, NULL, '{');
+    igpu_json_key(&json, "kind");
+    igpu_name_print(sum->kind, IGPU_NAME_JSON);
+    igpu_json_key(&json, "name");
+    igpu_name_print(sum->name, IGPU_NAME_JSON);
+    put_amounts(&json, sum, IGPU_SUM_HELD_S, IGPU_SUM_PEAK_BYTES);
+    igpu_json_close(&json, '}');
+  }
+  igpu_json_close(&json, ']');
+  igpu_json_open(&json, IGPU_LEDGER_UNATTRIBUTED, '{');
+  put_amounts(&json, &bill->sums.unattributed, IGPU_SUM_USED_S,
+              IGPU_SUM_JOULES);
+  igpu_json_close(&json, '}');
+  igpu_json_close(&json, '}');
+}
+
+static void print_record(const char *kind, const char *name, const double *of) {
+  igpu_name_print(kind, IGPU_NAME_CSV);
+  putchar(',');
+  igpu_name_print(name, IGPU_NAME_CSV);
+  for (int i = 0; i < IGPU_SUM_COUNT; i++) {
+    putchar(',');
+    print_number(of[i], "");
+  }
+  putchar('\n');
+}
+
+void igpu_bill_print_csv(const struct igpu_bill *bill) {
+  fputs("kind,name", stdout);
+  for (int i = 0; i < IGPU_SUM_COUNT; i++)
+    printf(",%s", columns[i]);
+  putchar('\n');
+  for (size_t i = 0; i < bill->sums.owners.count; i++) {
+    const struct igpu_owner_sum *sum = &bill->sums.owners.items[i];
+    print_record(sum->kind, sum->name, sum->of);
+  }
+  print_record(IGPU_LEDGER_UNATTRIBUTED, "", bill->sums.unattributed.of);
+}
+
+static void print_time(const char *label, int64_t seconds) {
+  const time_t time = (time_t)seconds;
+  struct tm date;
+  char text[64];
+  if (!is_open_end(seconds) && localtime_r(&time, &date) &&
+      strftime(text, sizeof text, "%F %H:%M %Z", &date))
+    printf(" %s %s", label, text);
+}
+
+static void print_heading(const struct igpu_bill *bill) {
+  fputs("All hours", stdout);
+  print_time("from", bill->range.since);
+  print_time("until", bill->range.until);
+  printf(" in %zu ledger%s", bill->ledgers, bill->ledgers == 1 ? "" : "s");
+  if (bill->copies)
+    printf(", without %zu %s", bill->copies,
+           bill->copies == 1 ? "copy" : "copies");
+  putchar('\n');
+}
+
+static void print_cell(double value, unsigned decimals) {
+  char text[IGPU_NUMBER_SIZE] = "-";
+  if (value < 1e12)
+    *igpu_put_fixed(text, (uint64_t)llround(value * pow(10, decimals)),
+                    decimals) = '\0';
+  else if (!isnan(value))
+    snprintf(text, sizeof text, "%g", value);
+  printf("%13s ", text);
+}
+
+/* The name comes last, since its width on the screen is not known. */
+static void print_row(const struct igpu_owner_sum *sum, const char *name,
+                      enum igpu_name_form form) {
+  print_cell(sum->of[IGPU_SUM_HELD_S] / 3600, 5);
+  print_cell(sum->of[IGPU_SUM_USED_S] / 3600, 5);
+  print_cell(sum->of[IGPU_SUM_JOULES] / 3.6e6, 6);
+  printf("%12s  ", igpu_amount(sum->of[IGPU_SUM_PEAK_BYTES], "iB").text);
+  igpu_name_print(name, form);
+  putchar('\n');
+}
+
+static void print_titles(const char *kind, enum igpu_name_form form) {
+  printf("\n%13s %13s %13s %12s  ", "hours held", "GPU-hours", "kWh",
+         "peak memory");
+  igpu_name_print(kind, form);
+  putchar('\n');
+}
+
+void igpu_bill_print_table(const struct igpu_bill *bill) {
+  const struct igpu_terminal terminal = igpu_terminal(STDOUT_FILENO);
+  const enum igpu_name_form form =
+      terminal.is_live && !terminal.is_utf8 ? IGPU_NAME_ASCII : IGPU_NAME_UTF8;
+  const struct igpu_owner_sum_list *owners = &bill->sums.owners;
+  print_heading(bill);
+  if (!owners->count)
+    print_titles("owner", form);
+  for (size_t first = 0, i = 0; first < owners->count; first = i) {
+    const char *kind = owners->items[first].kind;
+    struct igpu_owner_sum total = IGPU_NO_SUM;
+    print_titles(kind, form);
+    for (; i < owners->count && strcmp(owners->items[i].kind, kind) == 0; i++) {
+      print_row(&owners->items[i], owners->items[i].name, form);
+      igpu_owner_sum_add(&total, owners->items[i].of);
+    }
+    if (bill->sums.names.count && i > first + 1)
+      print_row(&total, "(total)", form);
+  }
+  putchar('\n');
+  print_row(&bill->sums.unattributed, "(unattributed, on all GPUs)", form);
+}
