@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import argparse
 
-from . import clients, counts, dispatch, memory, recordings, registers, reports
+from . import clients, counts, dispatch, ledgers, memory, recordings, registers, reports
 from .figures import head, line
 
 RATIOS = {
@@ -23,6 +23,7 @@ RATIOS = {
     "stream": reports.stream,
     "record": reports.record,
     "explain": recordings.explain,
+    "usage": ledgers.usage,
     "memory": memory.memory,
 }
 TABLES = {
