@@ -30,7 +30,7 @@ kinds = pytest.mark.parametrize("kind", EXPECTED)
 
 
 def block(language, kind="namespace"):
-    (text,) = recipe("What did each namespace", language)
+    text = recipe("What did each namespace", language)[-1]  # the stores come last
     return text.replace("namespace", kind)
 
 

@@ -31,3 +31,9 @@ def prolog() -> str:
     manual = (paths.SOURCE / "docs/troubleshooting.md").read_text()
     (block,) = re.findall(r"(?s)In a Slurm prolog.*?```sh\n(.*?)```", manual)
     return str(block)
+
+
+def epilog() -> str:
+    """A whole script, which writes to the system's log with the tag gpu-usage."""
+    (block,) = (b for b in recipe("What did this job", "sh") if b.startswith("#!"))
+    return block
