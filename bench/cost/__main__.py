@@ -11,7 +11,17 @@ from __future__ import annotations
 
 import argparse
 
-from . import clients, counts, dispatch, ledger, memory, recordings, registers, reports
+from . import (
+    clients,
+    counts,
+    dispatch,
+    ledger,
+    memory,
+    recordings,
+    registers,
+    reports,
+    usage,
+)
 from .figures import head, line
 
 RATIOS = {
@@ -23,6 +33,7 @@ RATIOS = {
     "stream": reports.stream,
     "record": reports.record,
     "explain": recordings.explain,
+    "usage": usage.usage,
     "memory": memory.memory,
 }
 TABLES = {
