@@ -128,8 +128,8 @@ static int try_write(struct igpu_ledger *self, bool is_last) {
   if (code == 0)
     code = igpu_ledger_database_write(database, &self->unwritten, is_last);
   igpu_ledger_database_close(database);
-  for (size_t i = 0; code == 0 && i < self->unwritten.count; i++)
-    igpu_ledger_rows_clear(&self->unwritten.items[i].rows);
+  if (code == 0)
+    igpu_ledger_batch_clear(&self->unwritten);
   return code;
 }
 
