@@ -84,9 +84,7 @@ fi
 %{_bindir}/intel-gpu-metrics
 %{_sbindir}/collectd-intel-gpu-setup
 %{_libdir}/collectd/intel_gpu.so
-%if %{with level_zero}
 %{_libexecdir}/%{name}/
-%endif
 %{_datadir}/%{name}/
 %{_datadir}/bash-completion/
 %{_mandir}/man1/intel-gpu-metrics.1*

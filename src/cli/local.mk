@@ -38,6 +38,7 @@ intel_gpu_metrics_SOURCES = \
 	src/cli/doctor/libraries.c src/cli/doctor/libraries.h \
 	src/cli/doctor/monitoring.c src/cli/doctor/monitoring.h \
 	src/cli/doctor/node.c src/cli/doctor/node.h \
+	src/cli/doctor/rrd_files.c src/cli/doctor/rrd_files.h \
 	src/cli/doctor/running.c src/cli/doctor/running.h \
 	src/cli/doctor/settings.c src/cli/doctor/settings.h \
 	src/cli/doctor/sources.c src/cli/doctor/sources.h \
@@ -60,6 +61,7 @@ intel_gpu_metrics_SOURCES = \
 	src/cli/report/text.c src/cli/report/text.h \
 	src/cli/report/trace.c src/cli/report/trace.h \
 	src/cli/report/tracks.h \
+	src/cli/rrd/heartbeat.c src/cli/rrd/heartbeat.h \
 	src/cli/selftest/selftest.c \
 	src/cli/selftest/verdict.c src/cli/selftest/verdict.h \
 	src/cli/snapshot.c src/cli/snapshot.h \
@@ -76,6 +78,20 @@ intel_gpu_metrics_SOURCES = \
 	src/cli/watch/watch.c
 intel_gpu_metrics_LDADD = libigpucli.la libigpu.la
 intel_gpu_metrics_LDFLAGS = $(AM_LDFLAGS) $(PIE_LDFLAGS)
+
+pkglibexec_PROGRAMS += intel-gpu-mend-rrd
+intel_gpu_mend_rrd_SOURCES = \
+	src/cli/collectd_conf/defaults.c \
+	src/cli/collectd_conf/file.c \
+	src/cli/collectd_conf/types_db.c \
+	src/cli/rrd/heartbeat.c \
+	src/cli/rrd/mend.c \
+	src/cli/ui/findings.c \
+	src/cli/ui/json.c \
+	src/cli/ui/sudo.c \
+	src/cli/ui/terminal.c
+intel_gpu_mend_rrd_LDADD = $(intel_gpu_metrics_LDADD)
+intel_gpu_mend_rrd_LDFLAGS = $(intel_gpu_metrics_LDFLAGS)
 
 # The page's lines, as strings for document.c.
 BUILT_SOURCES = report_page.inc

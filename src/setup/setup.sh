@@ -7,6 +7,7 @@ umask 022
 
 me=collectd-intel-gpu-setup
 examples='@pkgdatadir@/conf'
+mend_rrd='@pkglibexecdir@/intel-gpu-mend-rrd'
 machines='default media-server inference-fleet slurm-cluster profiling-box'
 writers='rrd graphite influxdb prometheus forward central'
 names="$machines $writers thresholds capabilities sysctl"
@@ -16,10 +17,12 @@ usage() {
   cat <<END
 Usage: $me enable|disable [--now] [--root DIR] NAME...
        $me list [--root DIR]
+       $me mend-rrd [--config FILE]
 The plugin, one of:  $machines
 Writers:             $writers
 Others:              thresholds capabilities sysctl
---now applies the change and restarts collectd. See $me(8).
+--now applies the change and restarts collectd.
+mend-rrd fits the plugin's RRD files to a longer Interval. See $me(8).
 END
 }
 
@@ -170,6 +173,10 @@ name_further_steps() {
   fi
 }
 
+case $#:${1:-}:${2:-} in
+1:mend-rrd: | 3:mend-rrd:--config) shift && exec "$mend_rrd" "$@" ;;
+esac
+
 command='' root='' now=false offline=false chosen='' machine=''
 while [ $# -gt 0 ]; do
   case $1 in
@@ -211,13 +218,16 @@ else
   [ "$command" = disable ] || for_each check_enable $chosen
   for_each "${command}_file" $chosen
   ! $offline || exit 0
+  # A file that cannot be mended is no reason to leave the change half made.
+  status=0
+  "$mend_rrd" --quiet || status=1
   if [ "$command" = enable ] && is_in sysctl "$chosen"; then
     apply sysctl -e -p /etc/sysctl.d/60-collectd-intel-gpu.conf
   fi
   if ! command -v systemctl >/dev/null; then
     advice="restart collectd yourself, as with: service collectd restart"
     ! $now || refuse "the files are changed, but --now needs systemd; $advice"
-    echo "To apply, $advice" && exit
+    echo "To apply, $advice" && exit $status
   fi
   if [ "$command" = enable ] && ! command -v ip >/dev/null &&
     { is_in prometheus "$chosen" || is_in central "$chosen"; }; then
@@ -227,7 +237,10 @@ else
   for_each note_drop_in $chosen
   ! $reloads || apply systemctl daemon-reload
   apply systemctl restart collectd
+  # The old collectd may have made more files meanwhile.
+  ! $now || [ $status != 0 ] || "$mend_rrd" --quiet || status=1
   if [ "$command" = enable ] && is_in capabilities "$chosen"; then
     name_further_steps
   fi
+  exit $status
 fi

@@ -287,6 +287,38 @@ static void note_prometheus(struct igpu_daemon *daemon,
   }
 }
 
+static void note_rrd_writer(const struct igpu_daemon *daemon,
+                            const struct igpu_item *item,
+                            struct igpu_rrd_writer *writer) {
+  const bool loads = igpu_item_is(item, "LoadPlugin");
+  writer->is_loaded |= loads || daemon->auto_load;
+  if (loads || !writer->is_loaded)
+    return;
+  for (item = item->children; item; item = item->next) {
+    const char *text = igpu_item_string(item);
+    double seconds = 0;
+    if (igpu_item_is(item, "DataDir") && text)
+      snprintf(writer->data_dir, sizeof writer->data_dir, "%s", text);
+    else if (igpu_item_is(item, "HeartBeat") && item->count == 1 &&
+             igpu_argument_number(item->arguments, &seconds) &&
+             is_interval(seconds))
+      writer->heartbeat_s = (unsigned long)seconds;
+  }
+}
+
+static void note_rrd_option(struct igpu_rrd_settings *rrd,
+                            const struct igpu_item *item) {
+  const char *text = igpu_item_string(item);
+  bool looks_up = false;
+  if (igpu_item_is(item, "BaseDir") && text)
+    snprintf(rrd->base_dir, sizeof rrd->base_dir, "%s", text);
+  else if (igpu_item_is(item, "Hostname") && text)
+    snprintf(rrd->hostname, sizeof rrd->hostname, "%s", text);
+  else if (igpu_item_is(item, "FQDNLookup"))
+    rrd->skips_fqdn_lookup =
+        !igpu_argument_boolean(item->arguments, &looks_up) || !looks_up;
+}
+
 void igpu_daemon_apply(struct igpu_daemon *daemon, const char *path,
                        const struct igpu_item *item) {
   const char *name = igpu_item_string(item), *form = wanted_form(item);
@@ -296,6 +328,10 @@ void igpu_daemon_apply(struct igpu_daemon *daemon, const char *path,
   daemon->wants_plugin |= is_of_plugin && resembles_ours(item);
   if (is_of_plugin && strcasecmp(name, "write_prometheus") == 0)
     note_prometheus(daemon, item);
+  else if (is_of_plugin && strcasecmp(name, "rrdtool") == 0)
+    note_rrd_writer(daemon, item, &daemon->rrd.writers[0]);
+  else if (is_of_plugin && strcasecmp(name, "rrdcached") == 0)
+    note_rrd_writer(daemon, item, &daemon->rrd.writers[1]);
   if (form) {
     struct igpu_error error;
     igpu_fail(&error, -EINVAL, "%s takes %s" STOPS, item->key, form);
@@ -320,6 +356,7 @@ void igpu_daemon_apply(struct igpu_daemon *daemon, const char *path,
                      ">");
   } else if (!item->children) {
     set_option(daemon, path, item);
+    note_rrd_option(&daemon->rrd, item);
   }
 }
 

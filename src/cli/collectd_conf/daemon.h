@@ -12,6 +12,17 @@
 
 #define IGPU_DEFAULT_INTERVAL_NS (10 * IGPU_NS_PER_S)
 
+/* What decides where RRD files are. What is not set is zero. */
+struct igpu_rrd_settings {
+  char base_dir[PATH_MAX], hostname[NAME_MAX + 1];
+  bool skips_fqdn_lookup;
+  struct igpu_rrd_writer {
+    bool is_loaded;
+    char data_dir[PATH_MAX];
+    unsigned long heartbeat_s;
+  } writers[2]; /* the plugins rrdtool and rrdcached */
+};
+
 /* Set the first three, and zero the rest. */
 struct igpu_daemon {
   struct igpu_config *config;
@@ -24,6 +35,7 @@ struct igpu_daemon {
   bool wants_plugin; /* a line loads or configures it, or tries to */
   bool has_prometheus;
   unsigned prometheus_port;
+  struct igpu_rrd_settings rrd;
   struct igpu_types types;
   bool auto_load;
   /* Of these options collectd checks only the last. */

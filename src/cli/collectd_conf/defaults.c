@@ -13,7 +13,7 @@ static void take(const char *line, const char *label, char path[PATH_MAX]) {
 }
 
 void igpu_collectd_defaults_read(struct igpu_collectd_defaults *defaults) {
-  *defaults->config = *defaults->plugin_dir = '\0';
+  *defaults->config = *defaults->plugin_dir = *defaults->base_dir = '\0';
   /* NOLINTNEXTLINE(cert-env33-c): the command is fixed */
   FILE *help = popen("PATH=${PATH:+$PATH:}/usr/sbin collectd -h 2>&1", "re");
   if (!help)
@@ -21,6 +21,7 @@ void igpu_collectd_defaults_read(struct igpu_collectd_defaults *defaults) {
   for (char line[PATH_MAX]; fgets(line, sizeof line, help);) {
     take(line, "Config file  ", defaults->config);
     take(line, "Plugin directory", defaults->plugin_dir);
+    take(line, "Data directory", defaults->base_dir);
   }
   pclose(help);
 }

@@ -5,10 +5,10 @@
 #include <limits.h>
 
 struct igpu_collectd_defaults {
-  char config[PATH_MAX], plugin_dir[PATH_MAX];
+  char config[PATH_MAX], plugin_dir[PATH_MAX], base_dir[PATH_MAX];
 };
 
-/* Asks `collectd -h`. Both are "" if there is no collectd on the PATH or in
+/* Asks `collectd -h`. All are "" if there is no collectd on the PATH or in
  * /usr/sbin. */
 void igpu_collectd_defaults_read(struct igpu_collectd_defaults *defaults);
 

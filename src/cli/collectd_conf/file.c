@@ -193,6 +193,17 @@ struct igpu_conf_outcome igpu_conf_read(const char *path,
   outcome->wants_plugin |= daemon->wants_plugin;
   outcome->interval_ns = (uint64_t)(daemon->interval_s * 1e9);
   outcome->prometheus_port = daemon->prometheus_port;
+  outcome->rrd = daemon->rrd;
   igpu_selectors_release(&daemon->loaded);
   return *outcome;
+}
+
+struct igpu_conf_outcome igpu_conf_read_silently(const char *path) {
+  struct igpu_conf_outcome outcome = {0};
+  struct igpu_config *config = igpu_config_new();
+  if (config && *path)
+    outcome = igpu_conf_read(path, "", config,
+                             &(struct igpu_findings){.is_silent = true});
+  igpu_config_free(config);
+  return outcome;
 }

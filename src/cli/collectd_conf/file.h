@@ -11,6 +11,7 @@ struct igpu_conf_outcome {
   bool is_denied;           /* this user may not read some of the files */
   uint64_t interval_ns;     /* the plugin's, if it runs */
   unsigned prometheus_port; /* 0 for none, or one that is not known */
+  struct igpu_rrd_settings rrd;
 };
 
 /* Applies the plugin's blocks to `config`. Each mistake becomes a finding with
@@ -21,5 +22,8 @@ struct igpu_conf_outcome igpu_conf_read(const char *path,
                                         const char *plugin_dir,
                                         struct igpu_config *config,
                                         struct igpu_findings *findings);
+
+/* The outcome alone. `path` may be "". */
+struct igpu_conf_outcome igpu_conf_read_silently(const char *path);
 
 #endif

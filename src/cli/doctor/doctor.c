@@ -9,6 +9,7 @@
 #include "cli/doctor/leftover_hooks.h"
 #include "cli/doctor/monitoring.h"
 #include "cli/doctor/node.h"
+#include "cli/doctor/rrd_files.h"
 #include "cli/doctor/settings.h"
 #include "cli/doctor/sources.h"
 #include "cli/doctor/user.h"
@@ -259,6 +260,8 @@ static void check(struct doctor *doctor) {
   struct igpu_findings *findings = &doctor->findings;
   struct igpu_config *config = igpu_settings_read(&doctor->settings, findings);
   bool whole = config != NULL;
+  if (doctor->settings.conf.runs)
+    igpu_rrd_files_find(findings, &doctor->settings);
   if (config) {
     choose_gpus(doctor, config);
     find_daemon(doctor, config);

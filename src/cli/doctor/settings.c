@@ -10,16 +10,6 @@ static void resolve(const char *path, char real[PATH_MAX]) {
   stpcpy(real, found);
 }
 
-static struct igpu_conf_outcome read_silently(const char *path) {
-  struct igpu_conf_outcome outcome = {0};
-  struct igpu_config *config = igpu_config_new();
-  if (config && *path)
-    outcome = igpu_conf_read(path, "", config,
-                             &(struct igpu_findings){.is_silent = true});
-  igpu_config_free(config);
-  return outcome;
-}
-
 static void take(struct igpu_settings *self, const char *path) {
   resolve(path, self->real_path);
   self->path = self->running.config = self->real_path;
@@ -37,7 +27,7 @@ void igpu_settings_choose(struct igpu_settings *self,
     take(self, options->config);
     self->path = options->config;
   } else {
-    outcome = read_silently(installed);
+    outcome = igpu_conf_read_silently(installed);
     /* Where this user cannot tell, a status that a daemon has left decides. */
     if (outcome.wants_plugin ||
         (outcome.is_denied && igpu_running_has_run(installed)))
@@ -48,7 +38,7 @@ void igpu_settings_choose(struct igpu_settings *self,
   if (!self->path && running->state == IGPU_RUNNING_TELLS &&
       !igpu_running_is_in_container(running)) {
     take(self, igpu_running_config(running));
-    outcome = read_silently(self->path);
+    outcome = igpu_conf_read_silently(self->path);
   }
   self->is_denied = self->path && outcome.is_denied;
 }
