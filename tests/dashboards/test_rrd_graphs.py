@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+import time
 
 import pytest
 from harness import Collectd
@@ -15,6 +16,7 @@ from stores import Rrd
 GRAPHS = "load vector-engines bandwidth traffic clocks throttling power energy temperature fans memory sleep".split()
 GRAPHS += ["process-load", "process-memory", "process-energy"]
 CONFIG = 'MetricGroup "ComputeBasic"\nClientsBy "process"\nAccounting true'
+SESSIONS_WH, READS_A_DAY = 124 * 75 / 60, 8640
 
 
 @pytest.fixture(scope="module")
@@ -113,11 +115,12 @@ def test_the_recipe_for_a_months_energy(tmp_path):
     assert "energy.png" in (tmp_path / "graphs/index.html").read_text()
 
 
-@pytest.mark.parametrize("model, domain", [("b580", "card"), ("a770", "package")])
-def test_the_recipe_for_a_card_that_mostly_sleeps(tmp_path, model, domain):
+@pytest.fixture(scope="module", params=[("b580", "card"), ("a770", "package")], ids=str)
+def sleeper(request, tmp_path_factory):
     """Three sessions of 25 minutes in 8 hours, with Debian's settings for RRD."""
+    model, domain = request.param
     gpu = {"model": model, "power_control": "auto"}
-    with Machine(gpus=[gpu]) as m, Rrd(tmp_path) as rrd:
+    with Machine(gpus=[gpu]) as m, Rrd(tmp_path_factory.mktemp("rrd")) as rrd:
         m.timers.are_punctual = False
         m.clock.step_wall_clock(-8 * 3600)
         (counter,) = [c for k, c in m.hwmon[m.gpu].energy.items() if k in (domain, "")]
@@ -131,8 +134,49 @@ def test_the_recipe_for_a_card_that_mostly_sleeps(tmp_path, model, domain):
             m.clock.after(hour * 3600, lambda: set_load(0.8))
             m.clock.after(hour * 3600 + 25 * 60, lambda: set_load(0))
         with Collectd(m, interval=10, extra=debians_writer(rrd)) as d:
-            d.step(8 * 360)
-    assert totals_by_recipe(tmp_path, rrd)[domain] == approx(124 * 75 / 60, rel=0.01)
+            series = f"energy/{domain}"
+            sent = [d.step().series(m.gpu).get(series) for _ in range(8 * 360)]
+    return rrd, domain, sent
+
+
+def test_the_recipe_for_a_card_that_mostly_sleeps(tmp_path, sleeper):
+    rrd, domain, _ = sleeper
+    assert totals_by_recipe(tmp_path, rrd)[domain] == approx(SESSIONS_WH, rel=0.01)
+
+
+def repeat_daily(sent, count, restarts):
+    """The values of `count` reads, if the card sleeps for the rest of each day."""
+    base = 0
+    for read in range(count):
+        days, at = divmod(read, READS_A_DAY)
+        value = sent[min(at, len(sent) - 1)]
+        if value is not None:
+            total = days * sent[-1] + value
+            base = total if read in restarts else base
+            yield read, total - base
+
+
+@pytest.mark.parametrize("hour, restarts", [(1.7, 0), (12, 0), (3.9, 5), (12, 5)])
+def test_the_recipe_for_a_whole_month_of_that(tmp_path, sleeper, hour, restarts):
+    """It is asked at that hour. collectd restarts before, in and after sessions."""
+    source, domain, sent = sleeper
+    (template,) = source.folder.glob(f"node1/intel_gpu-*/energy-{domain}.rrd")
+    count = 32 * READS_A_DAY + round(hour * 360)
+    hours = [1.2, 1.7, 2.2, 4.1, 5.2][:restarts]
+    reads = {(5 + 6 * n) * READS_A_DAY + round(h * 360) for n, h in enumerate(hours)}
+    start = int(time.time()) - 10 * count
+    words = [f"{start + 10 * n + 10}:{j}" for n, j in repeat_daily(sent, count, reads)]
+    with Rrd(tmp_path) as rrd:
+        file = rrd.folder / template.relative_to(source.folder)
+        file.parent.mkdir(parents=True)
+        lines = [f"create {file} --template {template} --start {start}"]
+        for first in range(0, len(words), 200):
+            lines.append(f"update {file} {' '.join(words[first:first + 200])}")
+        text = "\n".join(lines)
+        assert "ERROR" not in subprocess.check_output(
+            ["rrdtool", "-"], input=text, text=True
+        )
+    assert totals_by_recipe(tmp_path, rrd)[domain] == approx(30 * SESSIONS_WH, rel=0.01)
 
 
 def test_mistakes_are_explained_and_draw_nothing(folder, tmp_path):
