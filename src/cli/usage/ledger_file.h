@@ -6,14 +6,15 @@
 #include "cli/usage/range.h"
 #include "cli/usage/sums.h"
 
-#include <sys/types.h>
+#include <sys/stat.h>
 
 struct igpu_ledger_file {
   char *path;
   char id[80];
-  int64_t written; /* in seconds since 1970 */
-  bool is_live;    /* a plugin keeps it */
-  ino_t request;   /* the -sync file that is waited for, or 0 */
+  int64_t written;     /* in seconds since 1970 */
+  bool is_live;        /* a plugin keeps it */
+  struct stat request; /* the -sync file that is waited for, or zero */
+  bool is_earlier;     /* that one is another's, from before this command */
 };
 IGPU_ARRAY(igpu_ledger_files, struct igpu_ledger_file);
 

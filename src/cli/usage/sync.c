@@ -38,25 +38,37 @@ static int is_kept(const struct igpu_ledger_file *file) {
   return is;
 }
 
+/* A request that is there already is not touched. That would put its answer
+ * off, again and again while many jobs end. */
 static int request(struct igpu_ledger_file *file) {
-  struct stat status;
-  const int fd = open(beside(file, IGPU_LEDGER_SYNC_SUFFIX).path,
-                      O_WRONLY | O_CREAT | FLAGS, 0600);
-  if (fd < 0)
+  const struct beside name = beside(file, IGPU_LEDGER_SYNC_SUFFIX);
+  const int fd = open(name.path, O_WRONLY | O_CREAT | O_EXCL | FLAGS, 0600);
+  file->request = (struct stat){0};
+  file->is_earlier = fd < 0 && errno == EEXIST;
+  if (fd >= 0)
+    close(fd);
+  else if (errno != EEXIST)
     return -errno;
-  const bool is_made = futimens(fd, NULL) == 0 && fstat(fd, &status) == 0;
-  const int code = is_made ? 0 : -errno;
-  file->request = is_made ? status.st_ino : 0;
-  close(fd);
-  return code;
+  return lstat(name.path, &file->request) == 0 || errno == ENOENT ? 0 : -errno;
 }
 
-/* A file with another inode is somebody's later request. */
+/* Another file of that name is somebody's later request. */
 static bool is_pending(const struct igpu_ledger_file *file) {
-  struct stat status;
-  return file->request &&
-         lstat(beside(file, IGPU_LEDGER_SYNC_SUFFIX).path, &status) == 0 &&
-         status.st_ino == file->request;
+  const struct stat *request = &file->request;
+  struct stat now;
+  return request->st_ino &&
+         lstat(beside(file, IGPU_LEDGER_SYNC_SUFFIX).path, &now) == 0 &&
+         now.st_ino == request->st_ino &&
+         now.st_mtim.tv_sec == request->st_mtim.tv_sec &&
+         now.st_mtim.tv_nsec == request->st_mtim.tv_nsec && is_kept(file);
+}
+
+static bool await_answer(const struct igpu_ledger_file *file,
+                         uint64_t deadline_ns) {
+  const struct timespec pause = igpu_timespec(POLL_MS * IGPU_NS_PER_MS);
+  while (is_pending(file) && igpu_now_ns() < deadline_ns)
+    nanosleep(&pause, NULL);
+  return !is_pending(file);
 }
 
 static void warn(const struct igpu_ledger_file *file, time_t now,
@@ -81,14 +93,13 @@ void igpu_ledgers_sync(struct igpu_ledger_files *files, struct igpu_range range,
       warn(file, now, &why);
   }
   const uint64_t deadline_ns = igpu_now_ns() + WAIT_S * IGPU_NS_PER_S;
-  const struct timespec pause = igpu_timespec(POLL_MS * IGPU_NS_PER_MS);
   igpu_fail(&why, 0, "collectd has not written within %d s; see its log",
             WAIT_S);
   for (size_t i = 0; i < files->count; i++) {
-    const struct igpu_ledger_file *file = &files->items[i];
-    while (is_pending(file) && is_kept(file) && igpu_now_ns() < deadline_ns)
-      nanosleep(&pause, NULL);
-    if (is_pending(file) && is_kept(file))
+    struct igpu_ledger_file *file = &files->items[i];
+    if (!await_answer(file, deadline_ns) ||
+        (file->is_earlier &&
+         (request(file) < 0 || !await_answer(file, deadline_ns))))
       warn(file, now, &why);
   }
 }

@@ -156,9 +156,9 @@ void igpu_billing_end(struct igpu_billing *self,
 /* More work than its age allows was done for a process out of sight. */
 static bool is_older(const struct igpu_billing *self,
                      const struct igpu_bill *bill) {
-  const double age_s =
-      igpu_seconds(self->reading.at_ns + IGPU_START_SLACK_NS) -
-      fmax(igpu_seconds(bill->born_ns) - HANDOVER_S, igpu_seconds(self->start_ns));
+  const double age_s = igpu_seconds(self->reading.at_ns + IGPU_START_SLACK_NS) -
+                       fmax(igpu_seconds(bill->born_ns) - HANDOVER_S,
+                            igpu_seconds(self->start_ns));
   bool is = igpu_resume_knows(&self->resume, bill->id);
   for (size_t c = 0; c < IGPU_CLASS_COUNT; c++)
     is |= (double)bill->by_class[c].latest / self->work_per_s >
@@ -362,7 +362,8 @@ static bool is_forgotten(const struct igpu_billing *self,
     return false;
   if (bill->gone_ns < bill->held_ns && self->period.until_ns > bill->held_ns)
     bill->gone_ns = self->period.until_ns;
-  const bool awaits_joules = bill->energy.weight_s > 0 && self->device.energy_j.known;
+  const bool awaits_joules =
+      bill->energy.weight_s > 0 && self->device.energy_j.known;
   return gone > MOST_GONE ||
          (!awaits_joules && bill->gone_ns >= bill->held_ns &&
           self->period.until_ns - bill->gone_ns > IGPU_REMEMBERED_NS);
@@ -396,7 +397,7 @@ static void charge_owners(struct igpu_billing *self) {
 
 static void catch_up(struct igpu_billing *self) {
   igpu_resume_load(&self->resume, self->gpu->ledger, &self->gpu->device);
-  IGPU_EACH_BILL(bill, &self->bills) {
+  IGPU_EACH_BILL (bill, &self->bills) {
     if (!bill->has_past || bill->is_new || !self->resume.is_loaded)
       continue;
     struct igpu_bill after = *bill;

@@ -326,15 +326,15 @@ static void note_sleep(const struct igpu_call *call) {
     igpu_energy_meter_sleep(&hwmon->tracks[i].meter);
 }
 
-/* A total does not rise in a suspend. It is still sent, since a store drops the
- * rows that have few values, and counts only the rise that it has seen. */
+/* A total is what has been counted so far. It is sent while the card is left
+ * alone too, since a store drops the rows that have few values, and counts only
+ * the rise that it has seen. */
 static enum igpu_result repeat_energy(const struct igpu_call *call) {
   const struct hwmon *hwmon = call->state;
   note_sleep(call);
   for (unsigned i = 0; i < hwmon->channels.count; i++) {
     const struct igpu_channel *channel = &hwmon->channels.at[i];
-    if (call->activity->power != IGPU_POWER_SUSPENDED ||
-        channel->kind != IGPU_CHANNEL_ENERGY ||
+    if (channel->kind != IGPU_CHANNEL_ENERGY ||
         (hwmon->tracks[i].energy == SILENT &&
          !hwmon->tracks[i].meter.has_moved))
       continue;

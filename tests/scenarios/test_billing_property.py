@@ -1,0 +1,186 @@
+"""Each owner is charged what it used, whatever the Interval. $IGPU_SEED draws other work."""
+
+import signal
+import sqlite3
+from collections import Counter
+from contextlib import closing
+
+import pytest
+from harness import Collectd, ledger
+from pytest import approx
+
+WATTS = 100
+MACHINES = [
+    ("tiger-lake", "6.1"),
+    ("n100", "6.12"),
+    ("a770", "6.5"),
+    ("a770", "7.2"),
+    ("meteor-lake", "7.2"),
+    ("flex-170", "6.1"),
+    ("b580", "6.12"),
+    ("b580", "7.2"),
+    ("lunar-lake", "7.2"),
+]
+
+
+class Cluster:
+    """Jobs of a few users. `used_s` has the GPU-seconds of those that have ended."""
+
+    def __init__(self, machine, chance, model, version, folder):
+        gpu = {"model": model, "power_control": chance.choice(["auto", "auto", "on"])}
+        self.m = m = machine(gpus=[gpu], kernel={"version": version})
+        if chance.random() < 0.5 and m.kernel.at_least(6, 4):
+            m.processes.mount_debugfs()
+        for energy in m.hwmon[m.gpu].energy.values() if m.gpu.discrete else ():
+            energy.watts = WATTS
+        m.rapl.watts["gpu"] = WATTS
+        self.chance, self.origin_ns = chance, m.clock.now_ns
+        self.interval = chance.choice([10, 30, 60])
+        self.ledger = folder / "usage.db"
+        self.config = (
+            f'ClientsBy "job" "user"\nAccounting true\nLedger "{self.ledger}"\n'
+            "MaxClients 2\nMaxClientNamesPerDay 6"
+        )
+        self.used_s, self.users, self.latest = {}, {}, {}
+
+    def collectd(self):
+        return Collectd(self.m, self.config, self.interval)
+
+    def at(self, time, action):
+        self.m.clock.at(self.origin_ns + round(time * 1e9), action)
+
+    def add_job(self, start, seconds, name, share, *, is_single=False, user=0):
+        """It opens the GPU, works, and exits at once or a little later."""
+        m, chance, number = self.m, self.chance, str(len(self.users) + 1)
+        self.users[number] = str(1000 + user)
+        engines = sum(engine.class_name == name for engine in m.gpu.engines)
+        lead, stay = (chance.choice([0, 0, chance.uniform(0, 2)]) for _ in "ab")
+        forks = chance.random() < 0.25 and not m.gpu.backport
+        print(f"job {number}: {start:.2f} +{lead:.2f} +{seconds:.2f} +{stay:.2f}")
+        print(f"  {name} {share:.2f}, single {is_single}, forks {forks}, user {user}")
+        state = {}
+
+        def come():
+            cgroup = f"/system.slice/slurmstepd.scope/job_{number}/step_0"
+            state["process"] = m.processes.spawn("job", uid=1000 + user, cgroup=cgroup)
+            state["client"] = state["process"].open(m.gpu, vram=1 << 30)
+
+        def work():
+            if is_single:
+                state["client"].run_on_one_engine(name, 1, is_single=True)
+            else:
+                state["client"].load(**{name: share})
+
+        def fork():
+            parent, state["process"] = state["process"], state["process"].fork()
+            parent.exit()
+
+        def go():
+            state["process"].exit()
+            self.used_s[number] = state["client"].busy_ns[name] / 1e9 / engines
+
+        end = start + lead + seconds
+        self.at(start, come)
+        self.at(start + lead + 1e-6, work)
+        if forks:
+            self.at(chance.uniform(start + 0.1, end - 0.1), fork)
+        self.at(end, lambda: state["client"].idle())
+        self.at(end + stay + 1e-6, go)
+        return end + stay
+
+    def run(self, d, until):
+        while self.m.clock.now_ns < self.origin_ns + until * 1e9:
+            for name, value in d.step().items():
+                if "/energy-" in name or "/duration-" in name:
+                    assert value >= self.latest.get(name, 0), name
+                    self.latest[name] = value
+
+    def billed(self, kind):
+        owners = ledger.bill("--by", kind, self.ledger)["owners"]
+        return {owner["name"]: owner["used_s"] for owner in owners}
+
+    def by_user(self):
+        sums = Counter()
+        for number, used_s in self.used_s.items():
+            sums[self.users[number]] += used_s
+        return dict(sums)
+
+    def sent(self, plugin, series):
+        return sum(
+            value
+            for name, value in self.latest.items()
+            if name.startswith(plugin + "-") and name.endswith("/" + series)
+        )
+
+    def check_sums(self):
+        """Owners and the rest add up to the device, in the series and the ledger."""
+        gpu = self.m.gpu
+        device_j = max(self.sent("intel_gpu", f"energy-{n}") for n in DOMAINS)
+        classes = Counter(engine.class_name for engine in gpu.engines)
+        device_s = sum(
+            self.sent("intel_gpu", f"duration-busy_total-{name}") / engines
+            for name, engines in classes.items()
+        )
+        for kind in ("job", "user"):
+            joules = self.sent(f"intel_gpu_{kind}", "energy-attributed")
+            joules += self.sent("intel_gpu", "energy-unattributed")
+            assert joules == approx(device_j, rel=1e-9) and joules > 0
+            used_s = self.sent(f"intel_gpu_{kind}", "duration-used")
+            used_s += self.sent("intel_gpu", "duration-unattributed")
+            bill = ledger.bill("--by", kind, self.ledger)
+            rows = [*bill["owners"], bill["unattributed"]]
+            assert sum(row["joules"] for row in rows) == approx(device_j, rel=1e-6)
+            assert sum(row["used_s"] for row in rows) == approx(used_s, abs=1e-3)
+            assert used_s == approx(sum(self.used_s.values()), rel=0.01)
+            # The device's total lacks the work that only the time awake tells of.
+            assert used_s >= device_s - 1e-3
+
+
+DOMAINS = ("card", "package", "gpu")
+
+
+@pytest.fixture
+def cluster(machine, chance, tmp_path):
+    return lambda model, version: Cluster(machine, chance, model, version, tmp_path)
+
+
+@pytest.mark.parametrize("model, version", MACHINES)
+def test_a_job_that_is_alone_is_charged_what_it_used(cluster, chance, model, version):
+    c, time = cluster(model, version), 3
+    for _ in range(10):
+        seconds = chance.choice([5, chance.uniform(5, 9), chance.uniform(9, 40)])
+        time = c.add_job(
+            time + chance.choice([0.01, chance.random(), 3, chance.uniform(5, 25)]),
+            seconds,
+            chance.choice(["render", "render", "video", "copy"]),
+            chance.choice([1, chance.uniform(0.05, 1)]),
+            is_single=chance.random() < 0.3,
+        )
+    with c.collectd() as d:
+        c.run(d, time + 3 * c.interval)
+    assert c.billed("job") == approx(c.used_s, rel=0.02, abs=0.2)
+    c.check_sums()
+
+
+@pytest.mark.parametrize("model, version", MACHINES)
+def test_among_others_each_owners_sum_is_right(cluster, chance, model, version):
+    c, ends = cluster(model, version), []
+    lanes = [("render", 0.5), ("render", 0.5), ("video", 0.5), ("video", 0.5)]
+    for lane, (name, most) in enumerate([*lanes, ("copy", 1)]):
+        time = 3
+        while time < 150:
+            time = c.add_job(
+                time + chance.choice([0.01, chance.uniform(0, 8)]),
+                chance.uniform(5, 20),
+                name,
+                most * chance.uniform(0.4, 1),
+                is_single=most == 1 and c.m.gpu.pmu is not None,
+                user=chance.randrange(3),
+            )
+        ends.append(time)
+    with c.collectd() as d:
+        c.run(d, max(ends) + 3 * c.interval)
+    assert c.billed("user") == approx(c.by_user(), rel=0.02)
+    for number, used_s in c.billed("job").items():
+        assert used_s <= c.used_s[number] + max(0.02 * used_s, 0.2), number
+    c.check_sums()
