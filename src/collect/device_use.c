@@ -31,12 +31,13 @@ void igpu_device_use_add(struct igpu_device_use *self,
     struct igpu_gt_use *gts = &self->gts[i];
     const double awake_s = igpu_slice_awake_s(slice, kind->clients.gts);
     gts->classes = kind->clients.classes;
-    gts->is_timed = !kind->never_rests && !isnan(awake_s);
-    gts->awake_s +=
-        gts->is_timed ? fmin(awake_s, slice->active_s) : slice->active_s;
     gts->is_awake = slice->awake_gts & kind->clients.gts;
     gts->is_counted = slice->counts->gts & kind->clients.gts &&
                       kind->origin != IGPU_ORIGIN_CLIENTS;
+    gts->is_timed = !isnan(awake_s) &&
+                    (!kind->never_rests || gts->is_counted || !gts->is_awake);
+    gts->awake_s +=
+        gts->is_timed ? fmin(awake_s, slice->active_s) : slice->active_s;
     gts->is_current =
         gts->is_counted && (gts->is_awake || !slice->events->busy_lags);
   }

@@ -44,6 +44,8 @@ void igpu_pace_follow(struct igpu_pace *self,
   if (!slice->events->is_usable || !slice->device->has_guc ||
       slice->device->driver->pmu->holds_awake)
     self->first_ns = 0;
+  if (slice->clients->work.has_newcomer)
+    self->newcomer_ns = now_ns;
   self->client_count = slice->clients->count;
   for (unsigned i = 0; i < account->kind_count; i++) {
     const struct igpu_gt_kind *kind = &account->kinds[i];
@@ -97,11 +99,24 @@ static double lagging_gap_s(const struct igpu_pace *self,
                   IGPU_MIN(interval_s / 10, IGPU_USUAL_LOOK_S));
 }
 
+/* Nothing tells when in a slice a client has left, or which of two did what. */
+static double accounting_gap_s(const struct igpu_pace *self,
+                               const struct igpu_load_account *account,
+                               uint64_t now_ns) {
+  const double own_s = MOST_LOST_SHARE * since_s(self->newcomer_ns, now_ns);
+  for (unsigned i = 0; i < account->kind_count; i++)
+    if (account->kinds[i].busy_share > SLIGHT_SHARE)
+      return IGPU_MIN(IGPU_MAX(own_s, QUICK_LOOK_S), IGPU_USUAL_LOOK_S);
+  return IGPU_USUAL_LOOK_S;
+}
+
 double igpu_pace_gap_s(struct igpu_pace *self,
                        const struct igpu_load_account *account, uint64_t now_ns,
-                       double interval_s, double longest_s, bool lacks_clock) {
+                       double interval_s, bool has_accounting,
+                       bool lacks_clock) {
   double gap_s = lagging_gap_s(self, &account->engines, now_ns, interval_s);
-  gap_s = IGPU_MIN(gap_s, longest_s);
+  if (has_accounting)
+    gap_s = IGPU_MIN(gap_s, accounting_gap_s(self, account, now_ns));
   if (lacks_clock)
     gap_s = IGPU_MIN(gap_s, QUICK_LOOK_S);
   for (unsigned i = 0; i < account->kind_count; i++) {

@@ -14,9 +14,10 @@ struct igpu_pace {
     uint64_t needed_ns;  /* when only the events could last tell its work */
     uint64_t began_ns;   /* when the work that the clients count began */
   } kinds[2];
-  uint64_t first_ns;   /* of the first look, where busy time can lag; else 0 */
-  unsigned event_gts;  /* a mask of those whose events are to be open */
-  size_t client_count; /* in the last slice, if they were read */
+  uint64_t first_ns;    /* of the first look, where busy time can lag; else 0 */
+  unsigned event_gts;   /* a mask of those whose events are to be open */
+  size_t client_count;  /* in the last slice, if they were read */
+  uint64_t newcomer_ns; /* the last slice that had a new one */
   uint32_t phase;
 };
 
@@ -34,6 +35,7 @@ bool igpu_pace_needs_clients(const struct igpu_pace *pace,
 /* The time until the next look at a GPU that is awake. */
 double igpu_pace_gap_s(struct igpu_pace *pace,
                        const struct igpu_load_account *account, uint64_t now_ns,
-                       double interval_s, double longest_s, bool lacks_clock);
+                       double interval_s, bool has_accounting,
+                       bool lacks_clock);
 
 #endif

@@ -291,10 +291,9 @@ uint64_t igpu_plan_next_look_ns(struct igpu_evidence *self) {
   const bool lacks_clock = igpu_evidence_is_working(self) &&
                            igpu_gt_time_unsampled(&self->gt_time) &&
                            !igpu_reads_forbid_rc6(&gpu->device);
-  double gap_s = igpu_pace_gap_s(
-      &self->pace, &self->account, now_ns,
-      igpu_seconds(gpu->timing.interval_ns),
-      has_accounting(self) ? IGPU_USUAL_LOOK_S : INFINITY, lacks_clock);
+  double gap_s = igpu_pace_gap_s(&self->pace, &self->account, now_ns,
+                                 igpu_seconds(gpu->timing.interval_ns),
+                                 has_accounting(self), lacks_clock);
   if (gpu->device.driver->fdinfo_wakes)
     gap_s = gap_for_xe_s(self, gap_s);
   self->gap_s = gap_s;

@@ -16,6 +16,7 @@ void igpu_charge_add(struct igpu_charge *sum,
     sum->used_s[c] += charge->used_s[c];
   }
   sum->joules += charge->joules;
+  sum->goes_on |= charge->goes_on;
   sum->is_ledger_only |= charge->is_ledger_only;
 }
 
@@ -36,8 +37,9 @@ bool igpu_totals_have_time(const struct igpu_totals *totals) {
   return has;
 }
 
-/* The busiest class counts. More work than fits into the time is of a job that
- * showed late, and ran beside what has been counted meanwhile. */
+/* The busiest class counts. More work than fits into the time since the last
+ * use is of a job that showed late, and ran beside what has been counted
+ * meanwhile. */
 struct igpu_totals igpu_charge_totals(const struct igpu_charge *charge,
                                       struct igpu_charged *before) {
   const uint64_t from_ns = IGPU_MAX(charge->from_ns, before->until_ns);
@@ -46,8 +48,9 @@ struct igpu_totals igpu_charge_totals(const struct igpu_charge *charge,
                                .held_s =
                                    igpu_seconds(before->until_ns - from_ns),
                                .joules = charge->joules};
+  const double since_use_s = igpu_seconds(before->until_ns - before->used_ns);
   for (size_t c = 0; c < IGPU_CLASS_COUNT; c++) {
-    const double late_s = IGPU_MAX(charge->used_s[c] - totals.held_s, 0);
+    const double late_s = IGPU_MAX(charge->used_s[c] - since_use_s, 0);
     totals.work_s[c] = charge->work_s[c];
     totals.used_s =
         IGPU_MAX(totals.used_s,
@@ -56,6 +59,8 @@ struct igpu_totals igpu_charge_totals(const struct igpu_charge *charge,
   for (size_t c = 0; c < IGPU_CLASS_COUNT; c++)
     before->beside_s[c] =
         charge->used_s[c] > 0 ? 0 : before->beside_s[c] + totals.used_s;
+  if (totals.used_s > 0)
+    before->used_ns = before->until_ns;
   return totals;
 }
 

@@ -12,6 +12,7 @@ struct igpu_charge {
   double work_s[IGPU_CLASS_COUNT]; /* summed over the class's engines */
   double used_s[IGPU_CLASS_COUNT]; /* GPU-seconds */
   double joules;
+  bool goes_on;         /* it holds the GPU still */
   bool is_before_start; /* of this run of the plugin */
   bool is_ledger_only;  /* an earlier run's series may have part of it */
 };
@@ -33,7 +34,7 @@ bool igpu_totals_have_time(const struct igpu_totals *totals);
 
 /* What is remembered of an owner's earlier charges. Zeroed at the start. */
 struct igpu_charged {
-  uint64_t until_ns;
+  uint64_t until_ns, used_ns;        /* the second: of the last that had use */
   double beside_s[IGPU_CLASS_COUNT]; /* used since the class last showed work */
 };
 

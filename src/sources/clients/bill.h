@@ -11,8 +11,8 @@ struct igpu_energy_claim {
   double joules, weight_s;
 };
 
-/* One that has gone may claim work in the reading that misses it, and in the
- * next. */
+/* One that has gone may claim work in the reading that misses it, and for a
+ * moment after. */
 enum igpu_presence { IGPU_PRESENT, IGPU_LEAVING, IGPU_LEFT, IGPU_GONE };
 
 struct igpu_bill {

@@ -18,6 +18,9 @@
  */
 #define SEARCH_S 5.0
 
+/* A client that has left may claim work for this long. */
+#define CLAIM_NS (1500 * IGPU_NS_PER_MS)
+
 enum { MOST_GONE = 256 };
 
 struct igpu_billing {
@@ -53,6 +56,7 @@ int igpu_billing_new(const struct igpu_gpu *gpu, struct igpu_billing **result) {
   }
   self->gpu = gpu;
   self->follows_break = true;
+  self->work_per_s = INFINITY;
   *result = self;
   return 0;
 }
@@ -175,7 +179,8 @@ static void take_work(struct igpu_billing *self) {
       bill->gone_ns = now_ns;
     if (bill->is_seen)
       bill->presence = IGPU_PRESENT;
-    else if (bill->presence != IGPU_GONE)
+    else if (bill->presence < IGPU_LEFT ||
+             (bill->presence == IGPU_LEFT && now_ns - bill->gone_ns > CLAIM_NS))
       bill->presence++;
     if (bill->presence == IGPU_PRESENT || bill->is_new ||
         bill->presence == IGPU_LEAVING)
@@ -342,14 +347,14 @@ static void charge_reading(struct igpu_billing *self,
                            const struct igpu_device_use *device) {
   const struct igpu_reading *reading = &self->reading;
   self->is_unsettled = false;
-  if (reading->work_per_s > 0) {
+  if (reading->work_per_s > 0)
     self->work_per_s = reading->work_per_s;
+  if (reading->has_counters)
     charge_period(self, device);
-  }
   IGPU_EACH_BILL (bill, &self->bills) {
     if (bill->is_seen)
       hold_until(bill, reading->at_ns);
-    else if (reading->work_per_s <= 0 && device->is_at_rest &&
+    else if (!reading->has_counters && device->is_at_rest &&
              bill->presence == IGPU_PRESENT && !bill->is_new)
       bill->presence = IGPU_GONE;
   }
@@ -381,6 +386,7 @@ static void charge_owners(struct igpu_billing *self) {
     bill->energy.joules = 0;
     if (bill->charge.until_ns || bill->charge.joules > 0) {
       bill->charge.classes = bill->classes;
+      bill->charge.goes_on = bill->is_seen;
       if (igpu_owner_table_charge(self->owners, bill->identity, &bill->charge,
                                   bill->is_seen ? bill->memory_bytes : NAN))
         bill->charge = (struct igpu_charge){0};
@@ -473,7 +479,7 @@ static void add_leavers(struct igpu_billing *self) {
     for (size_t c = 0; c < IGPU_CLASS_COUNT; c++) {
       const double work_s = bill->by_class[c].interval_s;
       bill->by_class[c].interval_s = 0;
-      usage.work[c] = work_s * self->work_per_s;
+      usage.work[c] = work_s > 0 ? work_s * self->work_per_s : 0;
       usage.share[c] = fmin(work_s / IGPU_MAX(self->listed[c], 1) / span_s, 1);
       has_worked |= work_s > 0;
     }

@@ -31,7 +31,8 @@ int igpu_billing_see(struct igpu_billing *billing,
 
 struct igpu_reading {
   uint64_t at_ns;
-  double work_per_s; /* 0 if no counter was read, or their unit is unknown */
+  bool has_counters; /* of all clients that there are */
+  double work_per_s; /* 0 until a client has told */
   bool sees_all;
 };
 

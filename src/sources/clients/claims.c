@@ -28,6 +28,8 @@ struct round {
   const struct igpu_period *period;
   const struct igpu_gt_use *gts;
   struct igpu_unclaimed *unclaimed;
+  bool is_alone;         /* the GPU has had one client */
+  unsigned full_classes; /* those with work that waits for a job's owner */
   enum igpu_class class;
   double excess_s; /* of the device over the counters */
 };
@@ -82,6 +84,8 @@ static enum igpu_class guess_class(const struct round *round,
                                    const struct igpu_bill *bill) {
   static const enum igpu_class likeliest[] = {
       IGPU_CLASS_COMPUTE, IGPU_CLASS_RENDER, IGPU_CLASS_VIDEO};
+  if (round->full_classes & round->gts->classes)
+    return __builtin_ctz(round->full_classes & round->gts->classes);
   if (bill->worked_classes)
     return bill->last_class;
   for (size_t i = 0; i < IGPU_COUNT(likeliest); i++)
@@ -130,11 +134,13 @@ static double estimate_s(const struct round *round) {
   IGPU_EACH_BILL (bill, round->bills) {
     const bool is_leaving = bill->presence == IGPU_LEAVING;
     const double per_awake = bill->by_class[round->class].per_awake;
+    const double rate = bill->by_class[round->class].rate;
     if (is_leaving && known.working_leavers)
-      sure_s +=
-          per_awake * (gts->awake_s + spare_s / known.working_leavers) / 2;
+      sure_s += (fmin(per_awake * gts->awake_s, rate * round->period->span_s) +
+                 per_awake * spare_s / known.working_leavers) /
+                2;
     else if (has_job(round, bill) && !gts->is_counted)
-      sure_s += bill->by_class[round->class].rate * gts->awake_s;
+      sure_s += rate * gts->awake_s;
     else if (is_leaving || (!gts->is_counted && may_have_job(round, bill) &&
                             is_silent(round, bill) && !bill->is_always_active))
       has_candidate |= guess_class(round, bill) == round->class;
@@ -185,19 +191,25 @@ static void compare(struct round *round) {
   self->open.energy.weight_s += round->excess_s / engines;
 }
 
-/* What the clients that are still there mean for those that left. */
+/* How much of the open work may be of clients that are still there. */
 struct rivals {
-  double job_s;       /* that their jobs have had in this period */
-  bool may_start_job; /* so the excess may be the start of one */
+  double job_s;    /* of their known jobs, in this period */
+  double silent_s; /* the longest for which another has shown nothing */
+  bool is_active;  /* one of those, by the kernel's word */
 };
 
 static struct rivals rivals_of(const struct round *round) {
+  const struct igpu_period *period = round->period;
   struct rivals rivals = {0};
   IGPU_EACH_BILL (bill, round->bills) {
-    if (has_job(round, bill))
-      rivals.job_s += bill->by_class[round->class].rate * round->period->span_s;
-    else if (may_have_job(round, bill) && !bill->job_classes)
-      rivals.may_start_job |= is_silent(round, bill);
+    if (has_job(round, bill)) {
+      rivals.job_s += bill->by_class[round->class].rate * period->span_s;
+    } else if (may_have_job(round, bill) && !bill->job_classes &&
+               is_silent(round, bill)) {
+      rivals.silent_s = fmax(rivals.silent_s,
+                             igpu_seconds(period->until_ns - bill->moved_ns));
+      rivals.is_active |= bill->memory_use == IGPU_MEMORY_ACTIVE;
+    }
   }
   return rivals;
 }
@@ -214,12 +226,14 @@ static void pay_working_leavers(struct round *round, struct rivals rivals) {
   if (rate <= 0)
     return;
   const bool is_sole = period->sees_all && period->span_s <= LONGEST_PERIOD_S &&
-                       self->unseen_rate == 0 &&
-                       !(rivals.may_start_job && self->full_for_s > 0);
+                       self->unseen_rate == 0 && !rivals.is_active &&
+                       !(rivals.silent_s > 0 && self->full_for_s > 0);
+  const double started_s =
+      rivals.is_active ? fmin(rivals.silent_s, round->excess_s) / 2 : 0;
   const double theirs_s =
       is_sole ? fmin(self->open.work_s - rivals.job_s,
                      2 * period->span_s * period->engines[round->class])
-              : fmin(round->excess_s - rivals.job_s -
+              : fmin(round->excess_s - rivals.job_s - started_s -
                          self->unseen_rate * period->span_s,
                      rate * period->span_s);
   IGPU_EACH_BILL (bill, round->bills)
@@ -228,35 +242,51 @@ static void pay_working_leavers(struct round *round, struct rivals rivals) {
           round, bill, theirs_s * bill->by_class[round->class].rate / rate);
 }
 
-/* Those that showed no work get what has ended with them. Its end may show only
- * in the next period. */
+/* For how long a client that left without showing work may have had a job. */
+static double silence_s(const struct round *round, const struct igpu_bill *bill,
+                        bool was_job) {
+  const bool has_left = bill->presence == IGPU_LEAVING ||
+                        (bill->presence == IGPU_LEFT && was_job);
+  double rate = 0;
+  for (size_t c = 0; c < IGPU_CLASS_COUNT; c++)
+    rate += bill->by_class[c].rate;
+  return has_left && bill->classes && (rate == 0 || round->is_alone)
+             ? igpu_seconds(bill->gone_ns - bill->moved_ns)
+             : 0;
+}
+
+/* Those that were silent for long enough get what cannot be of those that stay.
+ * If the engine is still full, that becomes clear only when another is found.
+ */
 static void pay_silent_leavers(struct round *round, struct rivals rivals) {
   const struct igpu_period *period = round->period;
   const struct igpu_unclaimed *self = round->unclaimed;
-  const double excess_s = round->excess_s - rivals.job_s;
-  const bool was_job =
-      self->full_for_s > 0 && self->open.work_s > round->excess_s + SLIGHT_S;
-  if (!period->sees_all ||
-      (excess_s >= FULL * period->span_s && round->gts->is_awake) ||
-      (!was_job && (rivals.may_start_job || self->unseen_rate > 0 ||
-                    period->span_s > LONGEST_PERIOD_S)))
+  const double excess_s = fmax(round->excess_s - rivals.job_s, 0);
+  const bool was_job = self->full_for_s > 0;
+  if (!period->sees_all || (!was_job && (self->unseen_rate > 0 ||
+                                         period->span_s > LONGEST_PERIOD_S)))
     return;
+  const bool goes_on = excess_s >= FULL * period->span_s;
+  const double others_s = goes_on ? rivals.silent_s * excess_s / period->span_s
+                                  : fmin(rivals.silent_s, excess_s);
+  const double theirs_s = self->open.work_s - rivals.job_s - others_s;
+  if (theirs_s <= SLIGHT_S ||
+      (goes_on && round->gts->is_awake && rivals.silent_s == 0))
+    return;
+  double least_s = 0;
+  IGPU_EACH_BILL (bill, round->bills)
+    least_s = fmax(least_s, silence_s(round, bill, was_job));
+  least_s = FULL * fmin(least_s, theirs_s / period->engines[round->class]);
   unsigned count = 0;
-  const enum igpu_presence last = was_job ? IGPU_LEFT : IGPU_LEAVING;
   IGPU_EACH_BILL (bill, round->bills)
-    count += bill->classes && bill->presence >= IGPU_LEAVING &&
-             bill->presence <= last;
-  const double theirs_s = self->open.work_s - rivals.job_s;
-  if (theirs_s <= SLIGHT_S)
-    return;
-  IGPU_EACH_BILL (bill, round->bills)
-    if (bill->classes && bill->presence >= IGPU_LEAVING &&
-        bill->presence <= last)
-      round->excess_s -= advance(
-          round, bill,
-          fmin(theirs_s / count,
-               (igpu_seconds(bill->gone_ns - bill->moved_ns) + period->span_s) *
-                   period->engines[round->class]));
+    count += silence_s(round, bill, was_job) > least_s;
+  IGPU_EACH_BILL (bill, round->bills) {
+    const double own_s = silence_s(round, bill, was_job);
+    if (own_s > least_s)
+      advance(round, bill,
+              fmin(theirs_s / count, own_s * period->engines[round->class]));
+  }
+  round->excess_s = fmin(round->excess_s, self->open.work_s);
 }
 
 /* How likely a client is to have a job that has just been noticed; 0 for not.
@@ -307,7 +337,7 @@ static double claimable_s(const struct round *round) {
                       round->unclaimed->full_for_s <= LONGEST_JOB_S;
   double most_s = 0;
   IGPU_EACH_BILL (bill, round->bills) {
-    if (is_job && (job_rank(round, bill) || bill->presence == IGPU_LEAVING))
+    if (is_job && (job_rank(round, bill) || silence_s(round, bill, true) > 0))
       return INFINITY;
     if (may_have_job(round, bill) &&
         (is_silent(round, bill) || bill->by_class[round->class].new_s > 0))
@@ -349,12 +379,19 @@ bool igpu_claims_settle(struct igpu_unclaimed *classes,
                         const struct igpu_bills *bills,
                         const struct igpu_period *period) {
   bool has_excess = false;
+  unsigned full_classes = 0, clients = 0;
+  IGPU_EACH_BILL (bill, bills)
+    clients += bill->presence <= IGPU_LEAVING;
+  for (enum igpu_class c = 0; c < IGPU_CLASS_COUNT; c++)
+    full_classes |= (unsigned)(classes[c].full_for_s > 0) << c;
   for (enum igpu_class c = 0; c < IGPU_CLASS_COUNT; c++)
     has_excess |=
         settle_class(&(struct round){.bills = bills,
                                      .period = period,
                                      .gts = igpu_gt_use_of(&period->device, c),
                                      .unclaimed = &classes[c],
+                                     .full_classes = full_classes,
+                                     .is_alone = clients == 1,
                                      .class = c});
   return has_excess;
 }

@@ -102,7 +102,9 @@ static void report_sum(const struct igpu_call *call,
     igpu_billing_end(
         billing, &(struct igpu_reading){
                      .at_ns = total->work.began_ns,
-                     .work_per_s = may_read ? total->work_per_s : 0,
+                     .has_counters =
+                         !total->clients || (may_read && total->work_per_s > 0),
+                     .work_per_s = total->work_per_s,
                      .sees_all = is_whole && !clients->nodes.may_have_guests});
 }
 
@@ -189,17 +191,27 @@ static bool keep_known(struct clients *clients,
   return true;
 }
 
+static bool has_lost_one(const struct igpu_drm_fds *fds) {
+  for (size_t i = 0; i < fds->count; i++)
+    if (!igpu_drm_fd_is_open(&fds->items[i]))
+      return true;
+  return false;
+}
+
 /* A search of /proc costs more than all else. So between reads the owners get
- * one only if the GPU does more than they explain, or if one of them has left,
- * which could otherwise be charged for a newcomer's work. */
-static bool needs_search(const struct igpu_call *call) {
+ * one only if the GPU does more than they explain. If one of them has left, it
+ * must be a new one: the client may have moved, or be charged for a newcomer's
+ * work. Returns since when one will do, or 0 if none is needed. */
+static uint64_t search_since_ns(const struct igpu_call *call) {
   const struct clients *clients = call->state;
   const struct lasting *lasting = call->lasting;
-  bool needs =
-      !call->look->is_for_owners || igpu_billing_lacks_client(lasting->billing);
-  for (size_t i = 0; !needs && i < clients->fds.count; i++)
-    needs = !igpu_drm_fd_is_open(&clients->fds.items[i]);
-  return needs;
+  const struct igpu_look *look = call->look;
+  if (look->ends_interval ||
+      (call->gpu->config->accounting && has_lost_one(&clients->fds)))
+    return look->began_ns;
+  return !look->is_for_owners || igpu_billing_lacks_client(lasting->billing)
+             ? look->began_ns - SEARCH_LASTS_NS
+             : 0;
 }
 
 static enum igpu_result find_clients(const struct igpu_call *call,
@@ -212,13 +224,9 @@ static enum igpu_result find_clients(const struct igpu_call *call,
         clients->nodes.count > 2; /* they have lists of their own */
     return igpu_result_of(count_clients(call, true, IGPU_BLIND_NONE));
   }
-  const struct igpu_proc_query query = {
-      .since_ns = call->look->ends_interval
-                      ? call->look->began_ns
-                      : call->look->began_ns - SEARCH_LASTS_NS,
-      .timeout_ns = gpu->timing.read_timeout_ns / 2,
-      .minor_count = clients->nodes.count,
-      .minors = clients->nodes.minors};
+  struct igpu_proc_query query = {.timeout_ns = gpu->timing.read_timeout_ns / 2,
+                                  .minor_count = clients->nodes.count,
+                                  .minors = clients->nodes.minors};
   enum igpu_blind_spot blind_spot = IGPU_BLIND_NONE;
   const size_t most_descriptors =
       (size_t)(IGPU_MAX(call->look->ends_interval ? gpu->timing.interval_ns : 0,
@@ -226,7 +234,7 @@ static enum igpu_result find_clients(const struct igpu_call *call,
                NS_PER_DESCRIPTOR);
   const bool is_listed = igpu_client_list_find(
       &clients->list, &query, most_descriptors, &clients->found);
-  if (!is_listed && !needs_search(call))
+  if (!is_listed && !(query.since_ns = search_since_ns(call)))
     return igpu_result_of(count_clients(call, may_read, clients->blind_spot));
   int code = is_listed ? 1
                        : igpu_proc_search_find(call->search, &query,

@@ -4,6 +4,9 @@
 #include <math.h>
 #include <stdio.h>
 
+/* The end of a client that has left is an estimate. */
+#define MOST_OVERLAP_NS (250 * IGPU_NS_PER_MS)
+
 struct igpu_owner *igpu_owner_new(const struct igpu_owner_name *name) {
   struct igpu_owner *self = calloc(1, sizeof *self + strlen(name->text) + 1);
   if (!self)
@@ -13,13 +16,6 @@ struct igpu_owner *igpu_owner_new(const struct igpu_owner_name *name) {
   self->memory_bytes = self->peak_memory_bytes = NAN;
   stpcpy(self->name, name->text);
   return self;
-}
-
-void igpu_owner_charge(struct igpu_owner *self,
-                       const struct igpu_charge *charge, double memory_bytes) {
-  igpu_charge_add(&self->charges[charge->is_before_start], charge);
-  if (!isnan(memory_bytes))
-    self->memory_bytes = fmax(self->memory_bytes, 0) + memory_bytes;
 }
 
 void igpu_owner_sum_memory(struct igpu_owner *self) {
@@ -36,7 +32,7 @@ static void note_unposted(struct igpu_owner *self, uint64_t since_ns) {
     self->unposted_ns = since_ns;
 }
 
-void igpu_owner_sum(struct igpu_owner *self, bool has_ledger) {
+void igpu_owner_sum(struct igpu_owner *self) {
   for (size_t i = 0; i < IGPU_COUNT(self->charges); i++) {
     struct igpu_charge *charge = &self->charges[i];
     if (is_empty(charge))
@@ -47,14 +43,26 @@ void igpu_owner_sum(struct igpu_owner *self, bool has_ledger) {
     struct igpu_totals totals = igpu_charge_totals(
         charge, i ? &(struct igpu_charged){0} : &self->charged);
     struct igpu_totals copy = totals;
-    if (has_ledger) {
-      igpu_totals_move(&self->unposted, &copy);
-      note_unposted(self, charge->until_ns ? from_ns : igpu_now_ns());
-    }
+    igpu_totals_move(&self->unposted, &copy);
+    note_unposted(self, charge->until_ns ? from_ns : igpu_now_ns());
     if (!charge->is_ledger_only)
       igpu_totals_move(&self->unsent, &totals);
     *charge = (struct igpu_charge){0};
   }
+}
+
+/* Clients that came one after the other are summed apart, since their classes
+ * were not busy at the same time. */
+void igpu_owner_charge(struct igpu_owner *self,
+                       const struct igpu_charge *charge, double memory_bytes) {
+  const struct igpu_charge *earlier = &self->charges[0];
+  if (!self->awaited && !earlier->goes_on &&
+      charge->from_ns > earlier->from_ns &&
+      charge->from_ns + MOST_OVERLAP_NS >= earlier->until_ns)
+    igpu_owner_sum(self);
+  igpu_charge_add(&self->charges[charge->is_before_start], charge);
+  if (!isnan(memory_bytes))
+    self->memory_bytes = fmax(self->memory_bytes, 0) + memory_bytes;
 }
 
 void igpu_owner_merge(struct igpu_owner *to, struct igpu_owner *from) {

@@ -44,7 +44,7 @@ void igpu_owner_charge(struct igpu_owner *owner,
 void igpu_owner_sum_memory(struct igpu_owner *owner);
 
 /* Turns the charges into totals. */
-void igpu_owner_sum(struct igpu_owner *owner, bool has_ledger);
+void igpu_owner_sum(struct igpu_owner *owner);
 
 /* Gives `to` all of an owner that has sent nothing. */
 void igpu_owner_merge(struct igpu_owner *to, struct igpu_owner *from);

@@ -164,8 +164,11 @@ void igpu_owner_table_sum(struct igpu_owner_table *self) {
     for (size_t i = 0; i < owners->count; i++)
       igpu_owner_sum_memory(owners->items[i]);
     take_names(&self->kinds[k]);
-    for (size_t i = 0; i < owners->count && !owners->items[i]->awaited; i++)
-      igpu_owner_sum(owners->items[i], self->gpu->ledger);
+    for (size_t i = 0; i < owners->count && !owners->items[i]->awaited; i++) {
+      igpu_owner_sum(owners->items[i]);
+      if (!self->gpu->ledger)
+        igpu_owner_note_posted(owners->items[i]);
+    }
   }
 }
 
@@ -205,7 +208,7 @@ static bool list_uses(struct igpu_owner_table *self,
   for (size_t k = 0; k < self->count; k++)
     for (size_t i = 0; i < self->kinds[k].owners.count; i++) {
       struct igpu_owner *owner = self->kinds[k].owners.items[i];
-      igpu_owner_sum(owner, true);
+      igpu_owner_sum(owner);
       if (owner->unposted_ns)
         uses->items[uses->count++] =
             igpu_owner_unposted(owner, self->kinds[k].kind, rest->joules.known);
