@@ -36,10 +36,11 @@ void igpu_device_use_add(struct igpu_device_use *self,
                       kind->origin != IGPU_ORIGIN_CLIENTS;
     gts->is_timed = !isnan(awake_s) &&
                     (!kind->never_rests || gts->is_counted || !gts->is_awake);
-    gts->awake_s +=
-        gts->is_timed ? fmin(awake_s, slice->active_s) : slice->active_s;
     gts->is_current =
         gts->is_counted && (gts->is_awake || !slice->events->busy_lags);
+    const double most_s = gts->is_timed ? fmin(awake_s, working_s) : working_s;
+    gts->awake_s += most_s;
+    gts->uncounted_s += gts->is_current ? 0 : most_s;
   }
 }
 

@@ -47,7 +47,8 @@ struct igpu_device_use {
   unsigned compute_engines;           /* that are on; 0 if none has worked */
   struct igpu_gt_use {                /* graphics, and media */
     unsigned classes;
-    double awake_s; /* or the time out of suspend, unless it `is_timed` */
+    double awake_s; /* in slices with work; all of one, unless it `is_timed` */
+    double uncounted_s; /* of that, in slices that were not current */
     bool is_timed, is_awake;
     bool is_counted, is_current; /* by the events; and none of them lags */
   } gts[2];

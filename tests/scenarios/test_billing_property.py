@@ -56,6 +56,8 @@ class Cluster:
         m, chance, number = self.m, self.chance, str(len(self.users) + 1)
         self.users[number] = str(1000 + user)
         engines = sum(engine.class_name == name for engine in m.gpu.engines)
+        # The first slice of work after the start has no account to compare with.
+        is_single &= start > 10
         lead, stay = (chance.choice([0, 0, chance.uniform(0, 2)]) for _ in "ab")
         forks = chance.random() < 0.25 and not m.gpu.backport
         times = f"{start:.2f} +{lead:.2f} +{seconds:.2f} +{stay:.2f}"
@@ -114,7 +116,7 @@ class Cluster:
             if name.startswith(plugin + "-") and name.endswith("/" + series)
         )
 
-    def check_sums(self):
+    def check_sums(self, *kinds):
         """Owners and the rest add up to the device, in the series and the ledger."""
         gpu = self.m.gpu
         device_j = max(self.sent("intel_gpu", f"energy-{n}") for n in DOMAINS)
@@ -123,7 +125,7 @@ class Cluster:
             self.sent("intel_gpu", f"duration-busy_total-{name}") / engines
             for name, engines in classes.items()
         )
-        for kind in ("job", "user"):
+        for kind in kinds:
             joules = self.sent(f"intel_gpu_{kind}", "energy-attributed")
             joules += self.sent("intel_gpu", "energy-unattributed")
             assert joules == approx(device_j, rel=1e-9) and joules > 0
@@ -134,7 +136,7 @@ class Cluster:
             assert sum(row["joules"] for row in rows) == approx(device_j, rel=1e-6)
             assert sum(row["used_s"] for row in rows) == approx(used_s, abs=1e-3)
             # The device's total lacks the work that only the time awake tells of.
-            assert device_s - 1e-3 <= used_s <= 1.01 * sum(self.used_s.values())
+            assert device_s - 1e-3 <= used_s <= 1.01 * sum(self.used_s.values()), kind
 
 
 def wrong(billed, true):
@@ -152,21 +154,22 @@ def cluster(machine, chance, tmp_path):
 
 @pytest.mark.parametrize("model, version", MACHINES)
 def test_a_job_that_is_alone_is_charged_what_it_used(cluster, chance, model, version):
-    c, time = cluster(model, version), 3
-    # At a card's first wake, its time awake has nothing to be compared with.
-    for is_first in [True] + 9 * [False]:
+    c = cluster(model, version)
+    time = c.add_job(chance.uniform(3, 9), 5, "render", 1)
+    for _ in range(10):
         seconds = chance.choice([5, chance.uniform(5, 9), chance.uniform(9, 40)])
         time = c.add_job(
             time + chance.choice([0.01, chance.random(), 3, chance.uniform(5, 25)]),
             seconds,
             chance.choice(["render", "render", "video", "copy"]),
             chance.choice([1, chance.uniform(0.05, 1)]),
-            is_single=chance.random() < 0.3 and not (is_first and not c.m.gpu.pmu),
+            is_single=chance.random() < 0.3,
         )
     with c.collectd() as d:
         c.run(d, time + 3 * c.interval)
     assert not wrong(c.billed("job"), c.used_s)
-    c.check_sums()
+    assert not wrong(c.billed("user"), c.by_user())
+    c.check_sums("job")
 
 
 @pytest.mark.parametrize("model, version", MACHINES)
@@ -178,7 +181,7 @@ def test_among_others_each_owners_sum_is_right(cluster, chance, model, version):
         time = 3
         while time < 150:
             time = c.add_job(
-                time + chance.choice([0.01, chance.uniform(0, 8)]),
+                time + (chance.choice([0.01, chance.uniform(0, 8)]) if time > 3 else 0),
                 chance.uniform(5, 20),
                 name,
                 most * chance.uniform(0.4, 1),
@@ -188,5 +191,5 @@ def test_among_others_each_owners_sum_is_right(cluster, chance, model, version):
         ends.append(time)
     with c.collectd() as d:
         c.run(d, max(ends) + 3 * c.interval)
-    assert not wrong(c.billed("user"), c.by_user())
-    c.check_sums()
+    assert not wrong(c.billed("user"), c.by_user()), wrong(c.billed("job"), c.used_s)
+    c.check_sums("job", "user")

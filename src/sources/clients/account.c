@@ -60,7 +60,8 @@ struct igpu_totals igpu_charge_totals(const struct igpu_charge *charge,
     before->beside_s[c] =
         charge->used_s[c] > 0 ? 0 : before->beside_s[c] + totals.used_s;
   if (totals.used_s > 0)
-    before->used_ns = before->until_ns;
+    before->used_ns =
+        from_ns + (uint64_t)(IGPU_MIN(totals.used_s, totals.held_s) * 1e9);
   return totals;
 }
 

@@ -34,7 +34,7 @@ bool igpu_totals_have_time(const struct igpu_totals *totals);
 
 /* What is remembered of an owner's earlier charges. Zeroed at the start. */
 struct igpu_charged {
-  uint64_t until_ns, used_ns;        /* the second: of the last that had use */
+  uint64_t until_ns, used_ns; /* the second: the earliest end of its last use */
   double beside_s[IGPU_CLASS_COUNT]; /* used since the class last showed work */
 };
 

@@ -222,8 +222,10 @@ static struct igpu_period period_until(const struct igpu_billing *self,
                                               igpu_kernel_predates(6, 15))};
   period.device.active_s -= before->active_s;
   period.device.working_s -= before->working_s;
-  for (size_t i = 0; i < IGPU_COUNT(now->gts); i++)
+  for (size_t i = 0; i < IGPU_COUNT(now->gts); i++) {
     period.device.gts[i].awake_s -= before->gts[i].awake_s;
+    period.device.gts[i].uncounted_s -= before->gts[i].uncounted_s;
+  }
   const double passed_s = igpu_seconds(period.until_ns - period.from_ns);
   period.span_s = fmax(
       period.device.working_s > 0 ? period.device.working_s : passed_s, 1e-3);

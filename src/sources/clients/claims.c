@@ -109,7 +109,8 @@ static struct gt_work gt_work(const struct round *round) {
         continue;
       const bool runs =
           bill->presence == IGPU_PRESENT && bill->job_classes >> c & 1;
-      sum.work_s += bill->by_class[c].new_s + (runs ? round->gts->awake_s : 0);
+      sum.work_s +=
+          bill->by_class[c].new_s + (runs ? round->gts->uncounted_s : 0);
       rate += bill->by_class[c].rate;
     }
     sum.leavers += bill->presence == IGPU_LEAVING;
@@ -125,10 +126,10 @@ static double estimate_s(const struct round *round) {
   const struct igpu_gt_use *gts = round->gts;
   const struct gt_work known = gt_work(round);
   const double spare_s =
-      gts->is_timed ? fmax(gts->awake_s - known.work_s, 0) : 0;
+      gts->is_timed ? fmax(gts->uncounted_s - known.work_s, 0) : 0;
   const bool is_one_clients = spare_s > SLIGHT_S && !known.working_leavers &&
                               round->period->sees_all &&
-                              spare_s >= FULL * gts->awake_s;
+                              spare_s >= FULL * gts->uncounted_s;
   double sure_s = 0;
   bool has_candidate = false;
   IGPU_EACH_BILL (bill, round->bills) {
@@ -136,11 +137,12 @@ static double estimate_s(const struct round *round) {
     const double per_awake = bill->by_class[round->class].per_awake;
     const double rate = bill->by_class[round->class].rate;
     if (is_leaving && known.working_leavers)
-      sure_s += (fmin(per_awake * gts->awake_s, rate * round->period->span_s) +
-                 per_awake * spare_s / known.working_leavers) /
-                2;
+      sure_s +=
+          (fmin(per_awake * gts->uncounted_s, rate * round->period->span_s) +
+           per_awake * spare_s / known.working_leavers) /
+          2;
     else if (has_job(round, bill) && !gts->is_counted)
-      sure_s += rate * gts->awake_s;
+      sure_s += rate * gts->uncounted_s;
     else if (is_leaving || (!gts->is_counted && may_have_job(round, bill) &&
                             is_silent(round, bill) && !bill->is_always_active))
       has_candidate |= guess_class(round, bill) == round->class;
@@ -246,7 +248,8 @@ static void pay_working_leavers(struct round *round, struct rivals rivals) {
 static double silence_s(const struct round *round, const struct igpu_bill *bill,
                         bool was_job) {
   const bool has_left = bill->presence == IGPU_LEAVING ||
-                        (bill->presence == IGPU_LEFT && was_job);
+                        (bill->presence == IGPU_LEFT && was_job &&
+                         bill->by_class[round->class].advance_s == 0);
   double rate = 0;
   for (size_t c = 0; c < IGPU_CLASS_COUNT; c++)
     rate += bill->by_class[c].rate;
@@ -267,16 +270,23 @@ static void pay_silent_leavers(struct round *round, struct rivals rivals) {
                                          period->span_s > LONGEST_PERIOD_S)))
     return;
   const bool goes_on = excess_s >= FULL * period->span_s;
-  const double others_s = goes_on ? rivals.silent_s * excess_s / period->span_s
-                                  : fmin(rivals.silent_s, excess_s);
-  const double theirs_s = self->open.work_s - rivals.job_s - others_s;
-  if (theirs_s <= SLIGHT_S ||
-      (goes_on && round->gts->is_awake && rivals.silent_s == 0))
+  const double open_s = self->open.work_s - rivals.job_s;
+  const double age_s = goes_on ? open_s * period->span_s / excess_s
+                               : open_s / period->engines[round->class];
+  if (goes_on && round->gts->is_awake &&
+      (rivals.silent_s == 0 || rivals.silent_s >= FULL * age_s))
     return;
-  double least_s = 0;
+  double least_s = 0, since_s = 0;
   IGPU_EACH_BILL (bill, round->bills)
-    least_s = fmax(least_s, silence_s(round, bill, was_job));
-  least_s = FULL * fmin(least_s, theirs_s / period->engines[round->class]);
+    if (silence_s(round, bill, was_job) > least_s) {
+      least_s = silence_s(round, bill, was_job);
+      since_s = igpu_seconds(period->until_ns - bill->gone_ns);
+    }
+  least_s = FULL * fmin(least_s, age_s);
+  const double theirs_s =
+      open_s - fmin(rivals.silent_s, excess_s + (goes_on ? since_s : 0));
+  if (theirs_s <= SLIGHT_S)
+    return;
   unsigned count = 0;
   IGPU_EACH_BILL (bill, round->bills)
     count += silence_s(round, bill, was_job) > least_s;
