@@ -136,7 +136,8 @@ class Cluster:
             assert sum(row["joules"] for row in rows) == approx(device_j, rel=1e-6)
             assert sum(row["used_s"] for row in rows) == approx(used_s, abs=1e-3)
             # The device's total lacks the work that only the time awake tells of.
-            assert device_s - 1e-3 <= used_s <= 1.01 * sum(self.used_s.values()), kind
+            # A moment of one class may be charged beside another, and not count.
+            assert 0.999 * device_s <= used_s <= 1.01 * sum(self.used_s.values()), kind
 
 
 def wrong(billed, true):

@@ -333,7 +333,7 @@ static void start_jobs(struct round *round) {
       continue;
     round->excess_s -= advance(
         round, bill,
-        fmin(each_s, rate * (igpu_seconds(silent_ns) + period->span_s)));
+        fmin(each_s, rate * (igpu_seconds(silent_ns) + LONGEST_PERIOD_S)));
     bill->job_classes |= 1U << round->class;
     bill->is_class_guessed = !round->gts->is_counted;
     bill->by_class[round->class].rate = rate;
@@ -356,10 +356,22 @@ static double claimable_s(const struct round *round) {
   return round->period->sees_all ? most_s : 0;
 }
 
+/* A client that is found late may have had its job from the start. */
+static void reopen(const struct round *round) {
+  struct igpu_unclaimed *self = round->unclaimed;
+  IGPU_EACH_BILL (bill, round->bills)
+    if (bill->is_new && may_have_job(round, bill) && is_silent(round, bill) &&
+        bill->moved_ns < round->period->from_ns && self->full_for_s > 0)
+      self->open.work_s += igpu_pool_take(
+          &self->unseen, igpu_seconds(round->period->from_ns - bill->moved_ns),
+          &self->open.energy);
+}
+
 static bool settle_class(struct round *round) {
   struct igpu_unclaimed *self = round->unclaimed;
   const struct igpu_period *period = round->period;
   compare(round);
+  reopen(round);
   const struct rivals rivals = rivals_of(round);
   pay_working_leavers(round, rivals);
   pay_silent_leavers(round, rivals);
