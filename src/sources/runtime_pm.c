@@ -10,6 +10,8 @@
 /* The kernel's account and our clock are not read at the same instant. */
 #define SKEW_S 0.05
 
+enum { STATUS_SIZE = 16 };
+
 struct reading {
   struct igpu_stamp time; /* "never" if there is nothing to compare with */
   uint64_t suspended_ms;
@@ -109,10 +111,22 @@ static bool sleeps_on(const struct igpu_call *call) {
          slept_through(&pm->slice, &now);
 }
 
-static int measure(const struct igpu_call *call, bool is_suspended) {
+static int read_status(const struct igpu_call *call, char status[STATUS_SIZE]) {
+  return igpu_file_text(call->files, status, STATUS_SIZE,
+                        "%s/power/runtime_status", call->gpu->device.pci_path);
+}
+
+/* A GPU that is suspending counts as suspended: a read would call it back. */
+static bool says_suspended(const char *status) {
+  return strncmp(status, "suspend", strlen("suspend")) == 0;
+}
+
+/* A GPU that was awake at the last look, and has slept since, may have gone to
+ * sleep just after `status` was read. */
+static int measure(const struct igpu_call *call, char status[STATUS_SIZE]) {
   struct runtime_pm *pm = call->state;
   struct igpu_power_report *report = call->report;
-  struct reading now = {.is_suspended = is_suspended};
+  struct reading now = {0};
   const int code = read_time(call, &now);
   if (code < 0) {
     if (call->look->ends_interval) {
@@ -122,13 +136,16 @@ static int measure(const struct igpu_call *call, bool is_suspended) {
     return cannot_read(call, "runtime_suspended_time", code);
   }
   report->asleep_s = IGPU_MAX(asleep_s(&pm->slice, &now), 0);
+  if (report->asleep_s > 0 && !pm->slice.is_suspended &&
+      !says_suspended(status))
+    read_status(call, status);
+  now.is_suspended = says_suspended(status);
   pm->slice = now;
   if (call->look->ends_interval)
     end_interval(call, &now);
   return 0;
 }
 
-/* A GPU that is suspending counts as suspended: a read would call it back. */
 static enum igpu_result look_at_power(const struct igpu_call *call) {
   struct runtime_pm *pm = call->state;
   const char *folder = call->gpu->device.pci_path;
@@ -139,17 +156,16 @@ static enum igpu_result look_at_power(const struct igpu_call *call) {
     report->sleeps_on = true;
     return IGPU_OK;
   }
-  char status[16];
-  int code = igpu_file_text(call->files, status, sizeof status,
-                            "%s/power/runtime_status", folder);
+  char status[STATUS_SIZE];
+  int code = read_status(call, status);
   if (code < 0 && code != -ENOENT)
     return igpu_result_of(cannot_read(call, "runtime_status", code));
-  const bool is_suspended = strncmp(status, "suspend", strlen("suspend")) == 0;
-  report->power = is_suspended ? IGPU_POWER_SUSPENDED : IGPU_POWER_AWAKE;
   if (code == -ENOENT || strcmp(status, "unsupported") == 0)
     code = 0;
   else
-    code = measure(call, is_suspended);
+    code = measure(call, status);
+  const bool is_suspended = says_suspended(status);
+  report->power = is_suspended ? IGPU_POWER_SUSPENDED : IGPU_POWER_AWAKE;
   report->autosuspend_s = pm->autosuspend_s;
   report->is_held = !is_suspended && call->look->may_be_polled && is_held(call);
   /* A framebuffer is made only once a screen is connected. */

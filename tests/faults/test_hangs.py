@@ -169,6 +169,7 @@ def test_owners_lose_nothing_to_a_read_that_never_gets_to_them(machine):
     m.processes.spawn("train").open(m.gpu).load(compute=0.5)
     with Collectd(m, NO_SAMPLER + "\nAccounting true") as d:
         d.step(3)
+        m.advance(9.99)
         m.clock.patience = 2
         delay = m.activity.delay("read", "*/energy1_input", 1.1)
         gates = [m.activity.block(*CALLS["ioctl"](m, m.gpu))]

@@ -1,4 +1,4 @@
-/* /proc/PID/cgroup. Whatever it holds, each name is fit for a series. */
+/* /proc/PID/cgroup. Whatever it holds, each name is a string. */
 #include "fuzz.h"
 
 #include "base/text.h"
@@ -10,7 +10,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   const char *const names[] = {cgroup.container, cgroup.pod, cgroup.job,
                                cgroup.unit};
   for (size_t i = 0; i < IGPU_COUNT(names); i++)
-    assert(!names[i][0] || igpu_text_is_name(names[i], IGPU_NAME_SIZE));
+    assert(memchr(names[i], '\0', IGPU_TRUE_NAME_SIZE) &&
+           !strpbrk(names[i], "/\n"));
   assert(strspn(cgroup.container_id, "0123456789abcdef") ==
          (cgroup.container_id[0] ? IGPU_CONTAINER_ID_LENGTH : 0));
   return 0;

@@ -271,10 +271,10 @@ def test_work_between_two_reads_is_charged_once_however_deep_the_sleep(machine, 
     with Collectd(m, BY_PROCESS) as d:
         d.step(4)
         m.clock.after(1, lambda: client.load(compute=1))
-        m.clock.after(6, client.idle)
+        m.clock.after(4, client.idle)
         job = d.step().series(m.gpu, process="job")
-        assert (job[USED], job["percent/busy-compute"]) == approx((5, 50))
+        assert (job[USED], job["percent/busy-compute"]) == approx((3, 30))
         assert ("memory/resident-vram" in job) == (state == "D3hot")
         client.load(compute=1)
-        assert d.step().series(m.gpu, process="job")[USED] == approx(15)
+        assert d.step().series(m.gpu, process="job")[USED] == approx(13)
         assert d.last.series(m.gpu)[REST_S] == approx(0, abs=0.01)

@@ -8,6 +8,7 @@
 #define INNER "ffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff"
 #define SHORT "0123456789ab"
 #define POD "11111111_2222_3333_4444_555555555555"
+#define POD_UID "11111111-2222-3333-4444-555555555555"
 #define USER "0::/user.slice/user-7.slice/user@7.service"
 
 static const struct {
@@ -15,16 +16,16 @@ static const struct {
 } cgroups[] = {
     {"0::/", "", "", "", ""},
     {"0::/docker/" ID "/docker/" INNER, SHORT, "", "", ""},
-    {"0::/lxc.payload.web-1/system.slice/docker-" ID ".scope", "web_1", "", "",
+    {"0::/lxc.payload.web-1/system.slice/docker-" ID ".scope", "web-1", "", "",
      ""},
     {"3:cpu:/lxc/101/ns/init.scope", "101", "", "", ""},
     {"0::/lxc.monitor.web", "", "", "", ""},
     {"0::/system.slice/docker-" ID
      ".scope/kubelet.slice/kubelet-kubepods-pod" POD
      ".slice/cri-containerd-" INNER ".scope",
-     SHORT, POD, "", ""},
-    {"0::/kubepods/pod11111111-2222-3333-4444-555555555555/" ID, SHORT, POD, "",
-     ""},
+     SHORT, POD_UID, "", ""},
+    {"0::/kubepods/pod11111111-2222-3333-4444-555555555555/" ID, SHORT, POD_UID,
+     "", ""},
     {"0::/../../pod0123456789abcdef0123456789abcdef/crio-" ID, SHORT,
      "0123456789abcdef0123456789abcdef", "", ""},
     {"0::/../" ID, SHORT, "", "", ""},
@@ -32,40 +33,40 @@ static const struct {
     {"0::/machine.slice/machine-libpod_pod_" INNER ".slice/libpod-" ID ".scope",
      SHORT, "", "", ""},
     {"0::/system.slice/tv.service/libpod-payload-" ID, SHORT, "", "",
-     "tv_service"},
+     "tv.service"},
     {"0::/libpod_parent/libpod-conmon-" ID, "", "", "", ""},
     {"0::/system.slice/slurmstepd.scope/job_7/step_0/user/job_8/libpod-" ID,
      SHORT, "", "7", ""},
     {"0::/system.slice/slurmstepd.scope/s8FK0QZ3M1XW00/step_batch/user/task_0",
-     "", "", "s8FK0QZ3M1XW00", "slurmstepd_scope"},
+     "", "", "s8FK0QZ3M1XW00", "slurmstepd.scope"},
     {"0::/system.slice/slurmstepd.scope/system", "", "", "",
-     "slurmstepd_scope"},
+     "slurmstepd.scope"},
     {"4:cpuset:/slurm_n1/uid_5/job_42/step_0\n1:name=systemd:/system.slice/"
      "slurmd.service",
-     "", "", "42", "slurmd_service"},
+     "", "", "42", "slurmd.service"},
     {"0::/system.slice/ci.service/job_9/fake.service", "", "", "",
-     "ci_service"},
+     "ci.service"},
     {"7:memory:/pbs_jobs.service/jobid/4711.server\n"
      "1:name=systemd:/system.slice/pbs.service",
-     "", "", "4711", "pbs_service"},
+     "", "", "4711", "pbs.service"},
     {"7:memory:/pbspro.service/jobid/4712[3].server.example.orphan/5", "", "",
-     "4712_3_", "pbspro_service"},
-    {"0::/pbs_jobs.service/jobs/9025.1/1", "", "", "9025", "pbs_jobs_service"},
+     "4712[3]", "pbspro.service"},
+    {"0::/pbs_jobs.service/jobs/9025.1/1", "", "", "9025", "pbs_jobs.service"},
     {"7:memory:/pbs_jobs.service/jobid/4712[].server", "", "", "",
-     "pbs_jobs_service"},
-    {"0::/system.slice/ci.service/jobid/4711.server", "", "", "", "ci_service"},
+     "pbs_jobs.service"},
+    {"0::/system.slice/ci.service/jobid/4711.server", "", "", "", "ci.service"},
     {"7:memory:/lsf/cluster1/job.19.800.999/tsk.19.801", "", "", "19", ""},
-    {"7:memory:/lsf/7/job.19[2].800.999", "", "", "19_2_", ""},
-    {USER "/slurm/job_4711", "", "", "", "user_7_service"},
+    {"7:memory:/lsf/7/job.19[2].800.999", "", "", "19[2]", ""},
+    {USER "/slurm/job_4711", "", "", "", "user@7.service"},
     {USER "/app.slice/pbs_jobs.service/jobid/4711.server", "", "", "",
-     "pbs_jobs_service"},
-    {USER "/app.slice/a.scope/kubepods/pod" POD, "", "", "", "a_scope"},
+     "pbs_jobs.service"},
+    {USER "/app.slice/a.scope/kubepods/pod" POD, "", "", "", "a.scope"},
     {"0::/lxc.payload.box/user.slice/user@7.service/slurm/job_4711", "box", "",
      "", ""},
-    {USER "/app.slice/app-mpv-12.scope", "", "", "", "app_mpv_12_scope"},
-    {USER, "", "", "", "user_7_service"},
+    {USER "/app.slice/app-mpv-12.scope", "", "", "", "app-mpv-12.scope"},
+    {USER, "", "", "", "user@7.service"},
     {"5:pids:/user.slice/user@7.service\n" USER "/kwin.service", "", "", "",
-     "kwin_service"},
+     "kwin.service"},
 };
 
 static void cgroups_name_their_owners(void **state) {

@@ -42,16 +42,16 @@ static bool is_open_end(int64_t time) {
   return time == INT64_MIN || time == INT64_MAX;
 }
 
-void igpu_bill_print_json(const struct igpu_bill *bill) {
-  const int64_t since = bill->range.since, until = bill->range.until;
+void igpu_statement_print_json(const struct igpu_statement *statement) {
+  const int64_t since = statement->range.since, until = statement->range.until;
   struct igpu_json json = {.out = stdout};
   igpu_json_open(&json, NULL, '{');
   igpu_json_number(&json, "since", is_open_end(since) ? NAN : (double)since);
   igpu_json_number(&json, "until", is_open_end(until) ? NAN : (double)until);
-  igpu_json_number(&json, "ledgers", (double)bill->ledgers);
+  igpu_json_number(&json, "ledgers", (double)statement->ledgers);
   igpu_json_open(&json, "owners", '[');
-  for (size_t i = 0; i < bill->sums.owners.count; i++) {
-    const struct igpu_owner_sum *sum = &bill->sums.owners.items[i];
+  for (size_t i = 0; i < statement->sums.owners.count; i++) {
+    const struct igpu_owner_sum *sum = &statement->sums.owners.items[i];
     igpu_json_open(&json, NULL, '{');
     igpu_json_key(&json, "kind");
     igpu_name_print(sum->kind, IGPU_NAME_JSON);
@@ -62,7 +62,7 @@ void igpu_bill_print_json(const struct igpu_bill *bill) {
   }
   igpu_json_close(&json, ']');
   igpu_json_open(&json, IGPU_LEDGER_UNATTRIBUTED, '{');
-  put_amounts(&json, &bill->sums.unattributed, IGPU_SUM_USED_S,
+  put_amounts(&json, &statement->sums.unattributed, IGPU_SUM_USED_S,
               IGPU_SUM_JOULES);
   igpu_json_close(&json, '}');
   igpu_json_close(&json, '}');
@@ -79,16 +79,16 @@ static void print_record(const char *kind, const char *name, const double *of) {
   putchar('\n');
 }
 
-void igpu_bill_print_csv(const struct igpu_bill *bill) {
+void igpu_statement_print_csv(const struct igpu_statement *statement) {
   fputs("kind,name", stdout);
   for (int i = 0; i < IGPU_SUM_COUNT; i++)
     printf(",%s", columns[i]);
   putchar('\n');
-  for (size_t i = 0; i < bill->sums.owners.count; i++) {
-    const struct igpu_owner_sum *sum = &bill->sums.owners.items[i];
+  for (size_t i = 0; i < statement->sums.owners.count; i++) {
+    const struct igpu_owner_sum *sum = &statement->sums.owners.items[i];
     print_record(sum->kind, sum->name, sum->of);
   }
-  print_record(IGPU_LEDGER_UNATTRIBUTED, "", bill->sums.unattributed.of);
+  print_record(IGPU_LEDGER_UNATTRIBUTED, "", statement->sums.unattributed.of);
 }
 
 static void print_time(const char *label, int64_t seconds) {
@@ -100,14 +100,15 @@ static void print_time(const char *label, int64_t seconds) {
     printf(" %s %s", label, text);
 }
 
-static void print_heading(const struct igpu_bill *bill) {
+static void print_heading(const struct igpu_statement *statement) {
   fputs("All hours", stdout);
-  print_time("from", bill->range.since);
-  print_time("until", bill->range.until);
-  printf(" in %zu ledger%s", bill->ledgers, bill->ledgers == 1 ? "" : "s");
-  if (bill->copies)
-    printf(", without %zu %s", bill->copies,
-           bill->copies == 1 ? "copy" : "copies");
+  print_time("from", statement->range.since);
+  print_time("until", statement->range.until);
+  printf(" in %zu ledger%s", statement->ledgers,
+         statement->ledgers == 1 ? "" : "s");
+  if (statement->copies)
+    printf(", without %zu %s", statement->copies,
+           statement->copies == 1 ? "copy" : "copies");
   putchar('\n');
 }
 
@@ -139,12 +140,12 @@ static void print_titles(const char *kind, enum igpu_name_form form) {
   putchar('\n');
 }
 
-void igpu_bill_print_table(const struct igpu_bill *bill) {
+void igpu_statement_print_table(const struct igpu_statement *statement) {
   const struct igpu_terminal terminal = igpu_terminal(STDOUT_FILENO);
   const enum igpu_name_form form =
       terminal.is_live && !terminal.is_utf8 ? IGPU_NAME_ASCII : IGPU_NAME_UTF8;
-  const struct igpu_owner_sum_list *owners = &bill->sums.owners;
-  print_heading(bill);
+  const struct igpu_owner_sum_list *owners = &statement->sums.owners;
+  print_heading(statement);
   if (!owners->count)
     print_titles("owner", form);
   for (size_t first = 0, i = 0; first < owners->count; first = i) {
@@ -155,9 +156,9 @@ void igpu_bill_print_table(const struct igpu_bill *bill) {
       print_row(&owners->items[i], owners->items[i].name, form);
       igpu_owner_sum_add(&total, owners->items[i].of);
     }
-    if (bill->sums.names.count && i > first + 1)
+    if (statement->sums.names.count && i > first + 1)
       print_row(&total, "(total)", form);
   }
   putchar('\n');
-  print_row(&bill->sums.unattributed, "(unattributed, on all GPUs)", form);
+  print_row(&statement->sums.unattributed, "(unattributed, on all GPUs)", form);
 }

@@ -49,7 +49,13 @@ static int request(struct igpu_ledger_file *file) {
     close(fd);
   else if (errno != EEXIST)
     return -errno;
-  return lstat(name.path, &file->request) == 0 || errno == ENOENT ? 0 : -errno;
+  if (lstat(name.path, &file->request) < 0)
+    return errno == ENOENT ? 0 : -errno;
+  if (S_ISREG(file->request.st_mode))
+    return 0;
+  file->request.st_ino = 0;
+  file->is_earlier = false;
+  return -EEXIST;
 }
 
 /* Another file of that name is somebody's later request. */

@@ -17,55 +17,56 @@ static int check(const struct igpu_options *options, time_t now,
 }
 
 static int sum(const struct igpu_options *options, time_t now,
-               struct igpu_bill *bill, struct igpu_error *error) {
+               struct igpu_statement *statement, struct igpu_error *error) {
   const char *kind =
       options->clients ? igpu_scope_names[options->clients] : NULL;
   struct igpu_ledger_files files = {0};
-  int code = igpu_owner_sums_start(&bill->sums, &options->names, error);
+  int code = igpu_owner_sums_start(&statement->sums, &options->names, error);
   if (code == 0)
     code = igpu_ledgers_find(&files, options, error);
   if (code == 0) {
-    igpu_ledgers_sync(&files, bill->range, now);
-    bill->copies = igpu_ledgers_drop_copies(&files);
-    bill->ledgers = files.count;
+    igpu_ledgers_sync(&files, statement->range, now);
+    statement->copies = igpu_ledgers_drop_copies(&files);
+    statement->ledgers = files.count;
   }
   for (size_t i = 0; code == 0 && i < files.count; i++)
-    code = igpu_ledger_file_sum(&files.items[i], kind, bill->range, &bill->sums,
-                                error);
+    code = igpu_ledger_file_sum(&files.items[i], kind, statement->range,
+                                &statement->sums, error);
   igpu_ledgers_release(&files);
   return code;
 }
 
 static void print(const struct igpu_options *options, time_t now,
-                  struct igpu_bill *bill) {
-  igpu_owner_sums_finish(&bill->sums);
-  if (bill->range.since == bill->range.until || bill->range.since > now)
+                  struct igpu_statement *statement) {
+  igpu_owner_sums_finish(&statement->sums);
+  if (statement->range.since == statement->range.until ||
+      statement->range.since > now)
     igpu_say("no hour has started in that range, and a ledger has only whole "
              "hours; give an earlier --since");
-  else if (!bill->sums.owners.count && !options->names.count &&
+  else if (!statement->sums.owners.count && !options->names.count &&
            options->clients)
     igpu_say("no use is recorded by %s; ClientsBy says which kinds are kept",
              igpu_scope_names[options->clients]);
   if (options->json)
-    igpu_bill_print_json(bill);
+    igpu_statement_print_json(statement);
   else if (options->csv)
-    igpu_bill_print_csv(bill);
+    igpu_statement_print_csv(statement);
   else
-    igpu_bill_print_table(bill);
+    igpu_statement_print_table(statement);
 }
 
 static int run_usage(const struct igpu_options *options) {
   const time_t now = (time_t)(igpu_clock_ns(CLOCK_REALTIME) / IGPU_NS_PER_S);
-  struct igpu_bill bill = {0};
+  struct igpu_statement statement = {0};
   struct igpu_error error;
-  if (check(options, now, &bill.range, &error) < 0) {
+  if (check(options, now, &statement.range, &error) < 0) {
     igpu_say("%s", error.text);
     return IGPU_EXIT_USAGE;
   }
-  const int code = sum(options, now, &bill, &error);
+  const int code = sum(options, now, &statement, &error);
   if (code == 0)
-    print(options, now, &bill);
-  igpu_owner_sums_release(&bill.sums);
+    print(options, now, &statement);
+  igpu_owner_sums_release(&statement.sums);
   return code == 0 ? IGPU_EXIT_OK : igpu_say("%s", error.text);
 }
 

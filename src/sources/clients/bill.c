@@ -12,6 +12,22 @@ void igpu_bill_free(struct igpu_bill *self) {
   free(self);
 }
 
+void igpu_bill_check_id(struct igpu_bill *self, const struct igpu_fdinfo *info,
+                        uint64_t absent_ns) {
+  bool is_another = absent_ns > self->held_ns;
+  for (size_t c = 0; c < IGPU_CLASS_COUNT; c++)
+    is_another |= info->by_class[c].busy < self->by_class[c].charged;
+  if (self->is_rebound && is_another)
+    *self = (struct igpu_bill){.id = self->id,
+                               .identity = self->identity,
+                               .born_ns = absent_ns,
+                               .held_ns = absent_ns,
+                               .moved_ns = absent_ns,
+                               .is_new = true,
+                               .energy.joules = self->energy.joules};
+  self->is_rebound = false;
+}
+
 /* A counter may dip, and then catches up. */
 void igpu_bill_read(struct igpu_bill *self, const struct igpu_fdinfo *info,
                     enum igpu_region region) {

@@ -25,6 +25,7 @@ struct igpu_bill {
   uint64_t gone_ns;  /* the reading that missed it */
   bool is_seen;      /* in this reading */
   bool is_new;       /* it has been in no settled reading */
+  bool is_rebound;   /* the driver has started anew since it was read */
   bool has_past;     /* `first` may have work of before the plugin's start */
 
   /* As it was last read. */
@@ -64,6 +65,11 @@ IGPU_ARRAY(igpu_bills, struct igpu_bill *);
 int igpu_bill_by_id(const void *id, const void *bill);
 
 void igpu_bill_free(struct igpu_bill *bill);
+
+/* A driver that starts anew may number its clients anew. This starts the bill
+ * anew if its id now stands for another client. */
+void igpu_bill_check_id(struct igpu_bill *bill, const struct igpu_fdinfo *info,
+                        uint64_t absent_ns);
 
 /* `region` is the one whose memory is billed. */
 void igpu_bill_read(struct igpu_bill *bill, const struct igpu_fdinfo *info,

@@ -61,18 +61,11 @@ int igpu_billing_new(const struct igpu_gpu *gpu, struct igpu_billing **result) {
   return 0;
 }
 
-static void drop_bills(struct igpu_billing *self) {
-  IGPU_EACH_BILL (bill, &self->bills) {
-    self->rest.joules += bill->energy.joules + bill->charge.joules;
-    igpu_bill_free(bill);
-  }
-  self->bills.count = 0;
-}
-
 void igpu_billing_free(struct igpu_billing *self) {
   if (!self)
     return;
-  drop_bills(self);
+  IGPU_EACH_BILL (bill, &self->bills)
+    igpu_bill_free(bill);
   free(self->bills.items);
   igpu_resume_release(&self->resume);
   igpu_owner_table_free(self->owners);
@@ -87,18 +80,18 @@ bool igpu_billing_lacks_client(const struct igpu_billing *self) {
   return self->lacks_client;
 }
 
-/* A driver that starts anew may number its clients anew. */
 void igpu_billing_begin(struct igpu_billing *self) {
-  if (igpu_binding_follow(&self->binding, &self->gpu->device) &&
-      self->start_ns) {
-    drop_bills(self);
+  const bool is_rebound =
+      igpu_binding_follow(&self->binding, &self->gpu->device) && self->start_ns;
+  if (is_rebound)
     self->resume.past.marks.count = 0;
-  }
   if (!self->start_ns)
     self->start_ns = self->period.until_ns = igpu_now_ns();
   self->is_unsettled = false;
-  IGPU_EACH_BILL (bill, &self->bills)
+  IGPU_EACH_BILL (bill, &self->bills) {
     bill->is_seen = false;
+    bill->is_rebound |= is_rebound;
+  }
 }
 
 static struct igpu_bill *add_bill(struct igpu_billing *self,
@@ -134,6 +127,8 @@ int igpu_billing_see(struct igpu_billing *self,
     free(bill->identity);
     bill->identity = seen->identity;
   }
+  if (seen->info)
+    igpu_bill_check_id(bill, seen->info, seen->absent_ns);
   if (bill->presence == IGPU_GONE)
     bill->held_ns = IGPU_MAX(bill->held_ns, seen->absent_ns);
   bill->is_seen = true;
@@ -483,7 +478,7 @@ static void add_leavers(struct igpu_billing *self) {
       bill->by_class[c].interval_s = 0;
       usage.work[c] = work_s > 0 ? work_s * self->work_per_s : 0;
       usage.share[c] = fmin(work_s / IGPU_MAX(self->listed[c], 1) / span_s, 1);
-      has_worked |= work_s > 0;
+      has_worked |= work_s > 1e-3;
     }
     if (has_worked && !bill->is_seen && bill->presence != IGPU_PRESENT &&
         bill->gone_ns > self->published_ns)
