@@ -1,0 +1,365 @@
+"""Single cases of who is charged what. test_billing_property.py draws others."""
+
+import json
+import subprocess
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from harness.billing import (
+    GIB,
+    WATTS,
+    Host,
+    by_name,
+    joules,
+    leave,
+    run_single_job,
+    seconds,
+    used,
+)
+from harness.ledger import HOUR
+from pytest import approx
+from sim import paths
+from sim.owners import DOCKER, container_id
+
+
+@pytest.fixture
+def host(machine, tmp_path):
+    return lambda *words, **gpu: Host(machine, tmp_path, *words, **gpu)
+
+
+@pytest.mark.parametrize("version", ["6.5", "7.2"])
+@pytest.mark.parametrize("length", [60, pytest.param(600, marks=pytest.mark.extended)])
+def test_a_job_that_shows_only_as_its_program_ends(host, version, length):
+    h = host("a770", version)
+    with h.collectd() as d:
+        d.step(2)
+        h.m.advance(2.3)
+        client = h.open("job")
+        h.after(1, lambda: run_single_job(client, "render"))
+        h.after(1 + length, client.idle)
+        h.after(2 + length, lambda: leave(client))
+        sent = d.step(length // 10 + 3).series(h.gpu, process="job")
+    job = h.bill()["job"]
+    assert job["held_s"] == approx(length + 2, abs=1.5)
+    assert [job["used_s"], sent["duration/used"]] == seconds([length] * 2)
+    assert [job["joules"], sent["energy/attributed"]] == joules([length * WATTS] * 2)
+
+
+@pytest.mark.parametrize("version", ["6.5", "7.2"])
+def test_nobody_waits_for_anothers_job(host, version):
+    h = host("a770", version)
+    transcoder, job = h.open("transcoder"), h.open("job")
+    with h.collectd() as d:
+        d.step(2)
+        transcoder.load(video=0.25)
+        run_single_job(job, "render")
+        sent = d.step(12).series(h.gpu, process="transcoder")
+    assert sent["duration/used"] == seconds(30)
+    assert sent["energy/attributed"] == joules(120 * WATTS * 0.25 / 1.25)
+    bill = h.bill()
+    assert sum(row["joules"] for row in bill.values()) == joules(140 * WATTS)
+    assert used(bill) == seconds({"transcoder": 30, "job": 120})
+
+
+def test_jobs_get_their_own_joules_beside_an_idle_client_and_unseen_work(host):
+    h = host("a770", "6.5")
+    h.open("Xorg")
+    h.gpu.load(copy=0.1)
+    with h.collectd() as d:
+        d.step(2)
+        for name, watts in {"hot": 190, "cool": 50}.items():
+            h.draw(watts)
+            client = h.open(name)
+            run_single_job(client, "render")
+            d.step(6)
+            client.idle()
+            d.step()
+            leave(client)
+        d.step(2)
+    bill = h.bill()
+    assert used(bill) == seconds({"Xorg": 0, "hot": 60, "cool": 60})
+    assert (bill["Xorg"]["used_s"], bill["Xorg"]["joules"]) == (0, 0)
+    assert bill["hot"]["joules"] == joules(60 * 190 / 1.1)
+    assert bill["cool"]["joules"] == joules(60 * 50 / 1.1)
+
+
+@pytest.mark.parametrize(
+    "asleep_s", [60, pytest.param(900, marks=pytest.mark.extended)]
+)
+def test_a_fork_while_the_card_sleeps_charges_nothing_again(host, asleep_s):
+    h = host("b580")
+    with h.collectd() as d:
+        d.step()
+        client = h.open("job").load(render=1)
+        d.step(4)
+        client.idle()
+        d.step(3)
+        assert h.gpu.pm.suspended
+        client.holders[0][0].fork()
+        leave(client)
+        d.step(asleep_s // 10)
+        client.load(render=1)
+        sent = d.step().series(h.gpu, process="job")
+    job = h.bill()["job"]
+    assert [job["used_s"], sent["duration/used"]] == seconds([50, 50])
+    assert job["held_s"] == seconds(80 + asleep_s)
+
+
+@pytest.mark.parametrize("model", ["a770", "b580"])
+def test_the_series_get_what_a_job_did_while_collectd_was_down(host, model):
+    h = host(model)
+    with h.collectd() as d:
+        d.step()
+        h.open("job").load(render=0.5)
+        before = d.step(3).series(h.gpu, process="job")["duration/used"]
+    h.m.advance(300)
+    with h.collectd() as d:
+        after = d.step(5).series(h.gpu, process="job")["duration/used"]
+    assert [before + after, h.bill()["job"]["used_s"]] == seconds([190, 190])
+
+
+@pytest.mark.parametrize("has_events", [True, False])
+@pytest.mark.parametrize(
+    "engines, share",
+    [([1, 0, 0, 0] * 2, 1), ([1] + [0] * 7, 0.5), ([1] * 8, 1)],
+    ids=["ccs0 of both tiles", "one tile", "all engines"],
+)
+def test_engines_that_are_switched_off_do_not_count(host, engines, share, has_events):
+    h = host("max-1550")
+    if not has_events:
+        h.m.kernel.run_as(0, "sys_ptrace", "dac_read_search")
+    with h.collectd() as d:
+        d.step(2)
+        client = h.open("job").load(compute=sum(engines) / 8)
+        h.gpu.load(compute=engines)
+        d.step(6)
+        leave(client)
+        d.step(2)
+    bill = h.bill()
+    assert [bill["job"]["used_s"], bill[""]["used_s"]] == seconds([60 * share, 0])
+    assert bill["job"]["joules"] == joules(60 * WATTS)
+
+
+@pytest.mark.parametrize("model", ["a770", "b580"])
+def test_one_file_or_three_make_no_difference(host, model):
+    h = host(model, power_control="on")
+    load = {"render": 0.4, "video": 0.3, "copy": 0.2}
+    with h.collectd() as d:
+        d.step()
+        h.open("one").load(**load)
+        process = h.m.processes.spawn("three")
+        for name, share in load.items():
+            process.open(h.gpu).load(**{name: share})
+        d.step(4)
+    bill = h.bill()
+    assert used(bill) == seconds({"one": 16, "three": 16})
+    assert [bill[n]["joules"] for n in ("one", "three")] == joules([20 * WATTS] * 2)
+
+
+@pytest.mark.parametrize("kind", ["user", "container", "process"])
+def test_names_that_become_alike_have_a_bill_each(host, kind):
+    h = host("a770")
+    shares = {"a.b": 0.1, "a_b": 0.2, "c.d": 0.4}
+    for uid, name in enumerate(shares, 1000):
+        h.m.owners.login(uid, name)
+    with h.collectd(kind, "ReadableNames true") as d:
+        d.step()
+        for uid, (name, share) in enumerate(shares.items(), 1000):
+            h.open(name, uid=uid, cgroup=h.m.owners.docker(name)).load(render=share)
+        last = d.step(4)
+    sent = {
+        name: last.series(h.gpu, **{kind: name})["duration/used"]
+        for name in last.parts(h.gpu, kind)
+    }
+    assert [sent.pop("a_b"), sent.pop("c_d"), *sent.values()] == seconds([8, 16, 4])
+    assert used(h.bill()) == seconds({name: 40 * s for name, s in shares.items()})
+
+
+def test_owners_past_both_caps_are_in_the_ledger(host):
+    h = host("a770")
+    true = {}
+    with h.collectd(more="MaxClients 2\nMaxClientNamesPerDay 3") as d:
+        d.step()
+        for n in range(8):
+            h.visit(f"p{n}", 0.5 + 40 * (n // 4), 30, render=0.03 * (n + 1))
+            true[f"p{n}"] = 30 * 0.03 * (n + 1)
+        names = set().union(*(r.parts(h.gpu, "process") for r in d.steps(9)))
+        assert d.logged("raise MaxClients") and d.logged("raise MaxClientNamesPerDay")
+    assert len(names - {"other"}) == 3
+    assert used(h.bill()) == seconds(true)
+
+
+def let_names_be_looked_up(h, length):
+    """That thread needs real time, of which a simulated second takes next to none."""
+    for _ in range(length):
+        h.m.advance(1)
+        until = time.monotonic() + 0.02
+        h.m.wait_for(lambda: time.monotonic() > until)
+
+
+@pytest.mark.parametrize("model", ["a770", "b580"])
+def test_a_container_between_two_reads_has_its_name(host, model):
+    h = host(model)
+    with h.collectd("container", "ReadableNames true", interval=30) as d:
+        d.step()
+        h.visit("app", 2.4, 6, {"cgroup": h.m.owners.docker("brief")}, render=1)
+        let_names_be_looked_up(h, 9)
+        file = f"{DOCKER}/containers/{container_id('brief')}/config.v2.json"
+        Path(h.m.tree.real(file)).unlink()
+        last = d.step(2)
+    assert last.parts(h.gpu, "container") == {"brief"}
+    assert last.series(h.gpu, container="brief")["duration/used"] == seconds(6)
+    assert used(h.bill()) == seconds({"brief": 6})
+
+
+def test_a_stream_of_new_containers_has_none_under_its_id(host):
+    h = host("a770")
+    names = [f"task{n}" for n in range(60)]
+    with h.collectd("container", "ReadableNames true", interval=60) as d:
+        d.step()
+        for n, name in enumerate(names):
+            h.visit(
+                "app", 0.3 + n * 0.7, 5, {"cgroup": h.m.owners.docker(name)}, render=0.1
+            )
+        let_names_be_looked_up(h, 50)
+        d.step()
+    assert set(used(h.bill())) == set(names)
+
+
+@pytest.mark.parametrize("model", ["a770", "b580", "flex-170"])
+def test_peak_memory_is_the_most_that_an_owner_had_at_once(host, model):
+    h = host(model)
+    with h.collectd(interval=30) as d:
+        d.step()
+        first, second = h.open("job").load(render=0.5), h.open("job", 2 * GIB)
+        for when, client, size in (4, first, 4), (8, first, 1), (12, second, 3):
+            h.after(when, lambda c=client, s=size: setattr(c, "vram", s * GIB))
+        d.step(2)
+    assert h.bill()["job"]["peak_memory_bytes"] == 6 * GIB
+
+
+@pytest.mark.parametrize(
+    "model, version, is_single",
+    [("b580", "7.2", False), ("a770", "7.2", True), ("a770", "6.5", True)],
+)
+def test_use_is_divided_at_an_hours_edge(host, model, version, is_single):
+    h = host(model, version, power_control="on")
+    h.m.clock.step_wall_clock(HOUR - (h.m.clock.wall_ns // 10**9 + 45) % HOUR)
+    with h.collectd() as d:
+        d.step(2)
+        client = h.open("job")
+        client.run_on_one_engine("render", 1, is_single)
+        d.step(6)
+        client.idle()
+        d.step()
+    first, second = h.hours("job")
+    assert first == approx((25, 25, 25 * WATTS), rel=0.02)
+    assert second == approx((45, 35, 35 * WATTS), rel=0.02)
+
+
+def usage_while_time_passes(h):
+    """The plugin answers after its next look, for which the clock has to move."""
+    command = [paths.COMMAND, "usage", "--json", h.ledger]
+    request = Path(f"{h.ledger}-sync")
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        h.m.wait_for(lambda: request.exists() or process.poll() is not None)
+        for _ in range(14):
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(0.1)
+                break
+            h.m.advance(0.5)
+        return by_name(json.load(process.stdout))
+
+
+@pytest.mark.parametrize("wait", [0.05, 4])
+@pytest.mark.parametrize("model", ["a770", "b580"])
+def test_usage_has_all_of_a_job_that_has_just_ended(host, model, wait):
+    h = host(model, power_control="auto")
+    h.draw(WATTS / 10)
+    with h.collectd(interval=30) as d:
+        h.visit("earlier", 1, 5, render=1)  # a card that never woke has no total yet
+        d.step(2)
+        h.visit("job", 1.4, 12, render=1)
+        h.after(1.4, lambda: h.draw(WATTS))
+        h.after(13.4, lambda: h.draw(WATTS / 10))
+        h.m.advance(13.4 + wait)
+        job = usage_while_time_passes(h)["job"]
+        d.step()
+        assert h.gpu.pm.suspended
+    assert job["used_s"] == seconds(12)
+    assert job["joules"] == joules(12 * WATTS)
+    assert job["joules"] == approx(h.bill()["job"]["joules"])
+
+
+def test_usage_has_the_job_of_a_user_who_has_no_login(host):
+    h = host("a770")
+    process = {"uid": 4242, "cgroup": "/system.slice/slurmstepd.scope/job_7/step_0"}
+    with h.collectd("job user", "ReadableNames true", interval=30) as d:
+        d.step(2)
+        h.visit("job", 1.4, 8, process, render=1)
+        let_names_be_looked_up(h, 10)
+        assert used(usage_while_time_passes(h)) == seconds({"7": 8, "4242": 8})
+
+
+@pytest.mark.parametrize("model", ["a770", "b580"])
+def test_copying_and_then_computing_add_up(host, model):
+    h = host(model)
+    with h.collectd(interval=60) as d:
+        d.step()
+        client = h.open("job")
+        h.after(3.2, lambda: client.load(copy=1))
+        h.after(23.2, lambda: client.load(copy=0, compute=1))
+        h.after(53.2, client.idle)
+        sent = d.step(2).series(h.gpu, process="job")
+    assert [sent["duration/used"], h.bill()["job"]["used_s"]] == seconds([50, 50])
+
+
+BYSTANDERS = [("a770", "6.5"), ("a770", "7.2"), ("b580", "6.12"), ("b580", "7.2")]
+
+
+@pytest.mark.parametrize("model, version", BYSTANDERS)
+def test_brief_visitors_are_not_charged_to_bystanders(host, model, version):
+    h = host(model, version)
+    h.open("idle")
+    with h.collectd() as d:
+        d.step(2)
+        h.visit("worker", 0.2, 30.3, render=0.2)
+        h.visit("waiter", 0.2, 20.3)
+        for n in range(50):
+            h.visit("visitor", 0.45 + 0.77 * n, 0.3, render=0.8)
+        d.step(6)
+    found = used(h.bill())
+    assert found.pop("visitor", 0) <= 50 * 0.3 * 0.8 * 1.02
+    assert found == seconds({"idle": 0, "waiter": 0, "worker": 30.3 * 0.2})
+
+
+@pytest.mark.parametrize("model, version", BYSTANDERS)
+def test_a_hidden_process_is_not_charged_to_bystanders(host, model, version):
+    h = host(model, version)
+    h.open("idle")
+    hidden = h.open("hidden", uid=1001)
+    hidden.holders[0][0].protect()
+    with h.collectd() as d:
+        d.step(2)
+        hidden.load(render=1)
+        h.visit("waiter", 0.2, 20.3)
+        h.visit("worker", 0.2, 30.3, video=0.2)
+        d.step(5)
+    assert used(h.bill()) == seconds({"idle": 0, "waiter": 0, "worker": 30.3 * 0.2})
+
+
+def test_the_log_says_when_many_clients_slow_the_looks(host):
+    h = host("a770")
+    process = h.m.processes.spawn("crowd")
+    with h.collectd() as d:
+        process.open(h.gpu).load(render=0.5)
+        d.step(2)
+        assert not d.logged("accounting:")
+        for _ in range(599):
+            process.open(h.gpu)
+        d.step(2)
+        (line,) = d.logged("accounting:")
+        assert "600 clients are read only every 3 s" in line
+    assert used(h.bill()) == seconds({"crowd": 20})
