@@ -16,6 +16,7 @@
 #define LONGEST_START_NS (250 * IGPU_NS_PER_MS)
 #define LONGEST_READ_NS IGPU_NS_PER_S
 #define LONGEST_STOP_NS (600 * IGPU_NS_PER_MS)
+#define LAST_OPEN_NS (100 * IGPU_NS_PER_MS)
 #define LAST_WRITE_NS (250 * IGPU_NS_PER_MS) /* and what the stop leaves */
 
 /* No system suspend is shorter. */
@@ -394,6 +395,8 @@ void igpu_collector_free(struct igpu_collector *self) {
   if (!self)
     return;
   igpu_folder_watch_release(&self->requests);
+  if (self->ledger)
+    igpu_ledger_await_past(self->ledger, igpu_now_ns() + LAST_OPEN_NS);
   for (size_t i = 0; i < self->count; i++)
     igpu_worker_restart(self->gpus[i].worker, NULL);
   const uint64_t deadline_ns = igpu_now_ns() + LONGEST_STOP_NS;

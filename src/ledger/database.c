@@ -171,7 +171,9 @@ static bool read_mark(const struct igpu_ledger_database *self,
           .class = class,
           .client = (uint64_t)self->sqlite.column_int64(row, 6),
           .busy = (uint64_t)self->sqlite.column_int64(row, 7),
-          .advance_s = self->sqlite.column_double(row, 8)};
+          .advance_s = self->sqlite.column_double(row, 8),
+          .is_guess = self->sqlite.column_int64(row, 9) != 0,
+          .engines = (unsigned)self->sqlite.column_int64(row, 10)};
   return true;
 }
 
@@ -196,9 +198,10 @@ int igpu_ledger_database_read(struct igpu_ledger_database *self,
   if (self->is_empty)
     return self->code;
   sqlite3_stmt *query = prepare(
-      self, "SELECT ifnull(gpu, ''), ifnull(boot_id, ''), has_ended, binding,"
-            " until_ns, ifnull(class, ''), client, busy, advance_s"
-            " FROM gpus LEFT JOIN marks USING (gpu)");
+      self,
+      "SELECT ifnull(gpu, ''), ifnull(boot_id, ''), has_ended, binding,"
+      " until_ns, ifnull(class, ''), client, busy, advance_s, is_guess, engines"
+      " FROM gpus LEFT JOIN marks USING (gpu)");
   while (has_row(self, query))
     if (!read_row(self, query, past))
       self->code = -ENOMEM;
@@ -234,12 +237,13 @@ static void write_marks(struct igpu_ledger_database *self,
            gpu->address, self->boot_id, (int64_t)gpu->binding,
            (int64_t)gpu->until_ns, (int64_t)has_ended);
   RUN_ONCE(self, "DELETE FROM marks WHERE gpu = ?", "t", gpu->address);
-  sqlite3_stmt *add =
-      prepare(self, "REPLACE INTO marks VALUES (?, ?, ?, ?, ifnull(?, 0))");
+  sqlite3_stmt *add = prepare(
+      self, "REPLACE INTO marks VALUES (?, ?, ?, ?, ifnull(?, 0), ?, ?)");
   for (size_t i = 0; i < gpu->marks.count; i++) {
     const struct igpu_ledger_mark *mark = &gpu->marks.items[i];
-    run(self, add, "titid", gpu->address, (int64_t)mark->client,
-        igpu_class_names[mark->class], (int64_t)mark->busy, mark->advance_s);
+    run(self, add, "titidii", gpu->address, (int64_t)mark->client,
+        igpu_class_names[mark->class], (int64_t)mark->busy, mark->advance_s,
+        (int64_t)mark->is_guess, (int64_t)mark->engines);
   }
   self->sqlite.finalize(add);
 }

@@ -238,6 +238,11 @@ bool igpu_ledger_post(struct igpu_ledger *self,
   const uint64_t now_ns = igpu_now_ns();
   const int64_t offset_ns = (int64_t)(igpu_clock_ns(CLOCK_REALTIME) - now_ns);
   pthread_mutex_lock(&self->lock);
+  /* Until its marks are in the file, a next run could not go on from them. */
+  const struct igpu_ledger_gpu *before =
+      igpu_ledger_batch_find(&self->posted, post->device->address);
+  if (post->has_resumed && !(before && before->has_resumed))
+    self->write_ns = AT_ONCE_NS;
   const bool is_kept =
       self->is_ending || igpu_ledger_batch_add(&self->posted, post, offset_ns);
   if (!self->write_ns)
@@ -276,6 +281,17 @@ void igpu_ledger_report(struct igpu_ledger *self, struct igpu_sink *sink) {
       igpu_sink_log(sink, IGPU_WARNING, "ledger: %s", self->notice.text))
     *self->notice.text = '\0';
   igpu_log_once(&self->logged, sink, "ledger", fault);
+  pthread_mutex_unlock(&self->lock);
+}
+
+void igpu_ledger_await_past(struct igpu_ledger *self, uint64_t deadline_ns) {
+  const struct timespec deadline = igpu_timespec(deadline_ns);
+  pthread_mutex_lock(&self->lock);
+  if (!self->has_past) {
+    self->write_ns = AT_ONCE_NS;
+    set_timer(self);
+    pthread_cond_timedwait(&self->ended, &self->lock, &deadline);
+  }
   pthread_mutex_unlock(&self->lock);
 }
 

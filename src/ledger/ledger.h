@@ -24,6 +24,8 @@ struct igpu_ledger_mark {
   enum igpu_class class;
   uint64_t busy;    /* the driver's counter */
   double advance_s; /* work beyond that, in seconds */
+  bool is_guess;    /* that work may be of another class */
+  unsigned engines; /* that made up the whole GPU */
 };
 IGPU_ARRAY(igpu_ledger_marks, struct igpu_ledger_mark);
 
@@ -61,6 +63,10 @@ bool igpu_ledger_resume(struct igpu_ledger *ledger,
 
 /* Logs what has changed about the file: a failure, or its end. */
 void igpu_ledger_report(struct igpu_ledger *ledger, struct igpu_sink *sink);
+
+/* Before the last posts: if the file has not been read, tries once more, and
+ * waits for that until the deadline. */
+void igpu_ledger_await_past(struct igpu_ledger *ledger, uint64_t deadline_ns);
 
 /* Writes what is left, and waits for that until the deadline. Posts that come
  * later are dropped. */

@@ -33,6 +33,7 @@
   " has_ended INTEGER NOT NULL) WITHOUT ROWID;"                                \
   "CREATE TABLE marks (gpu TEXT NOT NULL, client INTEGER NOT NULL,"            \
   " class TEXT NOT NULL, busy INTEGER NOT NULL, advance_s REAL NOT NULL,"      \
+  " is_guess INTEGER NOT NULL, engines INTEGER NOT NULL,"                      \
   " PRIMARY KEY (gpu, client, class)) WITHOUT ROWID;"
 
 #endif

@@ -198,3 +198,19 @@ def test_a_locked_file_does_not_hold_up_the_exit(sound):
         other.execute("BEGIN EXCLUSIVE")
         with Collectd(m, using(path)) as d:
             assert d.step().series(m.gpu) is not None
+
+
+def test_the_plugin_goes_on_with_a_ledger_of_version_1(machine, tmp_path):
+    path = Path(shutil.copy(Path(__file__).parent / "format-1/usage.db", tmp_path))
+    rows = "SELECT kind, hex(name), hour, gpu, held_s, used_s, joules FROM usage"
+    before, m = sql(path, rows), machine("a770")
+    m.clock.step_wall_clock(
+        max(row[2] for row in before) + 7200 - m.clock.wall_ns / 1e9
+    )
+    with Collectd(m, f'{ACCOUNTING}Ledger "{path}"') as d:
+        m.processes.spawn("job", uid=77).open(m.gpu).load(render=0.5)
+        d.step(2)
+    assert not d.logged("ledger: ") and set(before) < set(sql(path, rows))
+    assert sql(path, "SELECT sum(used_s) FROM usage WHERE name = '77'") == [
+        (pytest.approx(10),)
+    ]

@@ -16,8 +16,16 @@ void igpu_charge_add(struct igpu_charge *sum,
     sum->used_s[c] += charge->used_s[c];
   }
   sum->joules += charge->joules;
+  sum->corrects_class |= charge->corrects_class;
   sum->goes_on |= charge->goes_on;
   sum->is_ledger_only |= charge->is_ledger_only;
+}
+
+bool igpu_charge_is_empty(const struct igpu_charge *charge) {
+  bool is = !charge->until_ns && charge->joules == 0;
+  for (size_t c = 0; c < IGPU_CLASS_COUNT; c++)
+    is &= charge->used_s[c] == 0;
+  return is;
 }
 
 void igpu_totals_move(struct igpu_totals *to, struct igpu_totals *from) {
@@ -50,7 +58,9 @@ struct igpu_totals igpu_charge_totals(const struct igpu_charge *charge,
                                .joules = charge->joules};
   const double since_use_s = igpu_seconds(before->until_ns - before->used_ns);
   for (size_t c = 0; c < IGPU_CLASS_COUNT; c++) {
-    const double late_s = IGPU_MAX(charge->used_s[c] - since_use_s, 0);
+    const double late_s = charge->corrects_class
+                              ? 0
+                              : IGPU_MAX(charge->used_s[c] - since_use_s, 0);
     totals.work_s[c] = charge->work_s[c];
     totals.used_s =
         IGPU_MAX(totals.used_s,

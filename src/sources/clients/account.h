@@ -12,12 +12,14 @@ struct igpu_charge {
   double work_s[IGPU_CLASS_COUNT]; /* summed over the class's engines */
   double used_s[IGPU_CLASS_COUNT]; /* GPU-seconds */
   double joules;
+  bool corrects_class;  /* earlier charges had this job under another */
   bool goes_on;         /* it holds the GPU still */
   bool is_before_start; /* of this run of the plugin */
   bool is_ledger_only;  /* an earlier run's series may have part of it */
 };
 
 void igpu_charge_add(struct igpu_charge *sum, const struct igpu_charge *charge);
+bool igpu_charge_is_empty(const struct igpu_charge *charge);
 
 /* Zeroed at the start. */
 struct igpu_totals {

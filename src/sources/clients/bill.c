@@ -14,10 +14,12 @@ void igpu_bill_free(struct igpu_bill *self) {
 
 void igpu_bill_check_id(struct igpu_bill *self, const struct igpu_fdinfo *info,
                         uint64_t absent_ns) {
-  bool is_another = absent_ns > self->held_ns;
+  const bool is_younger = absent_ns > self->held_ns;
+  bool has_less = false;
   for (size_t c = 0; c < IGPU_CLASS_COUNT; c++)
-    is_another |= info->by_class[c].busy < self->by_class[c].charged;
-  if (self->is_rebound && is_another)
+    has_less |= info->classes & 1U << c &&
+                info->by_class[c].busy < self->by_class[c].charged;
+  if (self->is_rebound ? is_younger || has_less : is_younger && has_less)
     *self = (struct igpu_bill){.id = self->id,
                                .identity = self->identity,
                                .born_ns = absent_ns,
@@ -50,18 +52,14 @@ void igpu_bill_set_past_aside(struct igpu_bill *self) {
 
 /* The job has ended, and its class is the one that shows it. */
 static void correct_guess(struct igpu_bill *self) {
-  struct igpu_bill_class *shown = &self->by_class[self->last_class];
-  const double advance_s = shown->advance_s;
-  shown->advance_s = 0;
-  double moved_s = 0;
-  for (size_t c = 0; c < IGPU_CLASS_COUNT; c++)
-    if (self->job_classes & 1U << c) {
-      moved_s += self->by_class[c].advance_s;
+  for (enum igpu_class c = 0; c < IGPU_CLASS_COUNT; c++)
+    if (self->guessed_classes & 1U << c && c != self->last_class) {
+      self->by_class[self->last_class].advance_s += self->by_class[c].advance_s;
       self->by_class[c].advance_s = 0;
+      self->charge.corrects_class = true;
     }
-  shown->advance_s = advance_s + moved_s;
-  self->job_classes = 0;
-  self->is_class_guessed = false;
+  self->job_classes &= ~self->guessed_classes;
+  self->guessed_classes = 0;
 }
 
 void igpu_bill_take_work(struct igpu_bill *self, double work_per_s,
@@ -80,12 +78,12 @@ void igpu_bill_take_work(struct igpu_bill *self, double work_per_s,
       self->moved_ns = now_ns;
     }
   }
-  if (most_s > 0 && self->is_class_guessed)
+  if (most_s > 0)
     correct_guess(self);
   for (size_t c = 0; c < IGPU_CLASS_COUNT; c++) {
     struct igpu_bill_class *own = &self->by_class[c];
     self->worked_classes |= (unsigned)(own->new_s > 0) << c;
-    if (own->new_s > 0 || self->memory_use != IGPU_MEMORY_ACTIVE)
+    if (own->new_s > 0 || self->memory_use == IGPU_MEMORY_INACTIVE)
       self->job_classes &= ~(1U << c);
     const double repaid_s = fmin(own->new_s, own->advance_s);
     own->advance_s -= repaid_s;

@@ -35,8 +35,8 @@ struct igpu_bill {
 
   unsigned worked_classes, job_classes; /* the second: it has a job in flight */
   enum igpu_class last_class;           /* if it has worked */
-  bool is_class_guessed;                /* of its job */
-  bool is_always_active; /* its memory is said to be, even without a job */
+  unsigned guessed_classes; /* whose advance may be of another class */
+  bool is_always_active;    /* its memory is said to be, even without a job */
 
   struct igpu_bill_class {
     uint64_t first, charged, latest; /* the driver's counter */

@@ -8,7 +8,7 @@
 
 #include <math.h>
 
-/* Energy is split, and owners are summed, about once a second. */
+/* Owners are summed about once a second. */
 #define SUM_GAP_NS (900 * IGPU_NS_PER_MS)
 
 /* A process may get a client from a parent that was never seen. */
@@ -104,8 +104,11 @@ static struct igpu_bill *add_bill(struct igpu_billing *self,
     return NULL;
   bill->id = seen->id;
   bill->is_new = true;
-  bill->born_ns = seen->absent_ns;
-  bill->held_ns = bill->moved_ns = IGPU_MAX(seen->absent_ns, self->start_ns);
+  /* A driver that lists its clients has left none out of the last reading. */
+  bill->born_ns = IGPU_MAX(
+      seen->absent_ns,
+      self->gpu->device.driver->lists_clients ? self->reading.at_ns : 0);
+  bill->held_ns = bill->moved_ns = IGPU_MAX(bill->born_ns, self->start_ns);
   const size_t at = IGPU_ARRAY_PLACE(bills, &seen->id, igpu_bill_by_id);
   IGPU_ARRAY_INSERT(bills, at, bill);
   return bill;
@@ -137,7 +140,7 @@ int igpu_billing_see(struct igpu_billing *self,
   igpu_bill_read(bill, seen->info,
                  igpu_is_integrated(&self->gpu->device) ? IGPU_REGION_SYSTEM
                                                         : IGPU_REGION_VRAM);
-  if (!known && seen->absent_ns + IGPU_START_SLACK_NS < self->start_ns)
+  if (!known && bill->born_ns + IGPU_START_SLACK_NS < self->start_ns)
     igpu_bill_set_past_aside(bill);
   for (size_t c = 0; c < IGPU_CLASS_COUNT; c++)
     if (seen->info->classes & 1U << c)
@@ -193,15 +196,21 @@ static double compute_engines(const struct igpu_billing *self,
   const double tiles = fmin(self->gpu->device.tile_count, listed);
   if (period->device.compute_engines)
     return period->device.compute_engines;
-  double steady_s = 0;
-  IGPU_EACH_BILL (bill, &self->bills)
-    if (bill->by_class[IGPU_CLASS_COMPUTE].rate > 0 &&
-        bill->by_class[IGPU_CLASS_COMPUTE].advance_s == 0)
-      steady_s += bill->by_class[IGPU_CLASS_COMPUTE].new_s;
-  if (steady_s == 0 || self->follows_break)
-    return fmax(self->period.engines[IGPU_CLASS_COMPUTE], tiles);
-  return steady_s > (1 + IGPU_MOST_UNSEEN) * tiles * period->span_s ? listed
-                                                                    : tiles;
+  double rate = 0;
+  IGPU_EACH_BILL (bill, &self->bills) {
+    const double span_s = bill->is_new || self->follows_break
+                              ? igpu_seconds(period->until_ns - bill->held_ns)
+                              : 0;
+    rate += bill->by_class[IGPU_CLASS_COMPUTE].new_s /
+            (span_s > 0 ? span_s : period->span_s);
+  }
+  rate -= self->unclaimed[IGPU_CLASS_COMPUTE].open.work_s / period->span_s;
+  const double most = 1 + IGPU_MOST_UNSEEN;
+  if (rate > most * tiles && rate <= most * listed)
+    return listed;
+  return rate <= 0 || rate > listed || self->follows_break
+             ? fmax(self->period.engines[IGPU_CLASS_COMPUTE], tiles)
+             : tiles;
 }
 
 static struct igpu_period period_until(const struct igpu_billing *self,
@@ -226,7 +235,8 @@ static struct igpu_period period_until(const struct igpu_billing *self,
       period.device.working_s > 0 ? period.device.working_s : passed_s, 1e-3);
   for (enum igpu_class c = 0; c < IGPU_CLASS_COUNT; c++) {
     period.device.busy_s[c] -= before->busy_s[c];
-    period.engines[c] = IGPU_MAX(IGPU_MAX(self->listed[c], now->engines[c]), 1);
+    period.engines[c] = period.listed[c] =
+        IGPU_MAX(IGPU_MAX(self->listed[c], now->engines[c]), 1);
   }
   if (device->driver->lists_idle_engines)
     period.engines[IGPU_CLASS_COMPUTE] =
@@ -381,7 +391,7 @@ static void charge_owners(struct igpu_billing *self) {
     struct igpu_bill *bill = bills->items[i];
     bill->charge.joules += bill->energy.joules;
     bill->energy.joules = 0;
-    if (bill->charge.until_ns || bill->charge.joules > 0) {
+    if (!igpu_charge_is_empty(&bill->charge)) {
       bill->charge.classes = bill->classes;
       bill->charge.goes_on = bill->is_seen;
       if (igpu_owner_table_charge(self->owners, bill->identity, &bill->charge,
@@ -396,6 +406,15 @@ static void charge_owners(struct igpu_billing *self) {
     bills->items[kept++] = bill;
   }
   bills->count = kept;
+}
+
+/* Only if the energy and the clients' work are of the same time. */
+static void split_energy(struct igpu_billing *self,
+                         const struct igpu_device_use *device) {
+  if (device->working_s == self->device.working_s &&
+      device->energy_ns >= self->period.until_ns)
+    igpu_energy_split(&self->split, device, &self->bills, self->unclaimed,
+                      &self->rest);
 }
 
 static void catch_up(struct igpu_billing *self) {
@@ -416,10 +435,7 @@ static void catch_up(struct igpu_billing *self) {
 static void sum(struct igpu_billing *self, const struct igpu_device_use *device,
                 bool is_last) {
   struct igpu_ledger *ledger = self->gpu->ledger;
-  if (device->working_s == self->device.working_s &&
-      device->energy_ns >= self->period.until_ns)
-    igpu_energy_split(&self->split, device, &self->bills, self->unclaimed,
-                      &self->rest);
+  split_energy(self, device);
   catch_up(self);
   charge_owners(self);
   self->summed_ns = igpu_now_ns();
@@ -428,7 +444,7 @@ static void sum(struct igpu_billing *self, const struct igpu_device_use *device,
   self->unattributed.joules =
       (struct igpu_total){device->energy_j.known, self->rest.joules};
   igpu_owner_table_sum(self->owners);
-  if (ledger && igpu_resume_mark(&self->resume, &self->bills))
+  if (ledger && igpu_resume_mark(&self->resume, &self->bills, &self->period))
     igpu_owner_table_post(
         self->owners, &self->unattributed, is_last,
         (struct igpu_ledger_post){.device = &self->gpu->device,
@@ -443,6 +459,8 @@ void igpu_billing_settle(struct igpu_billing *self,
   const bool has_reading = self->is_unsettled;
   if (has_reading)
     charge_reading(self, device);
+  if (has_reading && (self->split.has_work || device->is_at_rest))
+    split_energy(self, device);
   if (self->start_ns &&
       (device->is_at_rest != self->was_at_rest ||
        (has_reading && igpu_now_ns() - self->summed_ns >= SUM_GAP_NS)))
@@ -515,6 +533,9 @@ void igpu_billing_break(struct igpu_billing *self,
     return;
   self->is_unsettled = false;
   self->follows_break = true;
+  self->balance_s += used_s_of(self);
+  igpu_claims_break(self->unclaimed, &self->bills, &self->period);
+  self->balance_s -= used_s_of(self);
   give_up_unclaimed(self, true);
   sum(self, device, true);
 }

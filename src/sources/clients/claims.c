@@ -11,6 +11,9 @@
 /* A client must have shown nothing for this long to be taken to have a job. */
 #define SHORTEST_JOB_NS (900 * IGPU_NS_PER_MS)
 
+/* A search of /proc finds any client within this time. */
+#define LONGEST_SEARCH_S 30.0
+
 /* Work waits this long for one of several clients to show that it is its job.
  */
 #define LONGEST_JOB_S 3600.0
@@ -29,6 +32,7 @@ struct round {
   const struct igpu_gt_use *gts;
   struct igpu_unclaimed *unclaimed;
   bool is_alone;         /* the GPU has had one client */
+  bool is_last;          /* before the looks stop */
   unsigned full_classes; /* those with work that waits for a job's owner */
   enum igpu_class class;
   double excess_s; /* of the device over the counters */
@@ -311,8 +315,18 @@ static unsigned job_rank(const struct round *round,
   return is_silent(round, bill) && !bill->job_classes ? 2 : 1;
 }
 
-/* Only on the kernel's word that a client has a job, and if there is an engine
- * for each that may have it. Otherwise the work waits for a counter. */
+/* Without the kernel's word, the job may be of a client that is still to be
+ * found. */
+static bool is_believed(const struct round *round,
+                        const struct igpu_bill *bill) {
+  if (bill->memory_use == IGPU_MEMORY_ACTIVE && !bill->is_always_active)
+    return round->period->until_ns - bill->moved_ns >= SHORTEST_JOB_NS;
+  return round->gts->is_counted &&
+         (round->is_last || round->unclaimed->full_for_s >= LONGEST_SEARCH_S);
+}
+
+/* Only if there is an engine for each client that may have a job. Otherwise the
+ * work waits for a counter. */
 static void start_jobs(struct round *round) {
   const struct igpu_period *period = round->period;
   unsigned best = 1, count = 0;
@@ -328,17 +342,25 @@ static void start_jobs(struct round *round) {
       (unsigned)(round->excess_s / period->span_s / count + 0.5);
   IGPU_EACH_BILL (bill, round->bills) {
     const uint64_t silent_ns = period->until_ns - bill->moved_ns;
-    if (job_rank(round, bill) != best || silent_ns < SHORTEST_JOB_NS ||
-        bill->memory_use != IGPU_MEMORY_ACTIVE || bill->is_always_active)
+    if (job_rank(round, bill) != best || !is_believed(round, bill))
       continue;
     round->excess_s -= advance(
         round, bill,
         fmin(each_s, rate * (igpu_seconds(silent_ns) + LONGEST_PERIOD_S)));
     bill->job_classes |= 1U << round->class;
-    bill->is_class_guessed = !round->gts->is_counted;
+    bill->guessed_classes |= (unsigned)!round->gts->is_counted << round->class;
     bill->by_class[round->class].rate = rate;
     bill->by_class[round->class].per_awake = rate;
   }
+}
+
+/* It has ended if its engine has done nothing. */
+static void continue_job(struct round *round, struct igpu_bill *bill) {
+  const double work_s = advance(
+      round, bill, bill->by_class[round->class].rate * round->period->span_s);
+  round->excess_s -= work_s;
+  if (work_s == 0 && bill->memory_use != IGPU_MEMORY_ACTIVE)
+    bill->job_classes &= ~(1U << round->class);
 }
 
 /* The most of the open work that some client may still come to claim. */
@@ -377,8 +399,7 @@ static bool settle_class(struct round *round) {
   pay_silent_leavers(round, rivals);
   IGPU_EACH_BILL (bill, round->bills)
     if (has_job(round, bill))
-      round->excess_s -= advance(
-          round, bill, bill->by_class[round->class].rate * period->span_s);
+      continue_job(round, bill);
   if (period->sees_all && self->full_for_s > 0)
     start_jobs(round);
   const bool is_full =
@@ -416,4 +437,22 @@ bool igpu_claims_settle(struct igpu_unclaimed *classes,
                                      .is_alone = clients == 1,
                                      .class = c});
   return has_excess;
+}
+
+void igpu_claims_break(struct igpu_unclaimed *classes,
+                       const struct igpu_bills *bills,
+                       const struct igpu_period *period) {
+  for (enum igpu_class c = 0; c < IGPU_CLASS_COUNT; c++) {
+    if (classes[c].full_for_s > 0)
+      start_jobs(&(struct round){
+          .bills = bills,
+          .period = period,
+          .gts = igpu_gt_use_of(&period->device, c),
+          .unclaimed = &classes[c],
+          .is_last = true,
+          .class = c,
+          .excess_s = period->span_s *
+                      fmax(classes[c].open.work_s / classes[c].full_for_s, 1)});
+    classes[c].full_for_s = 0;
+  }
 }

@@ -13,6 +13,7 @@ struct igpu_period {
   double span_s;                    /* of its slices with work */
   struct igpu_device_use device;    /* with the rises in place of the sums */
   double engines[IGPU_CLASS_COUNT]; /* that make up the whole GPU */
+  double listed[IGPU_CLASS_COUNT];  /* with those that are switched off */
   bool sees_all;                    /* no client is hidden */
   bool hides_jobs; /* a job's time shows only when it leaves its engine */
 };
@@ -37,6 +38,11 @@ struct igpu_unclaimed {
 bool igpu_claims_settle(struct igpu_unclaimed *classes,
                         const struct igpu_bills *bills,
                         const struct igpu_period *period);
+
+/* Before the looks stop: a job goes to the only client that can have it. */
+void igpu_claims_break(struct igpu_unclaimed *classes,
+                       const struct igpu_bills *bills,
+                       const struct igpu_period *period);
 
 /* Charges work that no counter of the device is compared with. */
 void igpu_claims_charge(struct igpu_bill *bill, enum igpu_class class,

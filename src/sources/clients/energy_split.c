@@ -6,13 +6,16 @@
 #define LEAST_SHARE 0.05
 
 /* Less time does not tell the power. */
-#define SHORTEST_IDLE_S 2.0
+#define SHORTEST_IDLE_S 0.05
 
 void igpu_energy_split_note(struct igpu_energy_split *self,
                             const struct igpu_period *period, double used_s) {
-  self->working_s += fmin(
-      fmax(period->device.working_s, fmin(used_s, period->device.active_s)),
-      used_s / LEAST_SHARE);
+  const double working_s =
+      fmax(period->device.working_s, fmin(used_s, period->device.active_s));
+  self->has_work = used_s > 0;
+  /* A job may show its work later. */
+  self->working_s +=
+      self->has_work ? fmin(working_s, used_s / LEAST_SHARE) : working_s;
 }
 
 /* Returns the weight that the claim had. */
@@ -56,7 +59,7 @@ void igpu_energy_split(struct igpu_energy_split *self,
     idle_j = idle_s > 0 ? joules * idle_s / active_s : 0;
   if (weight_s > 0 && self->idle_w > 0)
     idle_j = fmin(idle_j, self->idle_w * idle_s);
-  if (weight_s == 0 && idle_s >= SHORTEST_IDLE_S)
+  if (self->working_s == 0 && weight_s == 0 && idle_s >= SHORTEST_IDLE_S)
     self->idle_w = joules / idle_s;
   rest->joules += idle_j;
   if (weight_s > 0)

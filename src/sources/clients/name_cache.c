@@ -36,7 +36,8 @@ struct entry {
   int code;
   struct igpu_readable_name answer;
   struct igpu_cached_name name;
-  bool is_seen; /* since the last update */
+  bool is_missing; /* and that is still to be logged */
+  bool is_seen;    /* since the last update */
   char id[IGPU_CONTAINER_ID_LENGTH + 1];
 };
 IGPU_ARRAY(entries, struct entry *);
@@ -175,7 +176,7 @@ static void run_lookups(struct igpu_name_cache *self, uint64_t wait_ns) {
   for (size_t i = 0; i < self->entries.count; i++)
     is_wanted |= self->entries.items[i]->lookup == WANTED ||
                  (self->entries.items[i]->lookup == SOUGHT &&
-                  !self->entries.items[i]->updates);
+                  !self->entries.items[i]->name.is_settled);
   if (!is_wanted)
     return;
   igpu_task_runner_start(&self->runner);
@@ -211,8 +212,14 @@ static bool may_come_later(const struct entry *entry) {
   return entry->code < 0 && entry->code != -ENOENT && entry->code != -E2BIG;
 }
 
-static void settle(struct igpu_name_cache *self, struct entry *entry,
-                   struct igpu_sink *sink) {
+static void take_answer(struct entry *entry) {
+  entry->name.is_settled = true;
+  entry->is_missing = entry->lookup != ANSWERED || entry->code < 0;
+  if (!entry->is_missing)
+    entry->name.readable = entry->answer;
+}
+
+static void settle(struct entry *entry) {
   const bool has_answer = entry->lookup == ANSWERED;
   if (++entry->updates < MOST_UPDATES &&
       (!has_answer || may_come_later(entry))) {
@@ -220,12 +227,7 @@ static void settle(struct igpu_name_cache *self, struct entry *entry,
       entry->lookup = WANTED;
     return;
   }
-  entry->name.is_settled = true;
-  if (has_answer && entry->code == 0)
-    entry->name.readable = entry->answer;
-  else
-    log_missing(self, entry, sink);
-  entry->lookup = ANSWERED;
+  take_answer(entry);
 }
 
 void igpu_name_cache_update(struct igpu_name_cache *self, uint64_t wait_ns,
@@ -233,9 +235,16 @@ void igpu_name_cache_update(struct igpu_name_cache *self, uint64_t wait_ns,
   pthread_mutex_lock(&self->runner.lock);
   prune(&self->entries, igpu_now_ns());
   run_lookups(self, wait_ns);
-  for (size_t i = 0; i < self->entries.count; i++)
-    if (!self->entries.items[i]->name.is_settled)
-      settle(self, self->entries.items[i], sink);
+  for (size_t i = 0; i < self->entries.count; i++) {
+    struct entry *entry = self->entries.items[i];
+    if (!entry->name.is_settled)
+      settle(entry);
+    if (entry->is_missing) {
+      log_missing(self, entry, sink);
+      entry->lookup = ANSWERED;
+      entry->is_missing = false;
+    }
+  }
   pthread_mutex_unlock(&self->runner.lock);
 }
 
@@ -244,13 +253,11 @@ void igpu_name_cache_poll(struct igpu_name_cache *self) {
   pthread_mutex_lock(&self->runner.lock);
   for (size_t i = 0; i < self->entries.count; i++) {
     struct entry *entry = self->entries.items[i];
-    if (!entry->name.is_settled && entry->lookup == ANSWERED &&
-        entry->code == 0) {
-      entry->name.readable = entry->answer;
-      entry->name.is_settled = true;
-    }
-    if (!entry->name.is_settled && entry->lookup == ANSWERED &&
-        entry->code == -ESRCH && may_come_later(entry))
+    const bool has_answer =
+        !entry->name.is_settled && entry->lookup == ANSWERED;
+    if (has_answer && !may_come_later(entry))
+      take_answer(entry);
+    else if (has_answer && entry->code == -ESRCH)
       entry->lookup = WANTED;
     is_wanted |= entry->lookup == WANTED;
   }

@@ -12,6 +12,7 @@ struct igpu_owner *igpu_owner_new(const struct igpu_owner_name *name) {
   if (!self)
     return NULL;
   self->awaited = name->awaited;
+  self->made_ns = igpu_now_ns();
   self->keeps_dashes = name->keeps_dashes;
   self->memory_bytes = self->peak_memory_bytes = NAN;
   stpcpy(self->name, name->text);
@@ -23,19 +24,15 @@ void igpu_owner_sum_memory(struct igpu_owner *self) {
   self->memory_bytes = NAN;
 }
 
-static bool is_empty(const struct igpu_charge *charge) {
-  return !charge->until_ns && charge->joules == 0;
-}
-
-static void note_unposted(struct igpu_owner *self, uint64_t since_ns) {
-  if (since_ns && (!self->unposted_ns || since_ns < self->unposted_ns))
-    self->unposted_ns = since_ns;
+static void take_earlier(uint64_t *since_ns, uint64_t other_ns) {
+  if (other_ns && (!*since_ns || other_ns < *since_ns))
+    *since_ns = other_ns;
 }
 
 void igpu_owner_sum(struct igpu_owner *self) {
   for (size_t i = 0; i < IGPU_COUNT(self->charges); i++) {
     struct igpu_charge *charge = &self->charges[i];
-    if (is_empty(charge))
+    if (igpu_charge_is_empty(charge))
       continue;
     const uint64_t from_ns =
         i ? IGPU_MAX(charge->from_ns, 1)
@@ -44,7 +41,12 @@ void igpu_owner_sum(struct igpu_owner *self) {
         charge, i ? &(struct igpu_charged){0} : &self->charged);
     struct igpu_totals copy = totals;
     igpu_totals_move(&self->unposted, &copy);
-    note_unposted(self, charge->until_ns ? from_ns : igpu_now_ns());
+    const uint64_t until_ns =
+        charge->until_ns ? charge->until_ns : igpu_now_ns();
+    const double work_ns = fmin(totals.used_s * 1e9, (double)until_ns - 1);
+    take_earlier(&self->unposted_ns, charge->until_ns ? from_ns : until_ns);
+    take_earlier(&self->worked_ns, self->unposted_ns);
+    take_earlier(&self->worked_ns, until_ns - (uint64_t)work_ns);
     if (!charge->is_ledger_only)
       igpu_totals_move(&self->unsent, &totals);
     *charge = (struct igpu_charge){0};
@@ -70,35 +72,36 @@ void igpu_owner_merge(struct igpu_owner *to, struct igpu_owner *from) {
     igpu_charge_add(&to->charges[i], &from->charges[i]);
   to->peak_memory_bytes = fmax(to->peak_memory_bytes, from->peak_memory_bytes);
   igpu_totals_move(&to->unposted, &from->unposted);
-  note_unposted(to, from->unposted_ns);
+  take_earlier(&to->unposted_ns, from->unposted_ns);
+  take_earlier(&to->worked_ns, from->worked_ns);
   igpu_totals_move(&to->unsent, &from->unsent);
   to->is_present |= from->is_present;
   igpu_usage_add(&to->usage, &from->usage);
 }
 
 bool igpu_owner_has_arrears(const struct igpu_owner *self) {
-  return !is_empty(&self->charges[0]) || !is_empty(&self->charges[1]) ||
-         self->unposted_ns || self->unsent.joules > 0 ||
-         igpu_totals_have_time(&self->unsent);
+  return !igpu_charge_is_empty(&self->charges[0]) ||
+         !igpu_charge_is_empty(&self->charges[1]) || self->unposted_ns ||
+         self->unsent.joules > 0 || igpu_totals_have_time(&self->unsent);
 }
 
-struct igpu_ledger_use igpu_owner_unposted(const struct igpu_owner *self,
-                                           enum igpu_scope kind,
-                                           bool has_energy) {
+void igpu_owner_list_unposted(const struct igpu_owner *self,
+                              enum igpu_scope kind, bool has_energy,
+                              struct igpu_ledger_uses *uses) {
   const struct igpu_totals *totals = &self->unposted;
-  return (struct igpu_ledger_use){
-      .kind = kind,
-      .name = self->name,
-      .since_ns = self->unposted_ns,
-      .held_s = totals->held_s,
-      .used_s = totals->classes ? totals->used_s : NAN,
-      .joules = totals->classes && has_energy ? totals->joules : NAN,
-      .peak_memory_bytes = self->peak_memory_bytes};
+  uses->items[uses->count++] = (struct igpu_ledger_use){
+      kind, self->name, self->unposted_ns,      totals->held_s,
+      NAN,  NAN,        self->peak_memory_bytes};
+  if (totals->classes)
+    uses->items[uses->count++] = (struct igpu_ledger_use){
+        kind, self->name,     self->worked_ns,
+        NAN,  totals->used_s, has_energy ? totals->joules : NAN,
+        NAN};
 }
 
 void igpu_owner_note_posted(struct igpu_owner *self) {
   self->unposted = (struct igpu_totals){0};
-  self->unposted_ns = 0;
+  self->unposted_ns = self->worked_ns = 0;
   self->peak_memory_bytes = NAN;
 }
 

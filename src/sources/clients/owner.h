@@ -10,6 +10,7 @@
 struct igpu_owner {
   const struct igpu_cached_name *awaited; /* or NULL, if `name` is final */
   bool keeps_dashes;
+  uint64_t made_ns;
 
   /* Since the last sum. The second is from before the plugin's start. */
   struct igpu_charge charges[2];
@@ -18,6 +19,7 @@ struct igpu_owner {
 
   struct igpu_totals unposted;
   uint64_t unposted_ns; /* since when; 0 if there is nothing */
+  uint64_t worked_ns;   /* the same for its work, which can show late */
   double peak_memory_bytes;
 
   char series[IGPU_NAME_SIZE]; /* "" until it has a place */
@@ -52,9 +54,10 @@ void igpu_owner_merge(struct igpu_owner *to, struct igpu_owner *from);
 /* Whether it has charges that are not yet in its series or in the ledger. */
 bool igpu_owner_has_arrears(const struct igpu_owner *owner);
 
-struct igpu_ledger_use igpu_owner_unposted(const struct igpu_owner *owner,
-                                           enum igpu_scope kind,
-                                           bool has_energy);
+/* Adds two uses, for which there must be room. */
+void igpu_owner_list_unposted(const struct igpu_owner *owner,
+                              enum igpu_scope kind, bool has_energy,
+                              struct igpu_ledger_uses *uses);
 void igpu_owner_note_posted(struct igpu_owner *owner);
 
 /* Gives it the name for its series, which none of `others` has. */

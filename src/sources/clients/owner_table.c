@@ -9,7 +9,9 @@
 /* The part of a read's time for which it waits for new names. */
 enum { NAME_WAIT_DIVISOR = 16 };
 
-/* The ledger waits this long for a name, and then takes the id. */
+/* A post waits for a name for the first of these times. Then it leaves that
+ * owner out, and after the second takes its id. */
+#define LONGEST_DELAY_NS (2 * IGPU_NS_PER_S)
 #define LONGEST_NAMELESS_NS (25 * IGPU_NS_PER_S)
 
 struct igpu_owner_table {
@@ -181,7 +183,7 @@ static bool awaits_name(struct igpu_owner_table *self) {
   const uint64_t now_ns = igpu_now_ns();
   if (awaits && !self->nameless_ns)
     self->nameless_ns = now_ns;
-  return awaits && now_ns - self->nameless_ns < LONGEST_NAMELESS_NS;
+  return awaits && now_ns - self->nameless_ns < LONGEST_DELAY_NS;
 }
 
 static double rise(struct igpu_total now, struct igpu_total before) {
@@ -189,11 +191,11 @@ static double rise(struct igpu_total now, struct igpu_total before) {
 }
 
 static bool list_uses(struct igpu_owner_table *self,
-                      const struct igpu_rest *rest) {
+                      const struct igpu_rest *rest, bool is_last) {
   struct igpu_ledger_uses *uses = &self->uses;
   size_t most = 1;
   for (size_t k = 0; k < self->count; k++)
-    most += self->kinds[k].owners.count;
+    most += 2 * self->kinds[k].owners.count;
   if (!IGPU_ARRAY_RESERVE(uses, most))
     return false;
   uses->items[0] =
@@ -208,20 +210,23 @@ static bool list_uses(struct igpu_owner_table *self,
   for (size_t k = 0; k < self->count; k++)
     for (size_t i = 0; i < self->kinds[k].owners.count; i++) {
       struct igpu_owner *owner = self->kinds[k].owners.items[i];
-      igpu_owner_sum(owner);
+      if (!owner->awaited || is_last ||
+          igpu_now_ns() - owner->made_ns >= LONGEST_NAMELESS_NS)
+        igpu_owner_sum(owner);
       if (owner->unposted_ns)
-        uses->items[uses->count++] =
-            igpu_owner_unposted(owner, self->kinds[k].kind, rest->joules.known);
+        igpu_owner_list_unposted(owner, self->kinds[k].kind, rest->joules.known,
+                                 uses);
     }
   return true;
 }
 
-/* The marks say that all has been charged, so no owner may be left out. */
+/* The marks say that all has been charged, so a kill loses the use of an owner
+ * that is left out. */
 void igpu_owner_table_post(struct igpu_owner_table *self,
                            const struct igpu_rest *rest, bool is_last,
                            struct igpu_ledger_post post) {
   post.uses = &self->uses;
-  if ((awaits_name(self) && !is_last) || !list_uses(self, rest) ||
+  if ((awaits_name(self) && !is_last) || !list_uses(self, rest, is_last) ||
       !igpu_ledger_post(self->gpu->ledger, &post))
     return;
   self->posted = *rest;
@@ -229,7 +234,8 @@ void igpu_owner_table_post(struct igpu_owner_table *self,
   self->nameless_ns = 0;
   for (size_t k = 0; k < self->count; k++)
     for (size_t i = 0; i < self->kinds[k].owners.count; i++)
-      igpu_owner_note_posted(self->kinds[k].owners.items[i]);
+      if (self->kinds[k].owners.items[i]->unposted_ns)
+        igpu_owner_note_posted(self->kinds[k].owners.items[i]);
 }
 
 void igpu_owner_table_begin(struct igpu_owner_table *self, uint64_t now_ns) {

@@ -1,5 +1,7 @@
 #include "sources/clients/resume.h"
 
+#include "model/load.h"
+
 #include <math.h>
 
 static int by_client_then_class(const void *a, const void *b) {
@@ -35,6 +37,14 @@ bool igpu_resume_knows(const struct igpu_resume *self, uint64_t client) {
   return IGPU_ARRAY_FIND(&self->past.marks, &client, by_client);
 }
 
+static struct igpu_ledger_mark mark_of(const struct igpu_resume *self,
+                                       uint64_t client, enum igpu_class class) {
+  const struct igpu_ledger_mark none = {.client = client, .class = class};
+  const struct igpu_ledger_mark *found =
+      IGPU_ARRAY_FIND(&self->past.marks, &none, by_client_then_class);
+  return found ? *found : none;
+}
+
 /* After a kill, the last run's series may have had more than its ledger. */
 bool igpu_resume_catch_up(const struct igpu_resume *self,
                           struct igpu_bill *bill, uint64_t start_ns,
@@ -51,18 +61,31 @@ bool igpu_resume_catch_up(const struct igpu_resume *self,
       .classes = bill->classes,
       .is_before_start = true,
       .is_ledger_only = !self->past.has_ended && self->past.until_ns};
+  double engines[IGPU_CLASS_COUNT];
+  struct igpu_bill past = {0};
   for (enum igpu_class c = 0; c < IGPU_CLASS_COUNT; c++) {
-    struct igpu_ledger_mark mark = {.client = bill->id, .class = c};
-    const struct igpu_ledger_mark *found =
-        IGPU_ARRAY_FIND(&self->past.marks, &mark, by_client_then_class);
-    mark = found ? *found : mark;
-    const double shown_s =
-        ((double)bill->by_class[c].first - (double)mark.busy) / work_per_s;
-    const double missed_s = shown_s - mark.advance_s;
-    charge->work_s[c] = fmax(shown_s, 0);
-    charge->used_s[c] = fmax(missed_s, 0) / period->engines[c];
-    bill->by_class[c].advance_s += fmax(-missed_s, 0);
+    const struct igpu_ledger_mark mark = mark_of(self, bill->id, c);
+    engines[c] = fmax(period->engines[c], mark.engines);
+    past.by_class[c] = (struct igpu_bill_class){
+        .charged = IGPU_MIN(mark.busy, bill->by_class[c].first),
+        .latest = bill->by_class[c].first,
+        .advance_s = mark.advance_s};
+    if (mark.busy > bill->by_class[c].first)
+      past.by_class[c].advance_s +=
+          (double)(mark.busy - bill->by_class[c].first) / work_per_s;
+    past.guessed_classes |= (unsigned)mark.is_guess << c;
   }
+  igpu_bill_take_work(&past, work_per_s, start_ns);
+  const double gap_s = igpu_seconds(charge->until_ns - charge->from_ns);
+  for (enum igpu_class c = 0; c < IGPU_CLASS_COUNT; c++) {
+    const double missed_s = past.by_class[c].new_s;
+    if (missed_s > (1 + IGPU_MOST_UNSEEN) * engines[c] * gap_s)
+      engines[c] = period->listed[c];
+    charge->work_s[c] = past.charge.work_s[c];
+    charge->used_s[c] = missed_s / engines[c];
+    bill->by_class[c].advance_s += past.by_class[c].advance_s;
+  }
+  bill->guessed_classes |= past.guessed_classes;
   return true;
 }
 
@@ -75,8 +98,8 @@ static bool add_mark(struct igpu_ledger_marks *marks,
 }
 
 /* A client that has not been read yet keeps the marks that it had. */
-bool igpu_resume_mark(struct igpu_resume *self,
-                      const struct igpu_bills *bills) {
+bool igpu_resume_mark(struct igpu_resume *self, const struct igpu_bills *bills,
+                      const struct igpu_period *period) {
   bool has_room = true;
   self->marks.count = 0;
   IGPU_EACH_BILL (bill, bills) {
@@ -86,8 +109,10 @@ bool igpu_resume_mark(struct igpu_resume *self,
       const struct igpu_bill_class *own = &bill->by_class[c];
       if (own->charged || own->advance_s > 0)
         has_room &= add_mark(
-            &self->marks, (struct igpu_ledger_mark){bill->id, c, own->charged,
-                                                    own->advance_s});
+            &self->marks,
+            (struct igpu_ledger_mark){bill->id, c, own->charged, own->advance_s,
+                                      bill->guessed_classes >> c & 1,
+                                      (unsigned)period->engines[c]});
     }
   }
   for (size_t i = 0; i < self->past.marks.count; i++) {

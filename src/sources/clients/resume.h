@@ -33,7 +33,8 @@ bool igpu_resume_catch_up(const struct igpu_resume *resume,
 
 /* Fills `marks`; false if memory is short. The bills are in order of id. */
 bool igpu_resume_mark(struct igpu_resume *resume,
-                      const struct igpu_bills *bills);
+                      const struct igpu_bills *bills,
+                      const struct igpu_period *period);
 
 void igpu_resume_release(struct igpu_resume *resume);
 

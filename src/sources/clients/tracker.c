@@ -291,6 +291,9 @@ static int bill(struct round *round, const struct holder *owner,
   struct igpu_sighting seen = {.id = client->id,
                                .info = request->may_read ? &owner->info : NULL,
                                .absent_ns = absent_ns};
+  if (!request->fds && !owner->is_hidden)
+    seen.absent_ns =
+        IGPU_MAX(absent_ns, igpu_process_start_ns(&owner->process));
   int code = request->ends_interval || holder != client->holder
                  ? identify(round, owner, &seen.identity)
                  : 1;
