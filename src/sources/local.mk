@@ -34,6 +34,7 @@ libigpu_la_SOURCES += \
 	src/sources/clients/account.c src/sources/clients/account.h \
 	src/sources/clients/bill.c src/sources/clients/bill.h \
 	src/sources/clients/billing.c src/sources/clients/billing.h \
+	src/sources/clients/charging.c src/sources/clients/charging.h \
 	src/sources/clients/claims.c src/sources/clients/claims.h \
 	src/sources/clients/energy_split.c src/sources/clients/energy_split.h \
 	src/sources/clients/identity.c src/sources/clients/identity.h \

@@ -1,48 +1,17 @@
 #include "sources/clients/billing.h"
 
-#include "device/family.h"
-#include "linux/privilege.h"
-#include "model/load.h"
-#include "sources/clients/energy_split.h"
-#include "sources/clients/resume.h"
-
 #include <math.h>
 
 /* Owners are summed about once a second. */
 #define SUM_GAP_NS (900 * IGPU_NS_PER_MS)
 
-/* A process may get a client from a parent that was never seen. */
-#define HANDOVER_S 5.0
-
-/* Unexplained work that has only just begun waits for its client to be found.
- */
-#define SEARCH_S 5.0
-
-/* A client that has left may claim work for this long. */
-#define CLAIM_NS (1500 * IGPU_NS_PER_MS)
-
 enum { MOST_GONE = 256 };
 
 struct igpu_billing {
-  const struct igpu_gpu *gpu;
+  struct igpu_charging charging;
   struct igpu_owner_table *owners;
-  struct igpu_bills bills; /* by id */
-  struct igpu_seen_binding binding;
-  struct igpu_resume resume;
-  uint64_t start_ns, summed_ns, published_ns;
-  double work_per_s;
-  unsigned listed[IGPU_CLASS_COUNT]; /* engines, as the clients tell */
-
-  struct igpu_reading reading;
-  bool is_unsettled; /* that reading */
-  bool follows_break, lacks_client, was_at_rest;
-  struct igpu_period period;     /* the last */
-  struct igpu_device_use device; /* at its end */
-
-  struct igpu_unclaimed unclaimed[IGPU_CLASS_COUNT];
-  struct igpu_energy_split split;
-  double balance_s; /* the device's GPU-seconds, less all that were charged */
-  struct igpu_energy_claim rest;
+  uint64_t summed_ns, published_ns;
+  bool was_at_rest;
   struct igpu_rest unattributed;
   unsigned started; /* a mask of its totals that have been sent */
 };
@@ -54,9 +23,7 @@ int igpu_billing_new(const struct igpu_gpu *gpu, struct igpu_billing **result) {
     free(self);
     return code;
   }
-  self->gpu = gpu;
-  self->follows_break = true;
-  self->work_per_s = INFINITY;
+  igpu_charging_init(&self->charging, gpu);
   *result = self;
   return 0;
 }
@@ -64,326 +31,39 @@ int igpu_billing_new(const struct igpu_gpu *gpu, struct igpu_billing **result) {
 void igpu_billing_free(struct igpu_billing *self) {
   if (!self)
     return;
-  IGPU_EACH_BILL (bill, &self->bills)
-    igpu_bill_free(bill);
-  free(self->bills.items);
-  igpu_resume_release(&self->resume);
+  igpu_charging_release(&self->charging);
   igpu_owner_table_free(self->owners);
   free(self);
+}
+
+struct igpu_charging *igpu_billing_charging(struct igpu_billing *self) {
+  return &self->charging;
 }
 
 struct igpu_owner_table *igpu_billing_owners(struct igpu_billing *self) {
   return self->owners;
 }
 
-bool igpu_billing_lacks_client(const struct igpu_billing *self) {
-  return self->lacks_client;
-}
-
-void igpu_billing_begin(struct igpu_billing *self) {
-  const bool is_rebound =
-      igpu_binding_follow(&self->binding, &self->gpu->device) && self->start_ns;
-  if (is_rebound)
-    self->resume.past.marks.count = 0;
-  if (!self->start_ns)
-    self->start_ns = self->period.until_ns = igpu_now_ns();
-  self->is_unsettled = false;
-  IGPU_EACH_BILL (bill, &self->bills) {
-    bill->is_seen = false;
-    bill->is_rebound |= is_rebound;
-  }
-}
-
-static struct igpu_bill *add_bill(struct igpu_billing *self,
-                                  const struct igpu_sighting *seen) {
-  struct igpu_bills *bills = &self->bills;
-  struct igpu_bill *bill = IGPU_ARRAY_RESERVE(bills, bills->count + 1)
-                               ? calloc(1, sizeof *bill)
-                               : NULL;
-  if (!bill)
-    return NULL;
-  bill->id = seen->id;
-  bill->is_new = true;
-  /* A driver that lists its clients has left none out of the last reading. */
-  bill->born_ns = IGPU_MAX(
-      seen->absent_ns,
-      self->gpu->device.driver->lists_clients ? self->reading.at_ns : 0);
-  bill->held_ns = bill->moved_ns = IGPU_MAX(bill->born_ns, self->start_ns);
-  const size_t at = IGPU_ARRAY_PLACE(bills, &seen->id, igpu_bill_by_id);
-  IGPU_ARRAY_INSERT(bills, at, bill);
-  return bill;
-}
-
-int igpu_billing_see(struct igpu_billing *self,
-                     const struct igpu_sighting *seen) {
-  struct igpu_bill *const *known =
-      IGPU_ARRAY_FIND(&self->bills, &seen->id, igpu_bill_by_id);
-  const bool can_add = seen->info && seen->identity;
-  struct igpu_bill *bill = known     ? *known
-                           : can_add ? add_bill(self, seen)
-                                     : NULL;
-  if (!bill) {
-    free(seen->identity);
-    return can_add ? -ENOMEM : 0;
-  }
-  if (seen->identity) {
-    free(bill->identity);
-    bill->identity = seen->identity;
-  }
-  if (seen->info)
-    igpu_bill_check_id(bill, seen->info, seen->absent_ns);
-  if (bill->presence == IGPU_GONE)
-    bill->held_ns = IGPU_MAX(bill->held_ns, seen->absent_ns);
-  bill->is_seen = true;
-  if (!seen->info)
-    return 0;
-  igpu_bill_read(bill, seen->info,
-                 igpu_is_integrated(&self->gpu->device) ? IGPU_REGION_SYSTEM
-                                                        : IGPU_REGION_VRAM);
-  if (!known && bill->born_ns + IGPU_START_SLACK_NS < self->start_ns)
-    igpu_bill_set_past_aside(bill);
-  for (size_t c = 0; c < IGPU_CLASS_COUNT; c++)
-    if (seen->info->classes & 1U << c)
-      self->listed[c] = (unsigned)IGPU_MIN(seen->info->by_class[c].engines,
-                                           (uint64_t)IGPU_MAX_ENGINES);
-  return 0;
-}
-
-void igpu_billing_end(struct igpu_billing *self,
-                      const struct igpu_reading *reading) {
-  self->reading = *reading;
-  self->is_unsettled = true;
-}
-
-/* More work than its age allows was done for a process out of sight. */
-static bool is_older(const struct igpu_billing *self,
-                     const struct igpu_bill *bill) {
-  const double age_s = igpu_seconds(self->reading.at_ns + IGPU_START_SLACK_NS) -
-                       fmax(igpu_seconds(bill->born_ns) - HANDOVER_S,
-                            igpu_seconds(self->start_ns));
-  bool is = igpu_resume_knows(&self->resume, bill->id);
-  for (size_t c = 0; c < IGPU_CLASS_COUNT; c++)
-    is |= (double)bill->by_class[c].latest / self->work_per_s >
-          age_s * self->listed[c];
-  return is;
-}
-
-static void take_work(struct igpu_billing *self) {
-  const uint64_t now_ns = self->reading.at_ns;
-  IGPU_EACH_BILL (bill, &self->bills) {
-    if (bill->is_new && !bill->has_past && is_older(self, bill))
-      igpu_bill_set_past_aside(bill);
-    if (!bill->is_seen && bill->presence == IGPU_PRESENT)
-      bill->gone_ns = now_ns;
-    if (bill->is_seen)
-      bill->presence = IGPU_PRESENT;
-    else if (bill->presence < IGPU_LEFT ||
-             (bill->presence == IGPU_LEFT && now_ns - bill->gone_ns > CLAIM_NS))
-      bill->presence++;
-    if (bill->presence == IGPU_PRESENT || bill->is_new ||
-        bill->presence == IGPU_LEAVING)
-      igpu_bill_take_work(bill, self->work_per_s, now_ns);
-    else
-      for (size_t c = 0; c < IGPU_CLASS_COUNT; c++)
-        bill->by_class[c].new_s = 0;
-  }
-}
-
-/* Of the compute engines that i915 lists, the events show how many are on. The
- * clients show only whether a tile has more than one. */
-static double compute_engines(const struct igpu_billing *self,
-                              const struct igpu_period *period, double listed) {
-  const double tiles = fmin(self->gpu->device.tile_count, listed);
-  if (period->device.compute_engines)
-    return period->device.compute_engines;
-  double rate = 0;
-  IGPU_EACH_BILL (bill, &self->bills) {
-    const double span_s = bill->is_new || self->follows_break
-                              ? igpu_seconds(period->until_ns - bill->held_ns)
-                              : 0;
-    rate += bill->by_class[IGPU_CLASS_COMPUTE].new_s /
-            (span_s > 0 ? span_s : period->span_s);
-  }
-  rate -= self->unclaimed[IGPU_CLASS_COMPUTE].open.work_s / period->span_s;
-  const double most = 1 + IGPU_MOST_UNSEEN;
-  if (rate > most * tiles && rate <= most * listed)
-    return listed;
-  return rate <= 0 || rate > listed || self->follows_break
-             ? fmax(self->period.engines[IGPU_CLASS_COMPUTE], tiles)
-             : tiles;
-}
-
-static struct igpu_period period_until(const struct igpu_billing *self,
-                                       const struct igpu_device_use *now) {
-  const struct igpu_device *device = &self->gpu->device;
-  const struct igpu_device_use *before = &self->device;
-  struct igpu_period period = {.from_ns = self->period.until_ns,
-                               .until_ns = self->reading.at_ns,
-                               .device = *now,
-                               .sees_all = self->reading.sees_all,
-                               .hides_jobs = device->has_guc &&
-                                             (!device->driver->fdinfo_wakes ||
-                                              igpu_kernel_predates(6, 15))};
-  period.device.active_s -= before->active_s;
-  period.device.working_s -= before->working_s;
-  for (size_t i = 0; i < IGPU_COUNT(now->gts); i++) {
-    period.device.gts[i].awake_s -= before->gts[i].awake_s;
-    period.device.gts[i].uncounted_s -= before->gts[i].uncounted_s;
-  }
-  const double passed_s = igpu_seconds(period.until_ns - period.from_ns);
-  period.span_s = fmax(
-      period.device.working_s > 0 ? period.device.working_s : passed_s, 1e-3);
-  for (enum igpu_class c = 0; c < IGPU_CLASS_COUNT; c++) {
-    period.device.busy_s[c] -= before->busy_s[c];
-    period.engines[c] = period.listed[c] =
-        IGPU_MAX(IGPU_MAX(self->listed[c], now->engines[c]), 1);
-  }
-  if (device->driver->lists_idle_engines)
-    period.engines[IGPU_CLASS_COMPUTE] =
-        compute_engines(self, &period, period.engines[IGPU_CLASS_COMPUTE]);
-  return period;
-}
-
-/* The device has counted only the end of a break, and so only that has energy.
- * Returns the GPU-seconds that it has not counted. */
-static double charge_counters(struct igpu_billing *self) {
-  const struct igpu_period *period = &self->period;
-  double uncounted_s = 0;
-  for (enum igpu_class c = 0; c < IGPU_CLASS_COUNT; c++) {
-    double new_s = 0;
-    IGPU_EACH_BILL (bill, &self->bills)
-      new_s += bill->by_class[c].new_s;
-    if (new_s <= 0)
-      continue;
-    const double counted = fmin(fmax(period->device.busy_s[c], 0) / new_s, 1);
-    uncounted_s += (1 - counted) * new_s / period->engines[c];
-    IGPU_EACH_BILL (bill, &self->bills) {
-      const double own_s = bill->by_class[c].new_s;
-      igpu_claims_charge(bill, c, own_s, period);
-      bill->energy.weight_s += counted * own_s / period->engines[c];
-    }
-  }
-  return uncounted_s;
-}
-
-static void hold_until(struct igpu_bill *bill, uint64_t until_ns) {
-  igpu_charge_add(&bill->charge,
-                  &(struct igpu_charge){.from_ns = bill->held_ns,
-                                        .until_ns = until_ns,
-                                        .classes = bill->classes});
-  bill->held_ns = IGPU_MAX(bill->held_ns, until_ns);
-}
-
-/* It held the GPU for as long as its last work took. No counter will show what
- * has been advanced to it. */
-static void note_leaver(struct igpu_bill *bill) {
-  double longest_s = 0;
-  for (size_t c = 0; c < IGPU_CLASS_COUNT; c++) {
-    struct igpu_bill_class *own = &bill->by_class[c];
-    const double work_s = fmax(own->advance_s - own->unshown_s, 0);
-    longest_s = fmax(longest_s, own->rate > 0 ? work_s / own->rate : work_s);
-    bill->charge.work_s[c] += work_s;
-    own->unshown_s += work_s;
-  }
-  if (longest_s > 0)
-    hold_until(bill, IGPU_MIN(bill->held_ns + (uint64_t)(longest_s * 1e9),
-                              bill->gone_ns));
-}
-
-/* Memory that is active while all GTs rest says nothing of a job. */
-static void note_rates(struct igpu_bill *bill,
-                       const struct igpu_period *period) {
-  const struct igpu_gt_use *gts = period->device.gts;
-  bill->is_always_active |= bill->memory_use == IGPU_MEMORY_ACTIVE &&
-                            bill->moved_ns < period->from_ns &&
-                            period->device.working_s == 0 && !gts[0].is_awake &&
-                            !gts[1].is_awake;
-  const double age_s = igpu_seconds(period->until_ns - bill->held_ns);
-  for (enum igpu_class c = 0; c < IGPU_CLASS_COUNT; c++) {
-    struct igpu_bill_class *own = &bill->by_class[c];
-    if (bill->job_classes & 1U << c)
-      continue;
-    const double span_s = bill->is_new ? fmax(age_s, 1e-3) : period->span_s;
-    const double awake_s = igpu_gt_use_of(&period->device, c)->awake_s *
-                           fmax(span_s / period->span_s, 1);
-    own->rate = fmin(own->new_s / span_s, period->engines[c]);
-    own->per_awake = fmin(own->new_s / fmax(awake_s, 1e-3), period->engines[c]);
-  }
-}
-
-static double used_s_of(const struct igpu_billing *self) {
-  double used_s = 0;
-  IGPU_EACH_BILL (bill, &self->bills)
-    for (size_t c = 0; c < IGPU_CLASS_COUNT; c++)
-      used_s += bill->charge.used_s[c];
-  return used_s;
-}
-
-static void charge_period(struct igpu_billing *self,
-                          const struct igpu_device_use *device) {
-  const struct igpu_period *period = &self->period;
-  igpu_resume_note_reading(&self->resume, self->reading.at_ns);
-  take_work(self);
-  self->period = period_until(self, device);
-  self->device = *device;
-  double device_s = 0, charged_s = -used_s_of(self);
-  for (size_t c = 0; c < IGPU_CLASS_COUNT; c++)
-    device_s += period->device.busy_s[c] / period->engines[c];
-  self->lacks_client = true;
-  if (self->follows_break || !self->gpu->config->accounting)
-    charged_s -= charge_counters(self);
-  else
-    self->lacks_client =
-        igpu_claims_settle(self->unclaimed, &self->bills, period);
-  charged_s += used_s_of(self);
-  self->balance_s += device_s - charged_s;
-  self->lacks_client |= charged_s <= 0;
-  self->follows_break = false;
-  igpu_energy_split_note(&self->split, period, fmax(device_s, charged_s));
-  IGPU_EACH_BILL (bill, &self->bills) {
-    if (bill->presence == IGPU_PRESENT)
-      note_rates(bill, period);
-    else if (bill->presence != IGPU_GONE)
-      note_leaver(bill);
-    bill->is_new = false;
-  }
-}
-
-/* Without its counters, a client that has left idle has nothing to claim. */
-static void charge_reading(struct igpu_billing *self,
-                           const struct igpu_device_use *device) {
-  const struct igpu_reading *reading = &self->reading;
-  self->is_unsettled = false;
-  if (reading->work_per_s > 0)
-    self->work_per_s = reading->work_per_s;
-  if (reading->has_counters)
-    charge_period(self, device);
-  IGPU_EACH_BILL (bill, &self->bills) {
-    if (bill->is_seen)
-      hold_until(bill, reading->at_ns);
-    else if (!reading->has_counters && device->is_at_rest &&
-             bill->presence == IGPU_PRESENT && !bill->is_new)
-      bill->presence = IGPU_GONE;
-  }
-}
-
 /* One that is missed only in readings without counters is not forgotten. */
 static bool is_forgotten(const struct igpu_billing *self,
                          struct igpu_bill *bill, size_t gone) {
+  const struct igpu_charging *charging = &self->charging;
   if (bill->presence != IGPU_GONE)
     return false;
-  if (bill->gone_ns < bill->held_ns && self->period.until_ns > bill->held_ns)
-    bill->gone_ns = self->period.until_ns;
+  if (bill->gone_ns < bill->held_ns &&
+      charging->period.until_ns > bill->held_ns)
+    bill->gone_ns = charging->period.until_ns;
   const bool awaits_joules =
-      bill->energy.weight_s > 0 && self->device.energy_j.known;
+      bill->energy.weight_s > 0 && charging->device.energy_j.known;
   return gone > MOST_GONE ||
          (!awaits_joules && bill->gone_ns >= bill->held_ns &&
-          self->period.until_ns - bill->gone_ns > IGPU_REMEMBERED_NS);
+          charging->period.until_ns - bill->gone_ns > IGPU_REMEMBERED_NS);
 }
 
 /* A charge that finds no memory is tried again. */
 static void charge_owners(struct igpu_billing *self) {
-  struct igpu_bills *bills = &self->bills;
+  struct igpu_charging *charging = &self->charging;
+  struct igpu_bills *bills = &charging->bills;
   size_t kept = 0, gone = 0;
   IGPU_EACH_BILL (bill, bills)
     gone += bill->presence == IGPU_GONE;
@@ -398,7 +78,7 @@ static void charge_owners(struct igpu_billing *self) {
                                   bill->is_seen ? bill->memory_bytes : NAN))
         bill->charge = (struct igpu_charge){0};
     } else if (is_forgotten(self, bill, gone)) {
-      self->rest.weight_s += bill->energy.weight_s;
+      charging->rest.weight_s += bill->energy.weight_s;
       igpu_bill_free(bill);
       gone--;
       continue;
@@ -408,25 +88,19 @@ static void charge_owners(struct igpu_billing *self) {
   bills->count = kept;
 }
 
-/* Only if the energy and the clients' work are of the same time. */
-static void split_energy(struct igpu_billing *self,
-                         const struct igpu_device_use *device) {
-  if (device->working_s == self->device.working_s &&
-      device->energy_ns >= self->period.until_ns)
-    igpu_energy_split(&self->split, device, &self->bills, self->unclaimed,
-                      &self->rest);
-}
-
 static void catch_up(struct igpu_billing *self) {
-  igpu_resume_load(&self->resume, self->gpu->ledger, &self->gpu->device);
-  IGPU_EACH_BILL (bill, &self->bills) {
-    if (!bill->has_past || bill->is_new || !self->resume.is_loaded)
+  struct igpu_charging *charging = &self->charging;
+  igpu_resume_load(&charging->resume, charging->gpu->ledger,
+                   &charging->gpu->device);
+  IGPU_EACH_BILL (bill, &charging->bills) {
+    if (!bill->has_past || bill->is_new || !charging->resume.is_loaded)
       continue;
     struct igpu_bill after = *bill;
     struct igpu_charge missed;
     after.has_past = false;
-    if (!igpu_resume_catch_up(&self->resume, &after, self->start_ns,
-                              self->work_per_s, &self->period, &missed) ||
+    if (!igpu_resume_catch_up(&charging->resume, &after, charging->start_ns,
+                              charging->work_per_s, &charging->period,
+                              &missed) ||
         igpu_owner_table_charge(self->owners, bill->identity, &missed, NAN))
       *bill = after;
   }
@@ -434,81 +108,72 @@ static void catch_up(struct igpu_billing *self) {
 
 static void sum(struct igpu_billing *self, const struct igpu_device_use *device,
                 bool is_last) {
-  struct igpu_ledger *ledger = self->gpu->ledger;
-  split_energy(self, device);
+  struct igpu_charging *charging = &self->charging;
+  struct igpu_ledger *ledger = charging->gpu->ledger;
+  igpu_charging_split_energy(charging, device);
   catch_up(self);
   charge_owners(self);
   self->summed_ns = igpu_now_ns();
   self->was_at_rest = device->is_at_rest;
+  self->unattributed.used_s.count = charging->rest_s;
   self->unattributed.used_s.known |= device->is_counted;
   self->unattributed.joules =
-      (struct igpu_total){device->energy_j.known, self->rest.joules};
+      (struct igpu_total){device->energy_j.known, charging->rest.joules};
   igpu_owner_table_sum(self->owners);
-  if (ledger && igpu_resume_mark(&self->resume, &self->bills, &self->period))
+  if (ledger &&
+      igpu_resume_mark(&charging->resume, &charging->bills, &charging->period))
     igpu_owner_table_post(
         self->owners, &self->unattributed, is_last,
-        (struct igpu_ledger_post){.device = &self->gpu->device,
-                                  .until_ns = self->reading.at_ns,
-                                  .marks = &self->resume.marks,
-                                  .has_resumed = self->resume.is_loaded,
+        (struct igpu_ledger_post){.device = &charging->gpu->device,
+                                  .until_ns = charging->reading.at_ns,
+                                  .marks = &charging->resume.marks,
+                                  .has_resumed = charging->resume.is_loaded,
                                   .is_at_rest = device->is_at_rest || is_last});
 }
 
 void igpu_billing_settle(struct igpu_billing *self,
                          const struct igpu_device_use *device) {
-  const bool has_reading = self->is_unsettled;
+  struct igpu_charging *charging = &self->charging;
+  const bool has_reading = charging->is_unsettled;
   if (has_reading)
-    charge_reading(self, device);
-  if (has_reading && (self->split.has_work || device->is_at_rest))
-    split_energy(self, device);
-  if (self->start_ns &&
+    igpu_charging_settle(charging, device);
+  if (has_reading && (charging->split.has_work || device->is_at_rest))
+    igpu_charging_split_energy(charging, device);
+  if (charging->start_ns &&
       (device->is_at_rest != self->was_at_rest ||
        (has_reading && igpu_now_ns() - self->summed_ns >= SUM_GAP_NS)))
     sum(self, device, false);
 }
 
-/* Gives up what nobody can claim any more, or all. */
-static void give_up_unclaimed(struct igpu_billing *self, bool is_all) {
-  double waiting_s = 0;
-  for (size_t c = 0; c < IGPU_CLASS_COUNT; c++) {
-    struct igpu_unclaimed *own = &self->unclaimed[c];
-    if (is_all)
-      igpu_pool_take(&own->open, INFINITY, &self->rest);
-    if (is_all || own->unseen_for_s == 0 || own->unseen_for_s >= SEARCH_S)
-      igpu_pool_take(&own->unseen, INFINITY, &self->rest);
-    if (self->period.engines[c] > 0)
-      waiting_s +=
-          (own->open.work_s + own->unseen.work_s) / self->period.engines[c];
-  }
-  self->unattributed.used_s.count =
-      fmax(self->unattributed.used_s.count, self->balance_s - waiting_s);
-}
-
 /* The owner of a client that left has had its load for a part of the interval.
  */
 static void add_leavers(struct igpu_billing *self) {
-  const double span_s = igpu_seconds(self->reading.at_ns - self->published_ns);
-  IGPU_EACH_BILL (bill, &self->bills) {
+  struct igpu_charging *charging = &self->charging;
+  const double span_s =
+      igpu_seconds(charging->reading.at_ns - self->published_ns);
+  IGPU_EACH_BILL (bill, &charging->bills) {
     struct igpu_usage usage = {.classes = bill->classes};
     bool has_worked = false;
     for (size_t c = 0; c < IGPU_CLASS_COUNT; c++) {
       const double work_s = bill->by_class[c].interval_s;
       bill->by_class[c].interval_s = 0;
-      usage.work[c] = work_s > 0 ? work_s * self->work_per_s : 0;
-      usage.share[c] = fmin(work_s / IGPU_MAX(self->listed[c], 1) / span_s, 1);
+      usage.work[c] = work_s > 0 ? work_s * charging->work_per_s : 0;
+      usage.share[c] =
+          fmin(work_s / IGPU_MAX(charging->listed[c], 1) / span_s, 1);
       has_worked |= work_s > 1e-3;
     }
     if (has_worked && !bill->is_seen && bill->presence != IGPU_PRESENT &&
         bill->gone_ns > self->published_ns)
       igpu_owner_table_add(self->owners, bill->identity, &usage);
   }
-  self->published_ns = self->reading.at_ns;
+  self->published_ns = charging->reading.at_ns;
 }
 
 static void put_rest(struct igpu_billing *self, struct igpu_sink *sink,
                      enum igpu_series series, unsigned bit,
                      struct igpu_total rest) {
-  if (self->gpu->config->accounting && rest.known)
+  struct igpu_charging *charging = &self->charging;
+  if (charging->gpu->config->accounting && rest.known)
     igpu_sink_put(sink, IGPU_DEVICE, series, NULL,
                   igpu_total_from_zero(&self->started, bit, rest.count));
 }
@@ -517,7 +182,7 @@ void igpu_billing_publish(struct igpu_billing *self,
                           const struct igpu_device_use *device,
                           struct igpu_sink *sink) {
   igpu_billing_settle(self, device);
-  give_up_unclaimed(self, false);
+  igpu_charging_give_up(&self->charging, false);
   add_leavers(self);
   igpu_owner_table_await_names(self->owners, sink);
   sum(self, device, false);
@@ -529,13 +194,9 @@ void igpu_billing_publish(struct igpu_billing *self,
 
 void igpu_billing_break(struct igpu_billing *self,
                         const struct igpu_device_use *device) {
-  if (!self->start_ns)
+  struct igpu_charging *charging = &self->charging;
+  if (!charging->start_ns)
     return;
-  self->is_unsettled = false;
-  self->follows_break = true;
-  self->balance_s += used_s_of(self);
-  igpu_claims_break(self->unclaimed, &self->bills, &self->period);
-  self->balance_s -= used_s_of(self);
-  give_up_unclaimed(self, true);
+  igpu_charging_break(charging);
   sum(self, device, true);
 }

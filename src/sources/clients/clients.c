@@ -99,13 +99,14 @@ static void report_sum(const struct igpu_call *call,
       .work = total->work};
   struct igpu_billing *billing = ((struct lasting *)call->lasting)->billing;
   if (billing)
-    igpu_billing_end(
-        billing, &(struct igpu_reading){
-                     .at_ns = total->work.began_ns,
-                     .has_counters =
-                         !total->clients || (may_read && total->work_per_s > 0),
-                     .work_per_s = total->work_per_s,
-                     .sees_all = is_whole && !clients->nodes.may_have_guests});
+    igpu_charging_end(
+        igpu_billing_charging(billing),
+        &(struct igpu_reading){
+            .at_ns = total->work.began_ns,
+            .has_counters =
+                !total->clients || (may_read && total->work_per_s > 0),
+            .work_per_s = total->work_per_s,
+            .sees_all = is_whole && !clients->nodes.may_have_guests});
 }
 
 static int count_clients(const struct igpu_call *call, bool may_read,
@@ -124,7 +125,7 @@ static int count_clients(const struct igpu_call *call, bool may_read,
       .was_suspended = call->activity->slept};
   struct igpu_client_sum total;
   if (billing)
-    igpu_billing_begin(billing);
+    igpu_charging_begin(igpu_billing_charging(billing));
   if (has_owners) {
     clients->has_owners = false;
     igpu_owner_table_begin(igpu_billing_owners(billing), igpu_now_ns());
@@ -209,7 +210,8 @@ static uint64_t search_since_ns(const struct igpu_call *call) {
   if (look->ends_interval ||
       (call->gpu->config->accounting && has_lost_one(&clients->fds)))
     return look->began_ns;
-  return !look->is_for_owners || igpu_billing_lacks_client(lasting->billing)
+  return !look->is_for_owners ||
+                 igpu_billing_charging(lasting->billing)->lacks_client
              ? look->began_ns - SEARCH_LASTS_NS
              : 0;
 }

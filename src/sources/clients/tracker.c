@@ -307,7 +307,7 @@ static int bill(struct round *round, const struct holder *owner,
     free(seen.identity);
     return code;
   }
-  code = igpu_billing_see(round->billing, &seen);
+  code = igpu_charging_see(igpu_billing_charging(round->billing), &seen);
   return code < 0 ? code : 1;
 }
 
