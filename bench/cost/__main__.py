@@ -29,6 +29,7 @@ RATIOS = {
     "search": clients.search,
     "listed": clients.listed,
     "crowd": clients.crowd,
+    "accounting": clients.accounting,
     "report": reports.report,
     "stream": reports.stream,
     "record": reports.record,

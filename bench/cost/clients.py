@@ -5,11 +5,13 @@ from __future__ import annotations
 import json
 import shutil
 import subprocess
+import time
 from collections.abc import Iterator
 from contextlib import closing
 
 from guest.cards import A770, Setup
 from guest.machine import Guest
+from harness import Collectd
 from sim import Machine
 
 from .figures import Pairs, Row, fraction
@@ -62,3 +64,40 @@ def crowd(rounds: int) -> Iterator[Row]:
                 and reader.last_line()["values"] > 10000
             )
     yield fraction("An interval with 5,000 clients", pairs, "ms")
+
+
+def _accounting_ms(machine: Machine, rounds: int) -> list[tuple[float, float]]:
+    """Of collectd, for an interval in the second minute of work and later."""
+    config = 'ClientsBy "job" "user"\nAccounting true\n'
+    with Collectd(machine, config, INTERVAL_S) as collectd:
+        clock = ~collectd.pid << 3 | 2  # as clock_getcpuclockid gives it
+        collectd.step(9)
+        pairs = []
+        for _ in range(rounds):
+            before_ns = time.clock_gettime_ns(clock)
+            collectd.step(3)
+            used_ms = (time.clock_gettime_ns(clock) - before_ns) / 3e6
+            pairs.append((used_ms, 1000.0 * INTERVAL_S))
+    return pairs
+
+
+def accounting(rounds: int) -> Iterator[Row]:
+    """Ten busy jobs among 1,000 processes."""
+    for model, version, is_listed in [
+        ("a770", "7.2", True),
+        ("a770", "7.2", False),
+        ("b580", "7.2", True),
+        ("b580", "7.2", False),
+        ("b580", "6.12", True),
+        ("b580", "6.12", False),
+    ]:
+        with Machine(gpus=[model], kernel={"version": version}) as machine:
+            if is_listed:
+                machine.processes.mount_debugfs()
+            for n in range(1000):
+                process = machine.processes.spawn("job", cgroup=f"/slurm/job_{n}")
+                if n < 10:
+                    process.open(machine.gpu).load(compute=0.1)
+            found = "the kernel's list" if is_listed else "a search"
+            work = f"Accounting, {model.upper()} on Linux {version}, with {found}"
+            yield fraction(work, _accounting_ms(machine, rounds), "ms")

@@ -133,7 +133,7 @@ static void take_names(struct igpu_owner_kind *names) {
   for (size_t from_end = 0; from_end < owners->count;) {
     const size_t at = owners->count - 1 - from_end;
     struct igpu_owner *owner = owners->items[at];
-    if (!owner->awaited)
+    if (!owner || !owner->awaited)
       return;
     if (!owner->awaited->is_settled) {
       from_end++;
