@@ -22,6 +22,8 @@ static unsigned compute_engines(const struct igpu_slice *slice) {
 void igpu_device_use_add(struct igpu_device_use *self,
                          const struct igpu_load_account *account,
                          const struct igpu_slice *slice, double working_s) {
+  /* The end of work may show only in the time awake. */
+  const double most_awake_s = self->is_at_rest ? working_s : slice->active_s;
   self->active_s += slice->active_s;
   self->working_s += working_s;
   self->is_at_rest = working_s == 0;
@@ -38,7 +40,8 @@ void igpu_device_use_add(struct igpu_device_use *self,
                     (!kind->never_rests || gts->is_counted || !gts->is_awake);
     gts->is_current =
         gts->is_counted && (gts->is_awake || !slice->events->busy_lags);
-    const double most_s = gts->is_timed ? fmin(awake_s, working_s) : working_s;
+    const double most_s =
+        gts->is_timed ? fmin(awake_s, most_awake_s) : working_s;
     gts->awake_s += most_s;
     gts->uncounted_s += gts->is_current ? 0 : most_s;
   }

@@ -15,6 +15,7 @@
  * comes after this share of the time for which the work has lasted. */
 #define MOST_LOST_SHARE 0.02
 #define QUICK_LOOK_S 0.15
+#define QUICK_CHARGE_S 0.125 /* so that none lasts 0.2 s */
 #define QUICKEST_LOOK_S 0.02
 #define SLOWEST_LOOK_S 3.3
 
@@ -106,7 +107,7 @@ static double accounting_gap_s(const struct igpu_pace *self,
   const double own_s = MOST_LOST_SHARE * since_s(self->newcomer_ns, now_ns);
   for (unsigned i = 0; i < account->kind_count; i++)
     if (account->kinds[i].busy_share > SLIGHT_SHARE)
-      return IGPU_MIN(IGPU_MAX(own_s, QUICK_LOOK_S), IGPU_USUAL_LOOK_S);
+      return IGPU_MIN(IGPU_MAX(own_s, QUICK_CHARGE_S), IGPU_USUAL_LOOK_S);
   return IGPU_USUAL_LOOK_S;
 }
 

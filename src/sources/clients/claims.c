@@ -98,10 +98,17 @@ static enum igpu_class guess_class(const struct round *round,
   return IGPU_CLASS_COUNT;
 }
 
+static bool may_have_uncounted_job(const struct round *round,
+                                   const struct igpu_bill *bill) {
+  return !round->gts->is_counted && may_have_job(round, bill) &&
+         is_silent(round, bill) && !bill->is_always_active;
+}
+
 /* What all clients are known to have done on the class's kind of GT. */
 struct gt_work {
   double work_s;
-  unsigned leavers, working_leavers;
+  unsigned working_leavers;
+  bool has_candidate; /* for a job that no event counts */
 };
 
 static struct gt_work gt_work(const struct round *round) {
@@ -117,7 +124,7 @@ static struct gt_work gt_work(const struct round *round) {
           bill->by_class[c].new_s + (runs ? round->gts->uncounted_s : 0);
       rate += bill->by_class[c].rate;
     }
-    sum.leavers += bill->presence == IGPU_LEAVING;
+    sum.has_candidate |= may_have_uncounted_job(round, bill);
     sum.working_leavers += bill->presence == IGPU_LEAVING && rate > 0;
   }
   return sum;
@@ -147,8 +154,8 @@ static double estimate_s(const struct round *round) {
           2;
     else if (has_job(round, bill) && !gts->is_counted)
       sure_s += rate * gts->uncounted_s;
-    else if (is_leaving || (!gts->is_counted && may_have_job(round, bill) &&
-                            is_silent(round, bill) && !bill->is_always_active))
+    else if (known.has_candidate ? may_have_uncounted_job(round, bill)
+                                 : is_leaving)
       has_candidate |= guess_class(round, bill) == round->class;
   }
   return sure_s + (has_candidate && is_one_clients ? spare_s : 0);
@@ -201,6 +208,7 @@ static void compare(struct round *round) {
 struct rivals {
   double job_s;    /* of their known jobs, in this period */
   double silent_s; /* the longest for which another has shown nothing */
+  double newest_s; /* the same among those that have just come */
   bool is_active;  /* one of those, by the kernel's word */
 };
 
@@ -214,6 +222,9 @@ static struct rivals rivals_of(const struct round *round) {
                is_silent(round, bill)) {
       rivals.silent_s = fmax(rivals.silent_s,
                              igpu_seconds(period->until_ns - bill->moved_ns));
+      if (bill->is_new)
+        rivals.newest_s = fmax(rivals.newest_s,
+                               igpu_seconds(period->until_ns - bill->moved_ns));
       rivals.is_active |= bill->memory_use == IGPU_MEMORY_ACTIVE;
     }
   }
@@ -221,7 +232,8 @@ static struct rivals rivals_of(const struct round *round) {
 }
 
 /* By their last rates. Where others may have done some of the work, none gets
- * more than its rate would give. */
+ * more than its rate would give. A newcomer's job is taken to have started at
+ * once: looks were spaced for the leaver, so it can better bear an error. */
 static void pay_working_leavers(struct round *round, struct rivals rivals) {
   const struct igpu_period *period = round->period;
   const struct igpu_unclaimed *self = round->unclaimed;
@@ -233,9 +245,11 @@ static void pay_working_leavers(struct round *round, struct rivals rivals) {
     return;
   const bool is_sole = period->sees_all && period->span_s <= LONGEST_PERIOD_S &&
                        self->unseen_rate == 0 && !rivals.is_active &&
+                       rivals.newest_s == 0 &&
                        !(rivals.silent_s > 0 && self->full_for_s > 0);
   const double started_s =
-      rivals.is_active ? fmin(rivals.silent_s, round->excess_s) / 2 : 0;
+      fmax(rivals.is_active ? fmin(rivals.silent_s, round->excess_s) / 2 : 0,
+           rivals.newest_s);
   const double theirs_s =
       is_sole ? fmin(self->open.work_s - rivals.job_s,
                      2 * period->span_s * period->engines[round->class])
