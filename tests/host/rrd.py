@@ -33,6 +33,11 @@ def last_value(gpu: Gpu, file: str) -> float:
     return float(found[1]) if found else math.nan
 
 
+def last_read(gpu: Gpu) -> int:
+    """The time of the latest read that has stored the GPU's load."""
+    return int(gpu.guest.run(f"rrdtool last {file_of(gpu, 'percent-busy-render')}"))
+
+
 def mean_since(gpu: Gpu, file: str, since: float, interval: int = 10) -> float:
     """Waits for known rows in a row that hold nothing from before `since`, and at
     whose ends the GPU's loads were on schedule. A row mixes two readings."""

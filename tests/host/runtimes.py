@@ -49,6 +49,14 @@ class Containers:
 
         return start
 
+    def entered(self, name: str) -> Start:
+        """Starts a container that sleeps. Loads join it with `exec`."""
+        self._host.run(f"{self._command} run -d {self._options} --name {name} {IMAGE}")
+        self._host.undo.callback(self._host.attempt, f"{self._command} kill {name}")
+        return lambda arguments: self._host.start(
+            f"{self._command} exec {name} ffmpeg {arguments}"
+        )
+
     def _start_rootless_docker(self) -> None:
         """It cannot pass the user's groups on, so the user gets the nodes."""
         host, nodes = self._host, "/dev/dri/renderD*"
@@ -116,7 +124,11 @@ class Kubelet:
                 "apiVersion": "v1",
                 "kind": "Pod",
                 "metadata": {"name": name, "namespace": namespace},
-                "spec": {"hostNetwork": True, "containers": [details]},
+                "spec": {
+                    "hostNetwork": True,
+                    "restartPolicy": "Never",
+                    "containers": [details],
+                },
             }
             host = self._host
             host.run(f"cp {host.put(json.dumps(pod))} /run/pods/{name}.json")

@@ -1,11 +1,11 @@
-"""A Slurm cluster of one node, with the manual's prolog. Each job gets one GPU."""
+"""A Slurm cluster of one node, with the manual's prolog and epilog."""
 
 from __future__ import annotations
 
 import shlex
 
 from guest.gpu import Gpu
-from harness.manual import prolog
+from harness.manual import epilog, prolog
 
 from .machine import Host
 
@@ -22,8 +22,9 @@ SelectTypeParameters=CR_CPU
 SlurmdParameters=config_overrides
 MessageTimeout=60
 MpiDefault=none
-GresTypes=gpu
+GresTypes=gpu,shard
 Prolog=/etc/slurm/prolog
+Epilog=/etc/slurm/epilog
 PartitionName=all Nodes=node1 Default=YES
 """
 INTERVAL = 30  # of slurm-cluster
@@ -45,7 +46,7 @@ class Slurm:
         host.reconfigure("collectd-intel-gpu-setup enable --now slurm-cluster")
         if not streams:
             host.configure('MetricGroup "none"', replacing='MetricGroup "auto"')
-        gres = ",".join(f"gpu:{_type_of(gpu)}:1" for gpu in host.gpus)
+        gres = ",".join(f"gpu:{t}:1,shard:{t}:2" for t in map(_type_of, host.gpus))
         node = f"NodeName=node1 NodeAddr=127.0.0.1 CPUs=8 Gres={gres}\n"
         # RRD files of an earlier test's jobs may still be there.
         numbers = f"FirstJobId={int(host.now()) % 10**7}\n"
@@ -53,9 +54,12 @@ class Slurm:
             "slurm.conf": SLURM_CONF + node + numbers,
             "cgroup.conf": "ConstrainDevices=yes\n",
             "gres.conf": "".join(
-                f"Name=gpu Type={_type_of(gpu)} File={gpu.node}\n" for gpu in host.gpus
+                f"Name={name} Type={_type_of(gpu)} File={gpu.node} Count={count}\n"
+                for name, count in (("gpu", 1), ("shard", 2))
+                for gpu in host.gpus
             ),
             "prolog": f"#!/bin/sh\nexec >/var/log/slurm/prolog 2>&1\n{prolog()}",
+            "epilog": epilog(),
         }
         for name, text in files.items():
             host.run(f"install {host.put(text)} /etc/slurm/{name}")
@@ -71,9 +75,10 @@ class Slurm:
     def _leave(self) -> None:
         print(self._host.run("scancel -u tenant; cat /var/log/slurm/prolog"))
 
-    def srun(self, gpu: Gpu, script: str) -> str:
-        """The command with which the user tenant runs a job on that GPU."""
+    def srun(self, gpu: Gpu, script: str, gres: str = "gpu") -> str:
+        """The command with which the user tenant runs a job on that GPU. Two jobs
+        can each have a "shard" of it."""
         return (
             "setpriv --reuid tenant --regid tenant --init-groups"
-            f" srun -u --gres gpu:{_type_of(gpu)}:1 sh -c {shlex.quote(script)}"
+            f" srun -u --gres {gres}:{_type_of(gpu)}:1 sh -c {shlex.quote(script)}"
         )

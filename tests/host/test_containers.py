@@ -1,15 +1,18 @@
-"""A container's load is stored under the name that its runtime gave it."""
+"""A container's load is stored and charged under the name that its runtime gave it."""
 
 import shutil
 
 import pytest
-from host import rrd
+from host import ledger, rrd
 from host.marks import SERVER, runs_on
 from host.runtimes import ROOTLESS_STORES, Containers, Kubelet
 from pytest import approx
 
 BUSY = "percent-busy-render"
 LOADS = (30, 60)
+needs_kubelet = pytest.mark.skipif(
+    not shutil.which("micromamba"), reason="the kubelet is fetched with micromamba"
+)
 
 
 @runs_on(SERVER)
@@ -36,9 +39,48 @@ def test_a_container_of_each_runtime(host, runtime, rootless, record_property):
 
 
 @runs_on(SERVER)
-@pytest.mark.skipif(
-    not shutil.which("micromamba"), reason="the kubelet is fetched with micromamba"
-)
+def test_short_loads_in_docker_are_charged_in_full(host, record_property):
+    docker, bills = Containers(host, "docker"), ledger.Bills(host, record_property)
+    ledger.keep(host, "container")
+    options, true_s = ledger.steady(5)
+    for gpu in host.gpus:
+        name = f"exec-{gpu.card.driver}"
+        assert gpu.load("render", start=docker.entered(name), **options).wait() == 0
+        bills.read(name, "container", name, true_s)
+
+        name, read = f"run-{gpu.card.driver}", wait_for_a_read(gpu)
+        process = gpu.load("render", start=docker.named(name), **options)
+        assert process.wait() == 0
+        assert rrd.last_read(gpu) == read, "too slow to live between two reads"
+        bills.read(name, "container", name, true_s)
+    bills.check()
+
+
+def wait_for_a_read(gpu):
+    before = rrd.last_read(gpu)
+    gpu.guest.wait_for(
+        lambda: gpu.guest.sleep(1) or rrd.last_read(gpu) > before, "a read"
+    )
+    return rrd.last_read(gpu)
+
+
+@runs_on(SERVER)
+@needs_kubelet
+def test_short_pods_are_charged_in_full(host, record_property):
+    kubelet, bills = Kubelet(host), ledger.Bills(host, record_property)
+    ledger.keep(host, "pod")
+    for gpu in host.gpus:
+        for seconds in (5, 20):
+            name = f"{gpu.card.driver}-{seconds}"
+            options, true_s = ledger.steady(seconds)
+            gpu.load("render", start=kubelet.pod("batch", name, "main"), **options)
+            host.run("pidwait -x ffmpeg || true")
+            bills.read(name, "pod", f"batch_{name}-node1", true_s)
+    bills.check()
+
+
+@runs_on(SERVER)
+@needs_kubelet
 def test_the_pods_of_a_kubelet(host, record_property):
     kubelet = Kubelet(host)
     host.configure('ClientsBy "namespace" "pod"')

@@ -2,7 +2,7 @@
 
 import re
 
-from host import rrd
+from host import ledger, rrd
 from host.machine import CONFIG, DROP_INS
 from host.marks import MINI_PC, SERVER, runs_on
 from pytest import approx
@@ -109,6 +109,23 @@ def test_a_daemon_of_its_own_user_works_after_the_steps_that_enable_names(host):
     host.run("systemctl restart collectd")
     host.wait_for(lambda: "[perf_event]" in open_files(host), "open events")
     assert not complaints(host.doctor()) + complaints(host.doctor("--user collectd"))
+
+
+@runs_on(SERVER)
+def test_a_daemon_of_its_own_user_keeps_a_ledger(host, record_property):
+    bills = ledger.Bills(host, record_property)
+    ledger.keep(host, "process")
+    host.run(f"systemctl stop collectd; rm -r $(dirname {ledger.FILE})")
+    as_own_user(host)
+    follow_advice(host, host.run(f"{SETUP} enable --now capabilities"))
+    host.wait_for(lambda: not host.attempt(f"test -s {ledger.FILE}")[0], "the ledger")
+    options, true_s = ledger.steady(10)
+    for gpu in host.gpus:
+        name = f"on-{gpu.card.driver}"
+        assert gpu.load("render", name=name, **options).wait() == 0
+        bills.read(name, "process", name, true_s)
+    assert host.run(f"stat -c '%a %U' {ledger.FILE}") == "600 collectd\n"
+    bills.check()
 
 
 @runs_on(MINI_PC)
