@@ -1,5 +1,7 @@
 #include "collect/device_use.h"
 
+#include "device/family.h"
+
 /* All tiles are taken to be divided as the one that is divided most. */
 static unsigned compute_engines(const struct igpu_slice *slice) {
   const struct igpu_engines *engines = &slice->events->engines;
@@ -19,32 +21,41 @@ static unsigned compute_engines(const struct igpu_slice *slice) {
               : 0;
 }
 
-void igpu_device_use_add(struct igpu_device_use *self,
-                         const struct igpu_load_account *account,
-                         const struct igpu_slice *slice, double working_s) {
-  /* The end of work may show only in the time awake. */
-  const double most_awake_s = self->is_at_rest ? working_s : slice->active_s;
-  self->active_s += slice->active_s;
-  self->working_s += working_s;
-  self->is_at_rest = working_s == 0;
-  self->compute_engines = compute_engines(slice);
-  for (unsigned i = 0; i < account->kind_count; i++) {
-    const struct igpu_gt_kind *kind = &account->kinds[i];
-    struct igpu_gt_use *gts = &self->gts[i];
-    const double awake_s = igpu_slice_awake_s(slice, kind->clients.gts);
-    gts->classes = kind->clients.classes;
-    gts->is_awake = slice->awake_gts & kind->clients.gts;
-    gts->is_counted = slice->counts->gts & kind->clients.gts &&
-                      kind->origin != IGPU_ORIGIN_CLIENTS;
-    gts->is_timed = !isnan(awake_s) &&
-                    (!kind->never_rests || gts->is_counted || !gts->is_awake);
-    gts->is_current =
-        gts->is_counted && (gts->is_awake || !slice->events->busy_lags);
+/* Returns whether the GTs were awake for time that no event has counted. */
+static bool add_gts(struct igpu_gt_use *gts, const struct igpu_gt_kind *kind,
+                    const struct igpu_slice *slice, bool has_work) {
+  const double awake_s = igpu_slice_awake_s(slice, kind->clients.gts);
+  gts->classes = kind->clients.classes;
+  gts->is_awake = slice->awake_gts & kind->clients.gts;
+  gts->is_counted = slice->counts->gts & kind->clients.gts &&
+                    kind->origin != IGPU_ORIGIN_CLIENTS;
+  gts->is_current =
+      gts->is_counted && (gts->is_awake || !slice->events->busy_lags);
+  gts->is_timed = !isnan(awake_s) &&
+                  (!kind->never_rests || gts->is_counted || !gts->is_awake);
+  const bool may_hide_work = gts->is_timed && !gts->is_current &&
+                             !igpu_gt_rested(awake_s, slice->active_s);
+  if (has_work || may_hide_work) {
     const double most_s =
-        gts->is_timed ? fmin(awake_s, most_awake_s) : working_s;
+        gts->is_timed ? fmin(awake_s, slice->active_s) : slice->active_s;
     gts->awake_s += most_s;
     gts->uncounted_s += gts->is_current ? 0 : most_s;
   }
+  return may_hide_work;
+}
+
+void igpu_device_use_add(struct igpu_device_use *self,
+                         const struct igpu_load_account *account,
+                         const struct igpu_slice *slice, double span_s,
+                         bool has_work) {
+  self->is_at_rest = !has_work;
+  for (unsigned i = 0; i < account->kind_count; i++)
+    self->is_at_rest &=
+        !add_gts(&self->gts[i], &account->kinds[i], slice, has_work);
+  self->powered_s +=
+      igpu_is_integrated(slice->device) ? span_s : slice->active_s;
+  self->working_s += self->is_at_rest ? 0 : slice->active_s;
+  self->compute_engines = compute_engines(slice);
 }
 
 void igpu_device_use_count(struct igpu_device_use *self,

@@ -5,10 +5,11 @@
 
 #include "collect/account.h"
 
-/* After the slice has its account. `working_s` is its span if it had work. */
+/* After the slice has its account. */
 void igpu_device_use_add(struct igpu_device_use *use,
                          const struct igpu_load_account *account,
-                         const struct igpu_slice *slice, double working_s);
+                         const struct igpu_slice *slice, double span_s,
+                         bool has_work);
 
 /* Sets the work to what the device's totals would be if the interval ended. */
 void igpu_device_use_count(struct igpu_device_use *use,

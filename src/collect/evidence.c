@@ -98,8 +98,7 @@ static void add_slice(struct igpu_evidence *self) {
   self->past_s = 0;
   self->is_awake = slice.awake_gts != 0;
   const bool has_work = shows_work(self, &slice);
-  igpu_device_use_add(&self->use, &self->account, &slice,
-                      has_work ? slice.active_s : 0);
+  igpu_device_use_add(&self->use, &self->account, &slice, span_s, has_work);
   note_work(self, has_work, span_s);
 }
 

@@ -41,7 +41,8 @@ struct igpu_total {
  * are sums since the plugin started, and flags are of the last slice. */
 struct igpu_device_use {
   bool is_counted, is_at_rest;
-  double active_s, working_s;         /* out of suspend; in slices with work */
+  double powered_s;                   /* in which its energy counter ran */
+  double working_s;                   /* in slices with work */
   double busy_s[IGPU_CLASS_COUNT];    /* summed over the class's engines */
   unsigned engines[IGPU_CLASS_COUNT]; /* 0 until the events have been open */
   unsigned compute_engines;           /* that are on; 0 if none has worked */

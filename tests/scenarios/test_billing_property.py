@@ -1,9 +1,7 @@
 """Each owner is charged what it used, whatever the Interval. $IGPU_SEED draws other work."""
 
-import signal
-import sqlite3
+import math
 from collections import Counter
-from contextlib import closing
 
 import pytest
 from harness import Collectd, ledger
@@ -99,9 +97,9 @@ class Cluster:
                     assert value >= self.latest.get(name, 0), name
                     self.latest[name] = value
 
-    def billed(self, kind):
+    def billed(self, kind, column="used_s"):
         owners = ledger.bill("--by", kind, self.ledger)["owners"]
-        return {owner["name"]: owner["used_s"] for owner in owners}
+        return {owner["name"]: owner[column] for owner in owners}
 
     def by_user(self):
         sums = Counter()
@@ -171,6 +169,44 @@ def test_a_job_that_is_alone_is_charged_what_it_used(cluster, chance, model, ver
     assert not wrong(c.billed("job"), c.used_s)
     assert not wrong(c.billed("user"), c.by_user())
     c.check_sums("job")
+
+
+@pytest.mark.parametrize("model, version", MACHINES)
+def test_so_is_one_whose_time_shows_batch_by_batch(cluster, chance, model, version):
+    """It exits with its last batch, which no counter then shows."""
+    c = cluster(model, version)
+    m, time, joules = c.m, c.add_job(3, 5, "render", 1), {}
+
+    def add(start, number, count, batch_s, pause_s):
+        state = {}
+
+        def come():
+            cgroup = f"/slurm/job_{number}"
+            state["client"] = m.processes.spawn("job", cgroup=cgroup).open(m.gpu)
+
+        c.at(start, come)
+        for n in range(count):
+            at = start + 0.05 + n * (batch_s + pause_s)
+            c.at(at, lambda: state["client"].run_on_one_engine("render", 1, True))
+            c.at(at + batch_s, lambda: state["client"].idle())
+        c.at(at + batch_s + 1e-4, lambda: state["client"].holders[0][0].exit())
+        print(f"job {number}: {start:.2f} {count} x {batch_s:.2f} + {pause_s:.3f}")
+        c.used_s[str(number)] = count * batch_s
+        joules[str(number)] = WATTS * (at + batch_s - start)
+        return at + batch_s
+
+    for number in range(2, 8):
+        batch_s = chance.choice([0.2, 0.8, 1.5, chance.uniform(0.1, 3)])
+        pause_s = chance.choice([0.001, 0.05])
+        count = math.ceil(chance.uniform(5, 9) / batch_s)
+        time = add(time + chance.uniform(2, 20), number, count, batch_s, pause_s)
+    with c.collectd() as d:
+        c.run(d, time + 3 * c.interval)
+    assert not wrong(c.billed("job"), c.used_s)
+    # Its first slice, of a second, and its last are partly idle, and have one reading.
+    billed_j = c.billed("job", "joules")
+    excess_s = [(billed_j[name] - true) / WATTS for name, true in joules.items()]
+    assert max(map(abs, excess_s)) < 1.3, excess_s
 
 
 @pytest.mark.parametrize("model, version", MACHINES)

@@ -36,6 +36,7 @@ struct igpu_bill {
   unsigned worked_classes, job_classes; /* the second: it has a job in flight */
   enum igpu_class last_class;           /* if it has worked */
   unsigned guessed_classes; /* whose advance may be of another class */
+  bool was_silent;          /* in the reading before this one */
   bool is_always_active;    /* its memory is said to be, even without a job */
 
   struct igpu_bill_class {

@@ -137,7 +137,7 @@ void igpu_billing_settle(struct igpu_billing *self,
   const bool has_reading = charging->is_unsettled;
   if (has_reading)
     igpu_charging_settle(charging, device);
-  if (has_reading && (charging->split.has_work || device->is_at_rest))
+  if (has_reading)
     igpu_charging_split_energy(charging, device);
   if (charging->start_ns &&
       (device->is_at_rest != self->was_at_rest ||

@@ -103,6 +103,7 @@ static void take_work(struct igpu_charging *self) {
   IGPU_EACH_BILL (bill, &self->bills) {
     if (bill->is_new && !bill->has_past && is_older(self, bill))
       igpu_bill_set_past_aside(bill);
+    bill->was_silent = bill->moved_ns < self->period.until_ns;
     if (!bill->is_seen && bill->presence == IGPU_PRESENT)
       bill->gone_ns = now_ns;
     if (bill->is_seen)
@@ -154,7 +155,7 @@ static struct igpu_period period_until(const struct igpu_charging *self,
                                .hides_jobs = device->has_guc &&
                                              (!device->driver->fdinfo_wakes ||
                                               igpu_kernel_predates(6, 15))};
-  period.device.active_s -= before->active_s;
+  period.device.powered_s -= before->powered_s;
   period.device.working_s -= before->working_s;
   for (size_t i = 0; i < IGPU_COUNT(now->gts); i++) {
     period.device.gts[i].awake_s -= before->gts[i].awake_s;

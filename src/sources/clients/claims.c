@@ -35,7 +35,8 @@ struct round {
   bool is_last;          /* before the looks stop */
   unsigned full_classes; /* those with work that waits for a job's owner */
   enum igpu_class class;
-  double excess_s; /* of the device over the counters */
+  double earlier_s; /* that was open before this period */
+  double excess_s;  /* of the device over the counters */
 };
 
 double igpu_pool_take(struct igpu_pool *pool, double work_s,
@@ -130,6 +131,19 @@ static struct gt_work gt_work(const struct round *round) {
   return sum;
 }
 
+/* A client that is alone, and whose job has just shown, has had its next one
+ * for the time awake that is left. */
+static double next_job_s(const struct round *round,
+                         const struct igpu_bill *bill, double known_s) {
+  const double new_s = bill->by_class[round->class].new_s;
+  const struct igpu_gt_use *gts = round->gts;
+  if (!may_have_job(round, bill) || gts->is_counted || !gts->is_timed ||
+      bill->memory_use != IGPU_MEMORY_ACTIVE || !bill->was_silent ||
+      bill->is_new || new_s <= 0 || known_s > new_s)
+    return 0;
+  return fmax(gts->uncounted_s - fmax(new_s - round->earlier_s, 0), 0);
+}
+
 /* Where the events do not tell, the time awake does. A client that left worked
  * on as before: for the time awake that the others do not explain at least, and
  * for all of it at most. A job keeps its GT awake. */
@@ -147,6 +161,7 @@ static double estimate_s(const struct round *round) {
     const bool is_leaving = bill->presence == IGPU_LEAVING;
     const double per_awake = bill->by_class[round->class].per_awake;
     const double rate = bill->by_class[round->class].rate;
+    sure_s += next_job_s(round, bill, known.work_s);
     if (is_leaving && known.working_leavers)
       sure_s +=
           (fmin(per_awake * gts->uncounted_s, rate * round->period->span_s) +
@@ -252,7 +267,8 @@ static void pay_working_leavers(struct round *round, struct rivals rivals) {
            rivals.newest_s);
   const double theirs_s =
       is_sole ? fmin(self->open.work_s - rivals.job_s,
-                     2 * period->span_s * period->engines[round->class])
+                     (period->span_s + LONGEST_PERIOD_S) *
+                         period->engines[round->class])
               : fmin(round->excess_s - rivals.job_s - started_s -
                          self->unseen_rate * period->span_s,
                      rate * period->span_s);
@@ -406,6 +422,7 @@ static void reopen(const struct round *round) {
 static bool settle_class(struct round *round) {
   struct igpu_unclaimed *self = round->unclaimed;
   const struct igpu_period *period = round->period;
+  round->earlier_s = self->open.work_s;
   compare(round);
   reopen(round);
   const struct rivals rivals = rivals_of(round);

@@ -5,13 +5,16 @@
 /* Time with less use than this is idle in proportion. */
 #define LEAST_SHARE 0.05
 
+/* For how long a working GPU's joules wait for its work to show. */
+#define LONGEST_WAIT_S 2.5
+
 /* Less time does not tell the power. */
 #define SHORTEST_IDLE_S 0.05
 
 void igpu_energy_split_note(struct igpu_energy_split *self,
                             const struct igpu_period *period, double used_s) {
   const double working_s =
-      fmax(period->device.working_s, fmin(used_s, period->device.active_s));
+      fmax(period->device.working_s, fmin(used_s, period->device.powered_s));
   self->has_work = used_s > 0;
   /* A job may show its work later. */
   self->working_s +=
@@ -49,14 +52,16 @@ void igpu_energy_split(struct igpu_energy_split *self,
                        struct igpu_unclaimed *classes,
                        struct igpu_energy_claim *rest) {
   const double joules = device->energy_j.count - self->split_j;
-  if (!device->energy_j.known || joules <= 0)
+  const bool awaits_work = !self->has_work && !device->is_at_rest &&
+                           self->working_s < LONGEST_WAIT_S;
+  if (!device->energy_j.known || joules <= 0 || awaits_work)
     return;
-  const double active_s = device->active_s - self->active_s;
-  const double idle_s = fmax(active_s - self->working_s, 0);
+  const double powered_s = device->powered_s - self->powered_s;
+  const double idle_s = fmax(powered_s - self->working_s, 0);
   const double weight_s = pay_all(bills, classes, rest, -1);
   double idle_j = joules;
   if (weight_s > 0)
-    idle_j = idle_s > 0 ? joules * idle_s / active_s : 0;
+    idle_j = idle_s > 0 ? joules * idle_s / powered_s : 0;
   if (weight_s > 0 && self->idle_w > 0)
     idle_j = fmin(idle_j, self->idle_w * idle_s);
   if (self->working_s == 0 && weight_s == 0 && idle_s >= SHORTEST_IDLE_S)
@@ -65,6 +70,6 @@ void igpu_energy_split(struct igpu_energy_split *self,
   if (weight_s > 0)
     pay_all(bills, classes, rest, fmax(joules - idle_j, 0) / weight_s);
   self->split_j = device->energy_j.count;
-  self->active_s = device->active_s;
+  self->powered_s = device->powered_s;
   self->working_s = 0;
 }

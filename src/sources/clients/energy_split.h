@@ -6,10 +6,10 @@
 
 /* Zeroed at the start. */
 struct igpu_energy_split {
-  double split_j, active_s; /* the device's sums at the last split */
-  double working_s;         /* the time since then that was not idle */
-  bool has_work;            /* the last period showed some */
-  double idle_w;            /* as last measured, or 0 */
+  double split_j, powered_s; /* the device's sums at the last split */
+  double working_s;          /* the time since then that was not idle */
+  bool has_work;             /* the last period showed some */
+  double idle_w;             /* as last measured, or 0 */
 };
 
 /* Takes note of a period in which the GPU did `used_s` GPU-seconds. */
