@@ -156,6 +156,7 @@ def repeat_daily(sent, count, restarts):
             yield read, total - base
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize("hour, restarts", [(1.7, 0), (12, 0), (3.9, 5), (12, 5)])
 def test_the_recipe_for_a_whole_month_of_that(tmp_path, sleeper, hour, restarts):
     """It is asked at that hour. collectd restarts before, in and after sessions."""

@@ -28,7 +28,8 @@ static struct igpu_device device;
 static struct igpu_ledger *ledger;
 static struct igpu_sink sink;
 static char folder[32];
-static struct igpu_ledger_mark mark = {UINT64_MAX, IGPU_CLASS_VIDEO, 0, 0.5};
+static struct igpu_ledger_mark mark = {
+    UINT64_MAX, IGPU_CLASS_VIDEO, 0, 0.5, true, 2};
 
 /* The first column of the first row, as text. */
 static const char *sql(const char *text) {
@@ -193,7 +194,8 @@ static void a_run_resumes_from_the_last(void **state) {
   assert_int_equal(past.marks.count, 1);
   const struct igpu_ledger_mark *kept = past.marks.items;
   assert_true(kept->client == UINT64_MAX && kept->class == IGPU_CLASS_VIDEO &&
-              kept->busy == 3 && kept->advance_s == 0.5);
+              kept->busy == 3 && kept->advance_s == 0.5 && kept->is_guess &&
+              kept->engines == 2);
   assert_string_equal(sql("SELECT has_ended FROM gpus"), "0");
   assert_used("3.0");
 }

@@ -14,7 +14,8 @@ void igpu_bill_free(struct igpu_bill *self) {
 
 void igpu_bill_check_id(struct igpu_bill *self, const struct igpu_fdinfo *info,
                         uint64_t absent_ns) {
-  const bool is_younger = absent_ns + IGPU_START_SLACK_NS >= self->held_ns;
+  const bool is_younger = absent_ns > self->born_ns &&
+                          absent_ns + IGPU_START_SLACK_NS >= self->held_ns;
   bool has_less = false;
   for (size_t c = 0; c < IGPU_CLASS_COUNT; c++)
     has_less |= info->classes & 1U << c &&
