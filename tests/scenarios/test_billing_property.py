@@ -230,3 +230,16 @@ def test_among_others_each_owners_sum_is_right(cluster, chance, model, version):
         c.run(d, max(ends) + 3 * c.interval)
     assert not wrong(c.billed("user"), c.by_user()), wrong(c.billed("job"), c.used_s)
     c.check_sums("job", "user")
+
+
+def test_an_idle_client_whose_memory_is_active_pays_nothing_for_time_awake(cluster):
+    """Slight work of another keeps the GT awake, and this kernel has no events."""
+    c = cluster("b580", "6.12")
+    m = c.m
+    with c.collectd() as d:
+        idle = m.processes.spawn("idle", cgroup="/slurm/job_1").open(m.gpu)
+        idle.shares["compute"] = 1e-15
+        m.processes.spawn("ui", cgroup="/slurm/job_2").open(m.gpu).load(render=0.04)
+        m.gpu.load(copy=0.99)  # stands for the GT's delay before it rests
+        d.step(2)
+    assert c.billed("job") == approx({"1": 0, "2": 0.08 * c.interval}, abs=0.05)

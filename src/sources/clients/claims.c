@@ -90,7 +90,8 @@ static enum igpu_class guess_class(const struct round *round,
   static const enum igpu_class likeliest[] = {
       IGPU_CLASS_COMPUTE, IGPU_CLASS_RENDER, IGPU_CLASS_VIDEO};
   if (round->full_classes & round->gts->classes)
-    return __builtin_ctz(round->full_classes & round->gts->classes);
+    return (enum igpu_class)__builtin_ctz(round->full_classes &
+                                          round->gts->classes);
   if (bill->worked_classes)
     return bill->last_class;
   for (size_t i = 0; i < IGPU_COUNT(likeliest); i++)
@@ -153,8 +154,7 @@ static double estimate_s(const struct round *round) {
   const double spare_s =
       gts->is_timed ? fmax(gts->uncounted_s - known.work_s, 0) : 0;
   const bool is_one_clients = spare_s > SLIGHT_S && !known.working_leavers &&
-                              round->period->sees_all &&
-                              spare_s >= FULL * gts->uncounted_s;
+                              round->period->sees_all && known.work_s == 0;
   double sure_s = 0;
   bool has_candidate = false;
   IGPU_EACH_BILL (bill, round->bills) {
