@@ -105,7 +105,7 @@ static struct igpu_ledger_past start(unsigned days) {
   return past;
 }
 
-static void stop(void) {
+static void end_ledger(void) {
   igpu_ledger_end(ledger, igpu_now_ns() + 60 * IGPU_NS_PER_S);
   igpu_ledger_free(ledger);
 }
@@ -122,7 +122,7 @@ static int set_up(void **state) {
 
 static int tear_down(void **state) {
   (void)state;
-  stop();
+  end_ledger();
   igpu_sink_release(&sink);
   sink = (struct igpu_sink){0};
   unlink(FILE_NAME);
@@ -187,10 +187,10 @@ static void a_run_resumes_from_the_last(void **state) {
   (void)state;
   const uint64_t before_ns = igpu_now_ns();
   post(3, 0);
-  stop();
+  end_ledger();
   const struct igpu_ledger_past past = start(400);
   assert_true(past.exists && past.has_ended);
-  assert_in_range(past.until_ns, before_ns, igpu_now_ns());
+  assert_true(past.until_ns >= before_ns && past.until_ns <= igpu_now_ns());
   assert_int_equal(past.marks.count, 1);
   const struct igpu_ledger_mark *kept = past.marks.items;
   assert_true(kept->client == UINT64_MAX && kept->class == IGPU_CLASS_VIDEO &&
@@ -203,11 +203,11 @@ static void a_run_resumes_from_the_last(void **state) {
 static void marks_end_with_the_binding_and_the_boot(void **state) {
   (void)state;
   post(3, RESUMED);
-  stop();
+  end_ledger();
   device.binding++;
   struct igpu_ledger_past past = start(400);
   assert_true(past.exists && past.until_ns && !past.marks.count);
-  stop();
+  end_ledger();
   device.binding--;
   sql("UPDATE gpus SET boot_id = 'another'");
   past = start(400);
@@ -217,7 +217,7 @@ static void marks_end_with_the_binding_and_the_boot(void **state) {
 static void nothing_is_written_before_the_resume(void **state) {
   (void)state;
   post(3, RESUMED);
-  stop();
+  end_ledger();
   ledger = igpu_ledger_new(FILE_NAME, 400);
   post(4, AT_REST);
   AWAIT(strcmp(sql("SELECT has_ended FROM gpus"), "0") == 0);
@@ -300,7 +300,7 @@ static void a_read_only_file_loses_nothing(void **state) {
 
 static void a_read_only_folder_loses_nothing(void **state) {
   (void)state;
-  stop();
+  end_ledger();
   chmod(".", 0500);
   ledger = igpu_ledger_new(FILE_NAME, 400);
   post(1, RESUMED | AT_REST);
@@ -340,9 +340,9 @@ static void a_second_run_does_not_charge_the_overlap(void **state) {
   post(1, AT_REST);
   ledger = first;
   post(1, RESUMED | AT_REST);
-  stop();
+  end_ledger();
   ledger = second;
-  stop();
+  end_ledger();
   start(400);
   assert_used("1.0");
 }
@@ -360,7 +360,7 @@ static void add_hours(unsigned count, unsigned age) {
 
 static long rows_after_pruning(unsigned days) {
   post(0, RESUMED);
-  stop();
+  end_ledger();
   ledger = igpu_ledger_new(FILE_NAME, days);
   AWAIT(strcmp(sql("SELECT has_ended FROM gpus"), "0") == 0);
   return strtol(sql("SELECT count(*) FROM usage WHERE name = ''"), NULL, 10);
@@ -369,7 +369,8 @@ static long rows_after_pruning(unsigned days) {
 static void old_rows_are_deleted(void **state) {
   (void)state;
   add_hours(200, 0);
-  assert_in_range(rows_after_pruning(3), 72, 74);
+  const double kept = (double)rows_after_pruning(3);
+  assert_true(kept >= 72 && kept <= 74);
 }
 
 static void a_leap_of_the_clock_deletes_nothing(void **state) {
