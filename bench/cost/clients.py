@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import shutil
 import subprocess
-import time
 from collections.abc import Iterator
 from contextlib import closing
 
@@ -15,7 +14,7 @@ from harness import Collectd
 from sim import Machine
 
 from .figures import Pairs, Row, fraction
-from .programs import INTERVAL_S, READER, WALK, Stepped
+from .programs import INTERVAL_S, READER, WALK, Stepped, cpu_us
 
 
 def _pairs(output: str, kind: str) -> Pairs:
@@ -70,13 +69,12 @@ def _accounting_ms(machine: Machine, rounds: int) -> list[tuple[float, float]]:
     """Of collectd, for an interval in the second minute of work and later."""
     config = 'ClientsBy "job" "user"\nAccounting true\n'
     with Collectd(machine, config, INTERVAL_S) as collectd:
-        clock = ~collectd.pid << 3 | 2  # as clock_getcpuclockid gives it
         collectd.step(9)
         pairs = []
         for _ in range(rounds):
-            before_ns = time.clock_gettime_ns(clock)
+            before_us = cpu_us(collectd.pid)
             collectd.step(3)
-            used_ms = (time.clock_gettime_ns(clock) - before_ns) / 3e6
+            used_ms = (cpu_us(collectd.pid) - before_us) / 3000
             pairs.append((used_ms, 1000.0 * INTERVAL_S))
     return pairs
 

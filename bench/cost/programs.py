@@ -35,6 +35,12 @@ def other_plugin_dir() -> Path | None:
     return Path(prefix, "lib/collectd").resolve() if prefix else None
 
 
+def cpu_us(pid: int) -> float:
+    """User and system time of all threads."""
+    # This is the clock that clock_getcpuclockid gives.
+    return time.clock_gettime_ns(~pid << 3 | 2) / 1000
+
+
 class Program:
     """It gets a session of its own, and all its processes are ended together."""
 
@@ -59,9 +65,7 @@ class Program:
         self.pids = family(self.process.pid)
 
     def cpu_us(self) -> float:
-        """User and system time of all threads."""
-        # This is the clock that clock_getcpuclockid gives.
-        return sum(time.clock_gettime_ns(~pid << 3 | 2) for pid in self.pids) / 1000
+        return sum(map(cpu_us, self.pids))
 
     def kib(self, key: str) -> int:
         return sum(status(pid, key) for pid in self.pids)

@@ -4,10 +4,10 @@ import math
 from collections import Counter
 
 import pytest
-from harness import Collectd, ledger
+from harness import billing, ledger
+from harness.billing import WATTS, Host
 from pytest import approx
 
-WATTS = 100
 CLASSES = ("render", "video", "copy")
 DOMAINS = ("card", "package", "gpu")
 MACHINES = [
@@ -23,28 +23,22 @@ MACHINES = [
 ]
 
 
-class Cluster:
+class Cluster(Host):
     """Jobs of a few users. `used_s` has the GPU-seconds of those that have ended."""
 
     def __init__(self, machine, chance, model, version, folder):
-        gpu = {"model": model, "power_control": chance.choice(["auto", "auto", "on"])}
-        self.m = m = machine(gpus=[gpu], kernel={"version": version})
+        control = chance.choice(["auto", "auto", "on"])
+        super().__init__(machine, folder, model, version, power_control=control)
+        m = self.m
         if chance.random() < 0.5 and m.kernel.at_least(6, 4):
             m.processes.mount_debugfs()
-        for energy in m.hwmon[m.gpu].energy.values() if m.gpu.discrete else ():
-            energy.watts = WATTS
-        m.rapl.watts["gpu"] = WATTS
         self.chance, self.origin_ns = chance, m.clock.now_ns
         self.interval = chance.choice([10, 30, 60])
-        self.ledger = folder / "usage.db"
-        self.config = (
-            f'ClientsBy "job" "user"\nAccounting true\nLedger "{self.ledger}"\n'
-            "MaxClients 2\nMaxClientNamesPerDay 6"
-        )
         self.used_s, self.users, self.latest = {}, {}, {}
 
     def collectd(self):
-        return Collectd(self.m, self.config, self.interval)
+        caps = "MaxClients 2\nMaxClientNamesPerDay 6"
+        return super().collectd("job user", caps, self.interval)
 
     def at(self, time, action):
         self.m.clock.at(self.origin_ns + round(time * 1e9), action)
@@ -142,7 +136,7 @@ def wrong(billed, true):
     return "; ".join(
         f"{name}: {billed.get(name, 0):.2f} for {true.get(name, 0):.2f}"
         for name in billed | true
-        if billed.get(name, 0) != approx(true.get(name, 0), rel=0.02, abs=0.2)
+        if billed.get(name, 0) != billing.seconds(true.get(name, 0))
     )
 
 

@@ -135,10 +135,10 @@ void igpu_billing_settle(struct igpu_billing *self,
                          const struct igpu_device_use *device) {
   struct igpu_charging *charging = &self->charging;
   const bool has_reading = charging->is_unsettled;
-  if (has_reading)
+  if (has_reading) {
     igpu_charging_settle(charging, device);
-  if (has_reading)
     igpu_charging_split_energy(charging, device);
+  }
   if (charging->start_ns &&
       (device->is_at_rest != self->was_at_rest ||
        (has_reading && igpu_now_ns() - self->summed_ns >= SUM_GAP_NS)))

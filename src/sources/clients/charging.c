@@ -148,13 +148,13 @@ static struct igpu_period period_until(const struct igpu_charging *self,
                                        const struct igpu_device_use *now) {
   const struct igpu_device *device = &self->gpu->device;
   const struct igpu_device_use *before = &self->device;
-  struct igpu_period period = {.from_ns = self->period.until_ns,
-                               .until_ns = self->reading.at_ns,
-                               .device = *now,
-                               .sees_all = self->reading.sees_all,
-                               .hides_jobs = device->has_guc &&
-                                             (!device->driver->fdinfo_wakes ||
-                                              igpu_kernel_predates(6, 15))};
+  struct igpu_period period = {
+      .from_ns = self->period.until_ns,
+      .until_ns = self->reading.at_ns,
+      .device = *now,
+      .sees_all = self->reading.sees_all,
+      .hides_jobs = device->has_guc &&
+                    (!device->driver->fdinfo_wakes || self->xe_hides_jobs)};
   period.device.powered_s -= before->powered_s;
   period.device.working_s -= before->working_s;
   for (size_t i = 0; i < IGPU_COUNT(now->gts); i++) {
@@ -339,8 +339,10 @@ void igpu_charging_end(struct igpu_charging *self,
 
 void igpu_charging_init(struct igpu_charging *self,
                         const struct igpu_gpu *gpu) {
-  *self = (struct igpu_charging){
-      .gpu = gpu, .follows_break = true, .work_per_s = INFINITY};
+  *self = (struct igpu_charging){.gpu = gpu,
+                                 .xe_hides_jobs = igpu_kernel_predates(6, 15),
+                                 .follows_break = true,
+                                 .work_per_s = INFINITY};
 }
 
 void igpu_charging_release(struct igpu_charging *self) {

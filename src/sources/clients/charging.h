@@ -20,6 +20,7 @@ struct igpu_charging {
   struct igpu_seen_binding binding;
   struct igpu_resume resume;
   uint64_t start_ns;
+  bool xe_hides_jobs; /* on this kernel, until they end */
   double work_per_s;
   unsigned listed[IGPU_CLASS_COUNT]; /* engines, as the clients tell */
 

@@ -46,7 +46,7 @@ struct client {
   struct igpu_fdinfo info; /* as it was last read, at: */
   uint64_t info_ns;
   uint64_t seen_read; /* the last that it was found in */
-  bool is_uncharged;  /* `info` is from a look that gave owners no load */
+  bool is_unmetered;  /* `info` is from a look that gave owners no load */
   uint32_t holder;    /* a hash of the process that it is billed to, or 0 */
   struct igpu_meter meter;
   struct igpu_slice_meter slice_meter;
@@ -253,7 +253,7 @@ static struct igpu_usage meter(struct round *round, const struct holder *owner,
   if (round->request->may_read)
     igpu_meter_read(&client->meter, &round->timeline, &owner->info, owner->read,
                     client->absent_ns, &usage);
-  else if (is_unchanged || client->is_uncharged)
+  else if (is_unchanged || client->is_unmetered)
     igpu_meter_recall(&client->meter, round->timeline, &client->info,
                       client->absent_ns, &usage);
   else
@@ -261,7 +261,7 @@ static struct igpu_usage meter(struct round *round, const struct holder *owner,
                     round->request->idle_classes, &usage);
   if (!round->request->may_read && !is_unchanged)
     usage.unsure_regions = ~0U;
-  client->is_uncharged = false;
+  client->is_unmetered = false;
   return usage;
 }
 
@@ -331,7 +331,7 @@ static int count_client(struct round *round, const struct holder *owner,
   if (round->request->may_read) {
     client.info = owner->info;
     client.info_ns = owner->read.ns;
-    client.is_uncharged = !round->request->ends_interval;
+    client.is_unmetered = !round->request->ends_interval;
     igpu_slice_meter_read(&client.slice_meter, &round->slices, &owner->info,
                           client.absent_ns, &result->work);
     result->uncounted |= !owner->info.classes;
