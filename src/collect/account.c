@@ -172,7 +172,8 @@ static void follow_rest(struct igpu_gt_kind *kind,
   else
     kind->never_rests |= rest_s <= NO_REST_S &&
                          slice->active_s >= TELLING_SLICE_S &&
-                         !clients->work.has_active;
+                         !clients->work.has_active &&
+                         clients_work(kind, slice).all_s < slice->active_s;
 }
 
 static enum igpu_origin add_clients(struct igpu_gt_kind *kind,

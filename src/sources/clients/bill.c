@@ -51,14 +51,22 @@ void igpu_bill_set_past_aside(struct igpu_bill *self) {
         self->by_class[c].latest;
 }
 
+static void move(double *to, double *from) {
+  *to += *from;
+  *from = 0;
+}
+
 /* The job has ended, and its class is the one that shows it. */
 static void correct_guess(struct igpu_bill *self) {
-  for (enum igpu_class c = 0; c < IGPU_CLASS_COUNT; c++)
-    if (self->guessed_classes & 1U << c && c != self->last_class) {
-      self->by_class[self->last_class].advance_s += self->by_class[c].advance_s;
-      self->by_class[c].advance_s = 0;
-      self->charge.corrects_class = true;
-    }
+  struct igpu_bill_class *right = &self->by_class[self->last_class];
+  for (enum igpu_class c = 0; c < IGPU_CLASS_COUNT; c++) {
+    struct igpu_bill_class *wrong = &self->by_class[c];
+    if (!(self->guessed_classes & 1U << c) || wrong == right)
+      continue;
+    move(&right->advance_s, &wrong->advance_s);
+    move(&self->charge.used_s[self->last_class], &self->charge.used_s[c]);
+    self->charge.corrects_class = true;
+  }
   self->job_classes &= ~self->guessed_classes;
   self->guessed_classes = 0;
 }

@@ -153,8 +153,9 @@ static double estimate_s(const struct round *round) {
   const struct gt_work known = gt_work(round);
   const double spare_s =
       gts->is_timed ? fmax(gts->uncounted_s - known.work_s, 0) : 0;
-  const bool is_one_clients = spare_s > SLIGHT_S && !known.working_leavers &&
-                              round->period->sees_all && known.work_s == 0;
+  const bool is_one_clients =
+      spare_s > fmin(SLIGHT_S, FULL * round->period->span_s) &&
+      !known.working_leavers && round->period->sees_all && known.work_s == 0;
   double sure_s = 0;
   bool has_candidate = false;
   IGPU_EACH_BILL (bill, round->bills) {
@@ -401,7 +402,7 @@ static double claimable_s(const struct round *round) {
   IGPU_EACH_BILL (bill, round->bills) {
     if (is_job && (job_rank(round, bill) || silence_s(round, bill, true) > 0))
       return INFINITY;
-    if (may_have_job(round, bill) &&
+    if (may_have_job(round, bill) && round->excess_s > 0 &&
         (is_silent(round, bill) || bill->by_class[round->class].new_s > 0))
       most_s = round->period->span_s * round->period->engines[round->class];
   }
@@ -449,13 +450,35 @@ static bool settle_class(struct round *round) {
   return round->excess_s > SLIGHT_S * period->span_s;
 }
 
+/* Time awake has no class. The one that a counter shows replaces the guess. */
+static void correct_guesses(struct igpu_unclaimed *classes,
+                            const struct igpu_bill *bill,
+                            const struct igpu_period *period) {
+  const struct igpu_gt_use *gts =
+      igpu_gt_use_of(&period->device, bill->last_class);
+  if (gts->is_counted || !bill->was_silent || bill->moved_ns < period->until_ns)
+    return;
+  struct igpu_unclaimed *right = &classes[bill->last_class];
+  for (enum igpu_class c = 0; c < IGPU_CLASS_COUNT; c++) {
+    struct igpu_unclaimed *wrong = &classes[c];
+    if (wrong == right || !(gts->classes & 1U << c))
+      continue;
+    right->open.work_s +=
+        igpu_pool_take(&wrong->open, INFINITY, &right->open.energy);
+    right->lead_s += wrong->lead_s;
+    wrong->lead_s = wrong->full_for_s = 0;
+  }
+}
+
 bool igpu_claims_settle(struct igpu_unclaimed *classes,
                         const struct igpu_bills *bills,
                         const struct igpu_period *period) {
   bool has_excess = false;
   unsigned full_classes = 0, clients = 0;
-  IGPU_EACH_BILL (bill, bills)
-    clients += bill->presence <= IGPU_LEAVING;
+  IGPU_EACH_BILL (bill, bills) {
+    clients += bill->presence != IGPU_GONE;
+    correct_guesses(classes, bill, period);
+  }
   for (enum igpu_class c = 0; c < IGPU_CLASS_COUNT; c++)
     full_classes |= (unsigned)(classes[c].full_for_s > 0) << c;
   for (enum igpu_class c = 0; c < IGPU_CLASS_COUNT; c++)

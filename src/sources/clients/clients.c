@@ -202,12 +202,15 @@ static bool has_lost_one(const struct igpu_drm_fds *fds) {
 /* A search of /proc costs more than all else. So between reads the owners get
  * one only if the GPU does more than they explain. If one of them has left, it
  * must be a new one: the client may have moved, or be charged for a newcomer's
- * work. Returns since when one will do, or 0 if none is needed. */
+ * work. So it must if none is known, and none can hide. Returns since when one
+ * will do, or 0 if none is needed. */
 static uint64_t search_since_ns(const struct igpu_call *call) {
   const struct clients *clients = call->state;
   const struct lasting *lasting = call->lasting;
   const struct igpu_look *look = call->look;
-  if (look->ends_interval ||
+  const bool is_anothers = look->is_for_owners && !clients->fds.count &&
+                           clients->blind_spot == IGPU_BLIND_NONE;
+  if (look->ends_interval || is_anothers ||
       (call->gpu->config->accounting && has_lost_one(&clients->fds)))
     return look->began_ns;
   return !look->is_for_owners ||
