@@ -54,9 +54,9 @@ def released(h):
 
 
 @contextmanager
-def running(h, stop=signal.SIGTERM):
+def running(h, stop=signal.SIGTERM, interval=10):
     """The ledger's thread has had the real time to read the file."""
-    with h.collectd() as d:
+    with h.collectd(interval=interval) as d:
         h.m.wait_for(h.ledger.exists)
         request = Path(f"{h.ledger}-sync")
         request.touch()
@@ -157,6 +157,30 @@ def test_a_card_that_sleeps_at_the_start_is_caught_up_when_it_wakes(host, runs_a
         client.load(render=1)
         d.step(2)
     assert used(h.bill()) == truth({"job": client})
+
+
+def test_marks_outlast_a_run_that_may_not_see_their_client(host):
+    h = host("a770")
+    with running(h) as d:
+        client = h.open("job", uid=77).load(render=1)
+        leaver = h.open("leaver", uid=77).load(video=0.5)
+        d.step(2)
+        client.idle()
+    leave(leaver)
+
+    def marked_after_a_long_run():
+        with running(h, interval=400) as d:
+            d.step(3)
+        with closing(sqlite3.connect(h.ledger)) as db:
+            return {row[0] for row in db.execute("SELECT client FROM marks")}
+
+    kernel = h.m.kernel
+    privileged = kernel.uid, *kernel.capabilities
+    kernel.run_as(1000, "perfmon")
+    assert marked_after_a_long_run() == {client.id, leaver.id}
+    kernel.run_as(*privileged)
+    assert marked_after_a_long_run() == {client.id}
+    assert used(h.bill()) == truth({"job": client, "leaver": leaver})
 
 
 @STOPS

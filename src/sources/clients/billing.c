@@ -112,6 +112,8 @@ static void sum(struct igpu_billing *self, const struct igpu_device_use *device,
   struct igpu_ledger *ledger = charging->gpu->ledger;
   igpu_charging_split_energy(charging, device);
   catch_up(self);
+  if (charging->reading.sees_all)
+    igpu_resume_note_full_view(&charging->resume);
   charge_owners(self);
   self->summed_ns = igpu_now_ns();
   self->was_at_rest = device->is_at_rest;

@@ -27,10 +27,15 @@ void igpu_resume_load(struct igpu_resume *self, struct igpu_ledger *ledger,
 void igpu_resume_note_reading(struct igpu_resume *self, uint64_t now_ns) {
   if (self->is_loaded && !self->first_ns)
     self->first_ns = now_ns;
-  if (self->first_ns && now_ns - self->first_ns > IGPU_REMEMBERED_NS) {
-    free(self->past.marks.items);
-    self->past = (struct igpu_ledger_past){0};
-  }
+  if (self->first_ns && now_ns - self->first_ns > IGPU_REMEMBERED_NS)
+    self->past.exists = false;
+}
+
+void igpu_resume_note_full_view(struct igpu_resume *self) {
+  if (self->past.exists)
+    return;
+  free(self->past.marks.items);
+  self->past = (struct igpu_ledger_past){0};
 }
 
 bool igpu_resume_knows(const struct igpu_resume *self, uint64_t client) {

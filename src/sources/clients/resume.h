@@ -17,9 +17,13 @@ struct igpu_resume {
 void igpu_resume_load(struct igpu_resume *resume, struct igpu_ledger *ledger,
                       const struct igpu_device *device);
 
-/* At each reading of counters. The marks of clients that do not show up in the
- * first minutes are dropped. */
+/* At each reading of counters. Only the clients that show up in the first
+ * minutes are caught up. */
 void igpu_resume_note_reading(struct igpu_resume *resume, uint64_t now_ns);
+
+/* When no client is hidden. After those minutes, this drops the marks of the
+ * others. A hidden one needs its marks, or a later run would charge it anew. */
+void igpu_resume_note_full_view(struct igpu_resume *resume);
 
 /* Whether an earlier run has charged this client. */
 bool igpu_resume_knows(const struct igpu_resume *resume, uint64_t client);
