@@ -126,6 +126,15 @@ static int64_t wall_clock_s(void) {
   return (int64_t)(igpu_clock_ns(CLOCK_REALTIME) / IGPU_NS_PER_S);
 }
 
+/* SQLite would read the missing end of the last page as zeros. But a user may
+ * have switched to a write-ahead log, which holds pages that the file lacks. */
+static bool is_cut(struct igpu_ledger_database *self, const char *path,
+                   int64_t bytes) {
+  struct stat status;
+  return stat(path, &status) == 0 && status.st_size < bytes &&
+         ask(self, "SELECT journal_mode != 'wal' FROM pragma_journal_mode");
+}
+
 int igpu_ledger_database_open(struct igpu_ledger_database *self,
                               const char *path) {
   const struct igpu_sqlite *sqlite = &self->sqlite;
@@ -145,13 +154,13 @@ int igpu_ledger_database_open(struct igpu_ledger_database *self,
   sqlite->busy_timeout(self->connection, BUSY_TIMEOUT_MS);
   execute(self, "PRAGMA cache_size = 20; PRAGMA temp_store = MEMORY;"
                 "PRAGMA synchronous = FULL; PRAGMA cell_size_check = ON");
+  execute(self, "BEGIN"); /* no VACUUM shrinks it between count and stat */
   const int64_t bytes =
       ask(self, "PRAGMA page_count") * ask(self, "PRAGMA page_size");
   self->is_empty = bytes == 0;
-  /* SQLite would read the missing end of the last page as zeros. */
-  struct stat status;
-  if (self->code == 0 && stat(path, &status) == 0 && status.st_size < bytes)
+  if (is_cut(self, path, bytes))
     self->code = IGPU_LEDGER_DAMAGED;
+  execute(self, "COMMIT");
   return self->code;
 }
 

@@ -321,6 +321,23 @@ static void damage_at_a_later_write_keeps_what_is_pending(void **state) {
   assert_used("2.0");
 }
 
+/* While a reader has it open, new pages stay in the log. */
+static void a_write_ahead_log_is_no_damage(void **state) {
+  (void)state;
+  sqlite3 *other = NULL;
+  sqlite3_open(FILE_NAME, &other);
+  sqlite3_busy_timeout(other, 60000);
+  assert_int_equal(
+      sqlite3_exec(other, "PRAGMA journal_mode = WAL; CREATE TABLE own (a)",
+                   NULL, NULL, NULL),
+      SQLITE_OK);
+  post(1, RESUMED | AT_REST);
+  write_now();
+  sqlite3_close(other);
+  assert_false(has_logged(1));
+  assert_used("1.0");
+}
+
 static void a_deleted_file_is_begun_anew(void **state) {
   (void)state;
   post(1, RESUMED | AT_REST);
@@ -399,6 +416,7 @@ int main(void) {
       TEST(a_read_only_file_loses_nothing),
       TEST(a_read_only_folder_loses_nothing),
       TEST(damage_at_a_later_write_keeps_what_is_pending),
+      TEST(a_write_ahead_log_is_no_damage),
       TEST(a_deleted_file_is_begun_anew),
       TEST(a_second_run_does_not_charge_the_overlap),
       TEST(old_rows_are_deleted),
