@@ -1,6 +1,6 @@
 /* The ledger as files in a folder: the lock, the request for a write, and what
  * is checked before SQLite may touch the ledger itself. All but the first and
- * the last function do I/O. None follows a link in a file's place. */
+ * the last two functions do I/O. None follows a link in a file's place. */
 #ifndef IGPU_LEDGER_FOLDER_H
 #define IGPU_LEDGER_FOLDER_H
 
@@ -17,6 +17,7 @@ enum {
   IGPU_LEDGER_NOT_PLAIN = -ELOOP, /* a link, or a file that others planted */
   IGPU_LEDGER_TAKEN = -EUSERS,    /* by another collectd */
   IGPU_LEDGER_LOCKED = -EBUSY,    /* by another program's transaction */
+  IGPU_LEDGER_HUNG = -EINPROGRESS,
   IGPU_LEDGER_NO_LIBRARY = -ELIBACC
 };
 

@@ -11,6 +11,7 @@
 
 #define PERIOD_NS (30 * IGPU_NS_PER_S)
 #define LONGEST_REQUEST_NS (5 * IGPU_NS_PER_S)
+#define LONGEST_WRITE_NS (60 * IGPU_NS_PER_S)
 #define PRUNE_PERIOD_NS (86400 * IGPU_NS_PER_S)
 #define AT_ONCE_NS UINT64_C(1)
 
@@ -33,6 +34,7 @@ struct igpu_ledger {
   bool has_past;
   uint64_t write_ns;   /* when the next write is due, or 0 */
   uint64_t request_ns; /* when a request that waits for posts came, or 0 */
+  uint64_t overdue_ns; /* when the thread's work counts as hung, or 0 */
   bool may_have_request;
   bool is_touched; /* the request, even if its times are too coarse to tell */
   bool is_ending, has_ended;
@@ -65,6 +67,8 @@ static void set_timer(struct igpu_ledger *self) {
     at_ns = IGPU_MIN(at_ns, self->write_ns);
   if (self->is_ending || self->may_have_request)
     at_ns = AT_ONCE_NS;
+  if (self->overdue_ns) /* the thread sets it anew when it is done */
+    at_ns = self->overdue_ns;
   igpu_timer_set(&self->timer,
                  self->has_ended || at_ns == UINT64_MAX ? 0 : at_ns);
 }
@@ -174,8 +178,16 @@ static bool notice_request(struct igpu_ledger *self) {
   return igpu_ledger_folder_notice_request(&self->folder, is_touched);
 }
 
+static void set_overdue(struct igpu_ledger *self, uint64_t overdue_ns) {
+  pthread_mutex_lock(&self->lock);
+  self->overdue_ns = overdue_ns;
+  set_timer(self);
+  pthread_mutex_unlock(&self->lock);
+}
+
 static void serve(void *ledger) {
   struct igpu_ledger *self = ledger;
+  set_overdue(self, igpu_now_ns() + LONGEST_WRITE_NS);
   const bool has_request = notice_request(self);
   pthread_mutex_lock(&self->lock);
   const uint64_t now_ns = igpu_now_ns();
@@ -196,10 +208,7 @@ static void serve(void *ledger) {
   pthread_mutex_unlock(&self->lock);
   if (is_due)
     write_file(self, is_last);
-
-  pthread_mutex_lock(&self->lock);
-  set_timer(self);
-  pthread_mutex_unlock(&self->lock);
+  set_overdue(self, 0);
 }
 
 static void notice_touch(void *ledger) {
@@ -275,6 +284,11 @@ void igpu_ledger_report(struct igpu_ledger *self, struct igpu_sink *sink) {
   pthread_mutex_lock(&self->lock);
   set_timer(self);
   const char *fault = *self->fault.text ? self->fault.text : NULL;
+  struct igpu_error hang;
+  if (self->overdue_ns && igpu_now_ns() > self->overdue_ns) {
+    igpu_ledger_folder_explain(&self->folder, IGPU_LEDGER_HUNG, &hang);
+    fault = hang.text;
+  }
   if (self->timer.fd < 0)
     fault = "cannot start its thread; raise the limits on tasks and open files";
   if (*self->notice.text &&

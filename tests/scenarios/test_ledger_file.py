@@ -1,6 +1,7 @@
 """The ledger as a file. Its rows are tested in tests/unit/test_ledger.c."""
 
 import contextlib
+import os
 import shutil
 import sqlite3
 import stat
@@ -189,6 +190,19 @@ def test_a_missing_library_is_named(machine, tmp_path):
         assert "install libsqlite3-0" in only_warning(d)
         broken.unlink()
         await_recovery(d, ledger_of(d))
+
+
+def test_a_write_that_hangs_is_named(sound):
+    """SQLite's open of the journal waits for the pipe's other end."""
+    m, path = sound
+    journal = Path(f"{path}-journal")
+    os.mkfifo(journal)
+    m.timers.are_punctual = False
+    with Collectd(m, using(path)) as d:
+        assert "look for a file system that hangs" in only_warning(d)
+        with open(journal.rename(path.with_name("pipe")), "w"):
+            sync(d, path)
+        await_steps(d, lambda: d.logged("ledger: working again"))
 
 
 def test_a_locked_file_does_not_hold_up_the_exit(sound):
