@@ -163,7 +163,7 @@ void igpu_snapshots_read(struct igpu_snapshots *snapshots) {
 void igpu_snapshots_free(struct igpu_snapshots *snapshots) {
   if (!snapshots)
     return;
-  igpu_collector_free(snapshots->collector);
+  igpu_collector_free(snapshots->collector, &(struct igpu_output){0});
   for (size_t i = 0; i < snapshots->gpus->count; i++)
     igpu_values_release(&snapshots->of[i].values);
   free(snapshots);

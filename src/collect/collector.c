@@ -391,7 +391,8 @@ bool igpu_collector_read(struct igpu_collector *self,
   return has_read;
 }
 
-void igpu_collector_free(struct igpu_collector *self) {
+void igpu_collector_free(struct igpu_collector *self,
+                         const struct igpu_output *output) {
   if (!self)
     return;
   igpu_folder_watch_release(&self->requests);
@@ -402,7 +403,8 @@ void igpu_collector_free(struct igpu_collector *self) {
   const uint64_t deadline_ns = igpu_now_ns() + LONGEST_STOP_NS;
   wait_for_workers(self, deadline_ns);
   if (self->ledger)
-    igpu_ledger_end(self->ledger, deadline_ns + LAST_WRITE_NS);
+    igpu_ledger_end(self->ledger, deadline_ns + LAST_WRITE_NS, &self->sink);
+  igpu_sink_deliver(&self->sink, NULL, false, output);
   if (!igpu_timer_release(&self->peeks, deadline_ns))
     return;
   pthread_mutex_destroy(&self->lock);

@@ -38,8 +38,9 @@ void igpu_collector_await_counters(struct igpu_collector *collector,
 bool igpu_collector_read(struct igpu_collector *collector,
                          const struct igpu_output *output);
 
-/* Takes less than a second. What a stuck thread may use is not freed.
- */
-void igpu_collector_free(struct igpu_collector *collector);
+/* Takes less than a second. What a stuck thread may use is not freed. `output`
+ * gets the ledger's last messages. */
+void igpu_collector_free(struct igpu_collector *collector,
+                         const struct igpu_output *output);
 
 #endif

@@ -247,7 +247,8 @@ static int on_init(void) {
 }
 
 static int on_shutdown(void) {
-  igpu_collector_free(collector);
+  igpu_collector_free(collector,
+                      &(struct igpu_output){.message = dispatch_message});
   igpu_config_free(config);
   igpu_status_writer_release(&status_writer);
   collector = NULL;

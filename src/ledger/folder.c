@@ -207,7 +207,8 @@ static const char *cause_of(int code) {
   case IGPU_LEDGER_LOCKED:
     return "another program has it locked; end that program's transaction";
   case IGPU_LEDGER_HUNG:
-    return "a write has not returned; look for a file system that hangs, or "
+    return "a write has not returned; look for a slow disk or a file system "
+           "that hangs, or "
            "name another file with Ledger";
   case IGPU_LEDGER_NO_LIBRARY:
     return IGPU_SQLITE_LIBRARY " of SQLite 3.24 or later is missing; install "
@@ -247,7 +248,6 @@ void igpu_ledger_folder_explain(const struct igpu_ledger_folder *self, int code,
   else
     igpu_fail(error, code, "cannot write %s: %m; %s", self->ledger,
               fix_for(code));
-  igpu_error_append(error, ". Use is kept in memory meanwhile");
 }
 
 void igpu_ledger_folder_release(struct igpu_ledger_folder *self) {

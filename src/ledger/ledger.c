@@ -280,21 +280,34 @@ bool igpu_ledger_resume(struct igpu_ledger *self,
   return is_known;
 }
 
-void igpu_ledger_report(struct igpu_ledger *self, struct igpu_sink *sink) {
-  pthread_mutex_lock(&self->lock);
-  set_timer(self);
-  const char *fault = *self->fault.text ? self->fault.text : NULL;
-  struct igpu_error hang;
-  if (self->overdue_ns && igpu_now_ns() > self->overdue_ns) {
-    igpu_ledger_folder_explain(&self->folder, IGPU_LEDGER_HUNG, &hang);
-    fault = hang.text;
-  }
+/* The lock is held. "" if all is well. */
+static struct igpu_error current_fault(const struct igpu_ledger *self) {
+  struct igpu_error fault = self->fault;
   if (self->timer.fd < 0)
-    fault = "cannot start its thread; raise the limits on tasks and open files";
+    igpu_fail(&fault, 0,
+              "cannot start its thread; raise the limits on tasks and open "
+              "files");
+  else if (self->is_ending
+               ? !self->has_ended
+               : self->overdue_ns && igpu_now_ns() > self->overdue_ns)
+    igpu_ledger_folder_explain(&self->folder, IGPU_LEDGER_HUNG, &fault);
+  return fault;
+}
+
+static void log_notice(struct igpu_ledger *self, struct igpu_sink *sink) {
   if (*self->notice.text &&
       igpu_sink_log(sink, IGPU_WARNING, "ledger: %s", self->notice.text))
     *self->notice.text = '\0';
-  igpu_log_once(&self->logged, sink, "ledger", fault);
+}
+
+void igpu_ledger_report(struct igpu_ledger *self, struct igpu_sink *sink) {
+  pthread_mutex_lock(&self->lock);
+  set_timer(self);
+  struct igpu_error fault = current_fault(self);
+  if (*fault.text)
+    igpu_error_append(&fault, ". Use is kept in memory meanwhile");
+  log_notice(self, sink);
+  igpu_log_once(&self->logged, sink, "ledger", *fault.text ? fault.text : NULL);
   pthread_mutex_unlock(&self->lock);
 }
 
@@ -309,13 +322,20 @@ void igpu_ledger_await_past(struct igpu_ledger *self, uint64_t deadline_ns) {
   pthread_mutex_unlock(&self->lock);
 }
 
-void igpu_ledger_end(struct igpu_ledger *self, uint64_t deadline_ns) {
+void igpu_ledger_end(struct igpu_ledger *self, uint64_t deadline_ns,
+                     struct igpu_sink *sink) {
   const struct timespec deadline = igpu_timespec(deadline_ns);
   pthread_mutex_lock(&self->lock);
   self->is_ending = true;
   set_timer(self);
   for (int code = 0; code == 0 && !self->has_ended && self->timer.fd >= 0;)
     code = pthread_cond_timedwait(&self->ended, &self->lock, &deadline);
+  const struct igpu_error fault = current_fault(self);
+  log_notice(self, sink);
+  if (*fault.text)
+    igpu_sink_log(sink, IGPU_WARNING,
+                  "ledger: collectd exits with use that is not written: %s",
+                  fault.text);
   pthread_mutex_unlock(&self->lock);
   self->is_stuck = !igpu_timer_release(&self->timer, deadline_ns);
 }

@@ -68,9 +68,10 @@ void igpu_ledger_report(struct igpu_ledger *ledger, struct igpu_sink *sink);
  * waits for that until the deadline. */
 void igpu_ledger_await_past(struct igpu_ledger *ledger, uint64_t deadline_ns);
 
-/* Writes what is left, and waits for that until the deadline. Posts that come
- * later are dropped. */
-void igpu_ledger_end(struct igpu_ledger *ledger, uint64_t deadline_ns);
+/* Writes what is left, waits for that until the deadline, and logs a failure.
+ * Posts that come later are dropped. */
+void igpu_ledger_end(struct igpu_ledger *ledger, uint64_t deadline_ns,
+                     struct igpu_sink *sink);
 
 /* After the end. What a stuck thread may use is not freed. */
 void igpu_ledger_free(struct igpu_ledger *ledger);

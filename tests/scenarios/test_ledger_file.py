@@ -125,6 +125,8 @@ def test_what_is_not_ours_to_write_is_refused_untouched(sound, change, words):
     before = path.read_bytes()
     with Collectd(m, using(path)) as d:
         assert words in only_warning(d)
+    (last,) = d.logged("ledger: collectd exits with use that is not written")
+    assert words in last
     assert path.read_bytes() == before and mode(path) == 0o640
 
 
@@ -199,7 +201,7 @@ def test_a_write_that_hangs_is_named(sound):
     os.mkfifo(journal)
     m.timers.are_punctual = False
     with Collectd(m, using(path)) as d:
-        assert "look for a file system that hangs" in only_warning(d)
+        assert "a file system that hangs" in only_warning(d)
         with open(journal.rename(path.with_name("pipe")), "w"):
             sync(d, path)
         await_steps(d, lambda: d.logged("ledger: working again"))
@@ -212,6 +214,7 @@ def test_a_locked_file_does_not_hold_up_the_exit(sound):
         other.execute("BEGIN EXCLUSIVE")
         with Collectd(m, using(path)) as d:
             assert d.step().series(m.gpu) is not None
+    assert d.logged("ledger: collectd exits with use that is not written")
 
 
 def test_the_plugin_goes_on_with_a_ledger_of_version_1(machine, tmp_path):

@@ -106,7 +106,7 @@ static struct igpu_ledger_past start(unsigned days) {
 }
 
 static void end_ledger(void) {
-  igpu_ledger_end(ledger, igpu_now_ns() + 60 * IGPU_NS_PER_S);
+  igpu_ledger_end(ledger, igpu_now_ns() + 60 * IGPU_NS_PER_S, &sink);
   igpu_ledger_free(ledger);
 }
 
