@@ -151,8 +151,10 @@ int igpu_ledger_folder_set_aside(const struct igpu_ledger_folder *self,
   struct stat status;
   unsigned number = 0;
   do {
-    snprintf(aside, PATH_MAX, "%s.damaged-%u", self->ledger, ++number);
-    snprintf(aside_journal, PATH_MAX, "%s.damaged-%u-journal", self->ledger,
+    snprintf(aside, PATH_MAX, "%s" IGPU_LEDGER_DAMAGED_SUFFIX "%u",
+             self->ledger, ++number);
+    snprintf(aside_journal, PATH_MAX,
+             "%s" IGPU_LEDGER_DAMAGED_SUFFIX "%u-journal", self->ledger,
              number);
   } while (lstat(aside, &status) == 0 || lstat(aside_journal, &status) == 0);
   snprintf(journal, PATH_MAX, "%s-journal", self->ledger);

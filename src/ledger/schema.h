@@ -12,6 +12,10 @@
 #define IGPU_LEDGER_LOCK_SUFFIX "-lock"
 #define IGPU_LEDGER_SYNC_SUFFIX "-sync"
 
+/* A damaged ledger gets this after its name, and the first free number from 1.
+ */
+#define IGPU_LEDGER_DAMAGED_SUFFIX ".damaged-"
+
 /* The kind of the rows for what no owner accounts for. Their name is "". */
 #define IGPU_LEDGER_UNATTRIBUTED "unattributed"
 

@@ -111,6 +111,18 @@ def test_files_that_are_cut_foreign_or_missing(tmp_path):
     assert "node1: No such file" in refusal(tmp_path)
 
 
+def test_a_ledger_that_was_set_aside_is_named_if_the_range_needs_it(tmp_path):
+    path = job(tmp_path / "a.db")
+    for number, written in [(1, NEW_YEAR - 1), (2, NEW_YEAR + 1)]:
+        aside = Path(f"{path}.damaged-{number}")
+        aside.touch()
+        os.utime(aside, (written, written))
+    result = usage("--csv", "--since", f"@{NEW_YEAR}", tmp_path)
+    assert result.returncode == 0 and "job,1,,1,," in result.stdout
+    (warning,) = result.stderr.splitlines()
+    assert f"lack the use in {aside}" in warning
+
+
 def test_a_write_that_was_cut_off_is_rolled_back(tmp_path):
     path = ledger.make(tmp_path / "live/a.db", ledger.year_of_jobs(100))
     expected = bill(path)

@@ -3,6 +3,7 @@
 #include "cli/collectd_conf/defaults.h"
 #include "cli/collectd_conf/file.h"
 #include "cli/command.h"
+#include "ledger/schema.h"
 #include "linux/files.h"
 
 #include <errno.h>
@@ -130,6 +131,23 @@ int igpu_ledgers_find(struct igpu_ledger_files *files,
   for (size_t i = 0; code == 0 && i < options->files.count; i++)
     code = add_named(&search, options->files.items[i]);
   return code;
+}
+
+void igpu_ledgers_tell_of_damage(const struct igpu_ledger_files *files,
+                                 struct igpu_range range) {
+  for (size_t i = 0; i < files->count; i++)
+    for (unsigned number = 1;; number++) {
+      char aside[PATH_MAX + 32];
+      struct stat status;
+      snprintf(aside, sizeof aside, "%s" IGPU_LEDGER_DAMAGED_SUFFIX "%u",
+               files->items[i].path, number);
+      if (lstat(aside, &status) < 0)
+        break;
+      if (status.st_mtime >= range.since)
+        igpu_say("the sums lack the use in %s, which collectd has set aside; "
+                 "salvage its rows, and move it away",
+                 aside);
+    }
 }
 
 void igpu_ledgers_release(struct igpu_ledger_files *files) {

@@ -13,4 +13,8 @@ void igpu_ledgers_release(struct igpu_ledger_files *files);
 /* Keeps the latest of each id, and returns how many others there were. */
 size_t igpu_ledgers_drop_copies(struct igpu_ledger_files *files);
 
+/* Warns of damaged files beside them that may hold use in the range. */
+void igpu_ledgers_tell_of_damage(const struct igpu_ledger_files *files,
+                                 struct igpu_range range);
+
 #endif

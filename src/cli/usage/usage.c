@@ -26,6 +26,7 @@ static int sum(const struct igpu_options *options, time_t now,
     code = igpu_ledgers_find(&files, options, error);
   if (code == 0) {
     igpu_ledgers_sync(&files, statement->range, now);
+    igpu_ledgers_tell_of_damage(&files, statement->range);
     statement->copies = igpu_ledgers_drop_copies(&files);
     statement->ledgers = files.count;
   }
