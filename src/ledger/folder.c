@@ -164,7 +164,7 @@ int igpu_ledger_folder_set_aside(const struct igpu_ledger_folder *self,
   return igpu_fail(notice, 0,
                    "%s is damaged, so it is set aside as %s and a new one is "
                    "begun; check the disk, and salvage its rows with sqlite3's "
-                   ".recover",
+                   ".dump",
                    self->ledger, strrchr(aside, '/') + 1);
 }
 

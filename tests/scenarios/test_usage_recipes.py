@@ -82,6 +82,15 @@ def test_what_did_each_namespace_use_last_month(shell, tmp_path):
     assert (team["name"], team["used_s"]) == ("team-a", "7200")
 
 
+def test_a_damaged_ledger_is_salvaged(shell, tmp_path):
+    whole = ledger.make(tmp_path / "whole", ledger.year_of_jobs(100)).read_bytes()
+    (tmp_path / "usage.db.damaged-1").write_bytes(whole[:-4096])
+    page = (paths.SOURCE / "docs/ledger.md").read_text()
+    script = page.partition("## Salvaging")[2].split("```")[1].removeprefix("sh")
+    table = shell(script)
+    assert "in 2 ledgers" in table and "  4711\n" in table and "  1\n" in table
+
+
 def logged(shell, tmp_path, **variables):
     (tmp_path / "log").write_text("")
     job = {f"SLURM_JOB_{key}": str(value) for key, value in variables.items()}
