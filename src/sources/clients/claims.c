@@ -226,12 +226,15 @@ struct rivals {
   double silent_s; /* the longest for which another has shown nothing */
   double newest_s; /* the same among those that have just come */
   bool is_active;  /* one of those, by the kernel's word */
+  bool has_next;   /* one's job has just shown, and its next may have begun */
 };
 
 static struct rivals rivals_of(const struct round *round) {
   const struct igpu_period *period = round->period;
   struct rivals rivals = {0};
   IGPU_EACH_BILL (bill, round->bills) {
+    rivals.has_next |= may_have_job(round, bill) && bill->was_silent &&
+                       bill->by_class[round->class].new_s > 0;
     if (has_job(round, bill)) {
       rivals.job_s += bill->by_class[round->class].rate * period->span_s;
     } else if (may_have_job(round, bill) && !bill->job_classes &&
@@ -311,15 +314,16 @@ static void pay_silent_leavers(struct round *round, struct rivals rivals) {
   if (goes_on && round->gts->is_awake &&
       (rivals.silent_s == 0 || rivals.silent_s >= FULL * age_s))
     return;
-  double least_s = 0, since_s = 0;
+  double least_s = 0, since_s = 0; /* the second: of work since it left */
   IGPU_EACH_BILL (bill, round->bills)
     if (silence_s(round, bill, was_job) > least_s) {
       least_s = silence_s(round, bill, was_job);
-      since_s = igpu_seconds(period->until_ns - bill->gone_ns);
+      since_s = goes_on ? igpu_seconds(period->until_ns - bill->gone_ns) : 0;
     }
   least_s = FULL * fmin(least_s, age_s);
-  const double theirs_s =
-      open_s - fmin(rivals.silent_s, excess_s + (goes_on ? since_s : 0));
+  const double rivals_s =
+      rivals.has_next ? excess_s : fmin(rivals.silent_s, excess_s + since_s);
+  const double theirs_s = open_s - fmax(rivals_s, since_s);
   if (theirs_s <= SLIGHT_S)
     return;
   unsigned count = 0;
@@ -402,8 +406,9 @@ static double claimable_s(const struct round *round) {
   IGPU_EACH_BILL (bill, round->bills) {
     if (is_job && (job_rank(round, bill) || silence_s(round, bill, true) > 0))
       return INFINITY;
-    if (may_have_job(round, bill) && round->excess_s > 0 &&
-        (is_silent(round, bill) || bill->by_class[round->class].new_s > 0))
+    if (may_have_job(round, bill) &&
+        ((is_silent(round, bill) && round->excess_s > 0) ||
+         bill->by_class[round->class].new_s > 0))
       most_s = round->period->span_s * round->period->engines[round->class];
   }
   return round->period->sees_all ? most_s : 0;
