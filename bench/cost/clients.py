@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import json
+import os
 import shutil
 import subprocess
 from collections.abc import Iterator
@@ -14,7 +16,7 @@ from harness import Collectd
 from sim import Machine
 
 from .figures import Pairs, Row, fraction
-from .programs import INTERVAL_S, READER, WALK, Stepped, cpu_us
+from .programs import INTERVAL_S, READER, WALK, Program, Stepped, cpu_us
 
 
 def _pairs(output: str, kind: str) -> Pairs:
@@ -79,23 +81,25 @@ def _accounting_ms(machine: Machine, rounds: int) -> list[tuple[float, float]]:
     return pairs
 
 
+def _fill(machine: Machine, sleeper: int, awake: int) -> None:
+    """Ten busy jobs among 1,000 processes, of which the first `awake` run."""
+    for n in range(1000):
+        process = machine.processes.spawn("job", cgroup=f"/slurm/job_{n}")
+        if n < 10:
+            process.open(machine.gpu).load(compute=0.1)
+        if n == awake:
+            machine.page.first_sleeper = process.pid
+            machine.page.real_sleeper = sleeper
+
+
 def accounting(rounds: int) -> Iterator[Row]:
-    """Ten busy jobs among 1,000 processes."""
-    for model, version, is_listed in [
-        ("a770", "7.2", True),
-        ("a770", "7.2", False),
-        ("b580", "7.2", True),
-        ("b580", "7.2", False),
-        ("b580", "6.12", True),
-        ("b580", "6.12", False),
-    ]:
-        with Machine(gpus=[model], kernel={"version": version}) as machine:
-            if is_listed:
-                machine.processes.mount_debugfs()
-            for n in range(1000):
-                process = machine.processes.spawn("job", cgroup=f"/slurm/job_{n}")
-                if n < 10:
-                    process.open(machine.gpu).load(compute=0.1)
-            found = "the kernel's list" if is_listed else "a search"
-            work = f"Accounting, {model.upper()} on Linux {version}, with {found}"
-            yield fraction(work, _accounting_ms(machine, rounds), "ms")
+    ways = {"the kernel's list": 50, "a search": 50, "a search, and all run": 1000}
+    gpus = [("a770", "7.2"), ("b580", "7.2"), ("b580", "6.12")]
+    with Program(["sleep", "infinity"], os.environ) as sleeper:
+        for (model, version), (way, awake) in itertools.product(gpus, ways.items()):
+            with Machine(gpus=[model], kernel={"version": version}) as machine:
+                if "list" in way:
+                    machine.processes.mount_debugfs()
+                _fill(machine, sleeper.process.pid, awake)
+                work = f"Accounting, {model.upper()} on Linux {version}, with {way}"
+                yield fraction(work, _accounting_ms(machine, rounds), "ms")

@@ -21,6 +21,8 @@ class Page(ctypes.Structure):
             "trace",
             "revocations",
             "stat_cost_ns",
+            "first_sleeper",
+            "real_sleeper",
         )
     ]
 

@@ -63,6 +63,7 @@ struct page {
   int64_t trace;
   int64_t revocations;
   int64_t stat_cost_ns;
+  int64_t first_sleeper, real_sleeper;
 };
 
 /* All zero while there is no machine. */

@@ -56,8 +56,11 @@ HOOK int clock_gettime(clockid_t clock, struct timespec *now) {
   return 0;
 }
 
-/* A simulated process has no clock, whichever real one has its pid. */
+/* A simulated process has no clock, whichever real one has its pid. Those from
+ * `first_sleeper` on borrow that of a real process that never runs. */
 HOOK int clock_getcpuclockid(pid_t pid, clockid_t *clock) {
+  if (page->real_sleeper && pid >= page->first_sleeper)
+    return REAL(clock_getcpuclockid)((pid_t)page->real_sleeper, clock);
   return sim_root[0] != '\0' && !page->real_proc
              ? ESRCH
              : REAL(clock_getcpuclockid)(pid, clock);
