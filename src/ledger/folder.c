@@ -210,8 +210,7 @@ static const char *cause_of(int code) {
     return "another program has it locked; end that program's transaction";
   case IGPU_LEDGER_HUNG:
     return "a write has not returned; look for a slow disk or a file system "
-           "that hangs, or "
-           "name another file with Ledger";
+           "that hangs, or name another file with Ledger";
   case IGPU_LEDGER_NO_LIBRARY:
     return IGPU_SQLITE_LIBRARY " of SQLite 3.24 or later is missing; install "
                                "libsqlite3-0 (Fedora: sqlite-libs)";

@@ -16,14 +16,15 @@
  */
 #define IGPU_LEDGER_DAMAGED_SUFFIX ".damaged-"
 
-/* The kind of the rows for what no owner accounts for. Their name is "". */
+/* The kind of the rows for what no client accounts for. Their name is "". */
 #define IGPU_LEDGER_UNATTRIBUTED "unattributed"
 
 /* `ledger` has one row. Its id is random, and tells copies of one file.
  *
  * In `usage`, `hour` is the hour's start in seconds since 1970, `gpu` a PCI
- * address, and `kind` a word of ClientsBy. A name can be any bytes but NUL.
- * What was not measured is NULL.
+ * address, and `kind` a word of ClientsBy. A name can be any bytes but NUL,
+ * and is "" for the clients that have no owner of that kind. What was not
+ * measured is NULL.
  *
  * `gpus` and `marks` say how far each client has been charged. */
 #define IGPU_LEDGER_SCHEMA                                                     \

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import fcntl
 import json
 import re
 import sqlite3
 import subprocess
+import threading
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import closing
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -49,6 +52,24 @@ def make(
         )
         db.executemany("INSERT INTO usage VALUES (?,CAST(? AS TEXT),?,?,?,?,?,?)", uses)
     return path
+
+
+@contextmanager
+def kept(path: Path) -> Iterator[None]:
+    """Holds the lock and answers requests, as a plugin with nothing to write does."""
+    has_ended = threading.Event()
+
+    def answer() -> None:
+        while not has_ended.wait(0.01):
+            Path(f"{path}-sync").unlink(missing_ok=True)
+
+    with open(f"{path}-lock", "w") as lock, ThreadPoolExecutor() as pool:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        pool.submit(answer)
+        try:
+            yield
+        finally:
+            has_ended.set()
 
 
 def change(path: Path, sql: str) -> None:

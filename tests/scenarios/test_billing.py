@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from harness import ledger
 from harness.billing import (
     GIB,
     WATTS,
@@ -175,6 +176,79 @@ def test_names_that_become_alike_have_a_bill_each(host, kind):
     }
     assert [sent.pop("a_b"), sent.pop("c_d"), *sent.values()] == seconds([8, 16, 4])
     assert used(h.bill()) == seconds({name: 40 * s for name, s in shares.items()})
+
+
+def test_programs_outside_any_job_are_unattributed_in_a_bill_of_jobs(host):
+    h = host("a770")
+    with h.collectd("job user") as d:
+        d.step(2)
+        h.visit("job", 1, 40, {"cgroup": "/slurm/job_1"}, render=0.25)
+        h.visit("desktop", 1, 40, render=0.5)
+        last = d.step(6)
+    assert set(last.parts(h.gpu, "job")) == {"1"}
+    for words in (["--by", "job"], ["--by", "job", "--name", "1"]):
+        bill = by_name(ledger.bill(*words, h.ledger))
+        assert [bill[name]["used_s"] for name in ("1", "")] == seconds([10, 20])
+        assert sum(row["joules"] for row in bill.values()) == approx(
+            last.series(h.gpu)["energy/package"]
+        )
+    for words in ([], ["--by", "user"]):
+        assert ledger.bill(*words, h.ledger)["unattributed"]["used_s"] == seconds(0)
+
+
+def run_batches(h, start, count, batch_s, pause_s, stay_s=0):
+    """Render work that shows batch by batch. Compute is the likeliest class."""
+
+    def come():
+        client = h.open("job")
+        for n in range(count):
+            h.after(n * (batch_s + pause_s), lambda: run_single_job(client, "render"))
+            h.after(n * (batch_s + pause_s) + batch_s, client.idle)
+        h.after(count * (batch_s + pause_s) + stay_s, lambda: leave(client))
+
+    h.after(start, come)
+
+
+@pytest.mark.parametrize(
+    "start, count, batch_s, pause_s, stay_s",
+    [
+        (1.3, 1, 5.5, 0, 2),  # its class shows in the middle of a second
+        (1.3, 5, 1.5, 0.05, 0),  # its first batch is charged under another class
+        (1.3, 10, 0.8, 0.001, 0),  # its first batch shows before it is charged
+        (5.092, 10, 0.8, 0.001, 0),  # a look falls between two batches
+        (5.388, 10, 0.8, 0.001, 0),
+    ],
+)
+def test_a_job_without_events_is_charged_once(
+    host, start, count, batch_s, pause_s, stay_s
+):
+    h = host("b580", "6.12", power_control="on")
+    with h.collectd() as d:
+        d.step()
+        idle = h.open("idle")
+        d.step()
+        h.after(0.5, lambda: leave(idle))
+        run_batches(h, start, count, batch_s, pause_s, stay_s)
+        d.step(3)
+    assert used(h.bill()) == {"idle": 0, "job": seconds(count * batch_s)}
+
+
+@pytest.mark.parametrize("pause_s", [0.15, 0.2])
+def test_a_job_that_follows_another_and_forks_keeps_its_start(host, pause_s):
+    h = host("meteor-lake")
+
+    def come():
+        parent = h.m.processes.spawn("job")
+        run_single_job(client := parent.open(h.gpu), "render")
+        h.after(0.35, lambda: (parent.fork(), parent.exit()))
+        h.after(5, lambda: leave(client))
+
+    with h.collectd() as d:
+        d.step(2)
+        h.visit("first", 1, 5, copy=1)
+        h.after(6 + pause_s, come)
+        d.step(3)
+    assert used(h.bill()) == seconds({"first": 5, "job": 5})
 
 
 def test_owners_past_both_caps_are_in_the_ledger(host):

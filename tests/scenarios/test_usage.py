@@ -117,14 +117,14 @@ def test_a_name_without_rows_is_told_and_is_no_failure(tmp_path):
 def test_valid_utf8_comes_out_whole(tmp_path):
     whole = ["józef", "数据", "x😀", 'a "b", c;d', "a\\x2db", "a\\", "a\\xff"]
     assert cells(named(tmp_path / "csv", *whole)) == whole
-    whole += ["a\nb\t\x1b[2J\x7f\x9b\u202e", "=1", ""]
+    whole += ["a\nb\t\x1b[2J\x7f\x9b\u202e", "=1"]
     assert names(bill(named(tmp_path, *whole))) == whole
 
 
 def test_no_two_names_print_alike_and_none_has_a_control(tmp_path, chance):
     pieces = b"\\ x 5C FF 1B 3B ' \" ; = , ? a 0 \xff \xc2 \x9b \x1b \xc3\xa4".split()
     pieces += [b"\\x", b"\n", b"\r", b" ", b"\xed\xa0\x80", b"\xc0\x80", b"\xf4\x90"]
-    drawn = {b"".join(chance.choices(pieces, k=n % 5)) for n in range(20000)}
+    drawn = {b"".join(chance.choices(pieces, k=1 + n % 4)) for n in range(16000)}
     drawn |= {b"\xff", b"\\xFF", b"\\x5CxFF", b"a;=", b"a\\x3B=", b"\x1b", b"\\x1B"}
     path = named(tmp_path, *drawn)
     assert len(set(names(bill(path)))) == len(set(cells(path))) == len(drawn)

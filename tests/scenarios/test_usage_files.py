@@ -150,11 +150,24 @@ def test_the_configuration_names_this_hosts_ledger(tmp_path):
     job(default, 1)
     other = job(tmp_path / "other", 2)
     for key, used_s in [("", 1), ('Ledger "other"', 2), (f'Ledger "{other}"', 2)]:
-        assert used(bill(*configure(tmp_path, f"Accounting true\n{key}"))) == [used_s]
+        with ledger.kept(other if key else default):
+            found = bill(*configure(tmp_path, f"Accounting true\n{key}"))
+        assert used(found) == [used_s]
     assert "Accounting true" in refusal(*configure(tmp_path, ""))
     assert '"none"' in refusal(*configure(tmp_path, 'Accounting true\nLedger "none"'))
     assert "doctor" in refusal(*configure(tmp_path, "<<"))
     assert "No such file" in refusal("--config", tmp_path / "absent")
+
+
+def test_a_ledger_that_ends_before_the_range_gives_a_warning(tmp_path):
+    path = job(tmp_path / "intel_gpu/usage.db", written=NEW_YEAR + 4000)
+    own = configure(tmp_path, "Accounting true")
+    before, after = (["--until", f"@{NEW_YEAR + s}"] for s in (3600, 7200))
+    for words, why in [(own, "does not keep it"), ([*after, path], "a newer copy")]:
+        result = usage("--csv", *words)
+        assert result.returncode == 0 and "job,1,,1,," in result.stdout
+        assert "later use is missing" in result.stderr and why in result.stderr
+    assert bill(*own, *before) == bill(*before, path) and used(bill(path)) == [1]
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="changes the user")

@@ -55,7 +55,8 @@ def shell(tmp_path):
         assert (result.returncode, result.stderr) == (0, "")
         return result.stdout
 
-    return run
+    with ledger.kept(tmp_path / "intel_gpu/usage.db"):
+        yield run
 
 
 def test_what_did_this_job_cost(shell, tmp_path):

@@ -189,15 +189,17 @@ static int add_row(const struct reader *reader, sqlite3_stmt *query,
              : igpu_out_of_memory(reader->error);
 }
 
-/* Of one kind, the primary key finds the rows from the first name to the last.
- */
+/* Of one kind, the primary key finds the rows from the first name to the last,
+ * and those without a name. */
 static int add_rows(const struct reader *reader, const char *kind,
                     const struct igpu_owned_texts *names,
                     struct igpu_range range, struct igpu_owner_sums *sums) {
   const bool has_names = kind && names && names->count;
-  const char *sql = has_names ? ROWS " WHERE kind = ? AND name BETWEEN ? AND ?"
-                    : kind    ? ROWS " WHERE kind = ?"
-                              : ROWS;
+  const char *sql = has_names ? ROWS " WHERE kind = ?1 AND name BETWEEN ?2 AND "
+                                     "?3 AND name != '' UNION ALL " ROWS
+                                     " WHERE kind = ?1 AND name = ''"
+                    : kind ? ROWS " WHERE kind = ?"
+                           : ROWS;
   sqlite3_stmt *query = NULL;
   if (sqlite3_prepare_v2(reader->db, sql, -1, &query, NULL) != SQLITE_OK)
     return explain(reader);

@@ -51,8 +51,8 @@ static bool add_name(struct igpu_owned_texts *names, const char *text,
 int igpu_owner_sums_start(struct igpu_owner_sums *sums,
                           const struct igpu_texts *values,
                           struct igpu_error *error) {
-  *sums =
-      (struct igpu_owner_sums){.unattributed = IGPU_NO_SUM, .values = values};
+  *sums = (struct igpu_owner_sums){
+      .unattributed = IGPU_NO_SUM, .nameless = IGPU_NO_SUM, .values = values};
   for (size_t i = 0; i < values->count; i++) {
     const char *at = values->items[i];
     bool has_room = add_name(&sums->names, at, strlen(at));
@@ -72,6 +72,7 @@ void igpu_owner_sums_release(struct igpu_owner_sums *sums) {
     free(sums->names.items[i]);
   free(sums->owners.items);
   free(sums->names.items);
+  free(sums->kind);
 }
 
 static void merge(struct igpu_owner_sums *sums) {
@@ -97,6 +98,14 @@ bool igpu_owner_sums_add(struct igpu_owner_sums *sums, const char *kind,
   if (strcmp(kind, IGPU_LEDGER_UNATTRIBUTED) == 0) {
     sums->unattributed.name = "";
     igpu_owner_sum_add(&sums->unattributed, of);
+    return true;
+  }
+  if (!sums->kind && !(sums->kind = strdup(kind)))
+    return false;
+  sums->has_other_kinds |= strcmp(kind, sums->kind) != 0;
+  if (!*name) {
+    igpu_owner_sum_add(&sums->nameless, (double[]){NAN, of[IGPU_SUM_USED_S],
+                                                   of[IGPU_SUM_JOULES], NAN});
     return true;
   }
   if (sums->names.count && !IGPU_ARRAY_FIND(&sums->names, &name, by_text))
@@ -177,4 +186,6 @@ void igpu_owner_sums_finish(struct igpu_owner_sums *sums) {
   IGPU_ARRAY_SORT(owners, by_use);
   if (!sums->unattributed.name)
     igpu_owner_sum_add(&sums->unattributed, (double[]){NAN, 0, 0, NAN});
+  if (!sums->has_other_kinds)
+    igpu_owner_sum_add(&sums->unattributed, sums->nameless.of);
 }

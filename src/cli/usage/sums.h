@@ -33,7 +33,10 @@ struct igpu_owner_sums {
   struct igpu_owner_sum_list owners;
   size_t merged;                      /* their count after the last merge */
   struct igpu_owner_sum unattributed; /* has a name once it has a row */
-  const struct igpu_texts *values;    /* of --name */
+  struct igpu_owner_sum nameless; /* of programs without an owner of a kind */
+  char *kind;                     /* of the first row */
+  bool has_other_kinds;
+  const struct igpu_texts *values; /* of --name */
   /* Those, whole and in parts, sorted. Without any, every name is wanted. */
   struct igpu_owned_texts names;
 };
@@ -49,7 +52,8 @@ bool igpu_owner_sums_add(struct igpu_owner_sums *sums, const char *kind,
                          const char *name, const double of[IGPU_SUM_COUNT]);
 
 /* Leaves one sum for each owner, by kind and with the largest use first. Tells
- * of the names that have no rows. */
+ * of the names that have no rows. If all rows are of one kind, the use without
+ * such an owner is unattributed. */
 void igpu_owner_sums_finish(struct igpu_owner_sums *sums);
 
 #endif

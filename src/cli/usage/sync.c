@@ -83,6 +83,23 @@ static void warn(const struct igpu_ledger_file *file, time_t now,
            file->path, fmax((double)now - (double)file->written, 0), why->text);
 }
 
+/* A copy ends where it was made, which is news only if the range goes on. */
+void igpu_ledgers_tell_of_age(const struct igpu_ledger_files *files,
+                              struct igpu_range range, time_t now,
+                              bool is_this_hosts) {
+  struct igpu_error why;
+  igpu_fail(&why, 0, "%s",
+            is_this_hosts
+                ? "collectd does not keep it now; start it, or see its log"
+                : "take a newer copy, unless its host has been off since");
+  for (size_t i = 0; i < files->count; i++) {
+    const struct igpu_ledger_file *file = &files->items[i];
+    if ((is_this_hosts || range.until <= now) && range.since <= now &&
+        file->written < range.until && is_kept(file) == 0)
+      warn(file, now, &why);
+  }
+}
+
 void igpu_ledgers_sync(struct igpu_ledger_files *files, struct igpu_range range,
                        time_t now) {
   struct igpu_error why;

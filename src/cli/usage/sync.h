@@ -10,4 +10,9 @@
 void igpu_ledgers_sync(struct igpu_ledger_files *files, struct igpu_range range,
                        time_t now);
 
+/* Warns of those that no plugin keeps, and that end before the range does. */
+void igpu_ledgers_tell_of_age(const struct igpu_ledger_files *files,
+                              struct igpu_range range, time_t now,
+                              bool is_this_hosts);
+
 #endif

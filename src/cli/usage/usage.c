@@ -29,6 +29,8 @@ static int sum(const struct igpu_options *options, time_t now,
     igpu_ledgers_tell_of_damage(&files, statement->range);
     statement->copies = igpu_ledgers_drop_copies(&files);
     statement->ledgers = files.count;
+    igpu_ledgers_tell_of_age(&files, statement->range, now,
+                             !options->files.count);
   }
   for (size_t i = 0; code == 0 && i < files.count; i++)
     code = igpu_ledger_file_sum(&files.items[i], kind, statement->range,

@@ -76,7 +76,8 @@ static bool has_place(const struct igpu_owner *owner) {
 }
 
 static bool wants_place(const struct igpu_owner *owner) {
-  return owner->is_present && !owner->is_live && !owner->awaited;
+  return owner->is_present && !owner->is_live && !owner->awaited &&
+         *owner->name;
 }
 
 static bool is_busy(const struct igpu_usage *usage) {
@@ -179,6 +180,8 @@ static void note_absent(struct igpu_owner_kind *names, struct igpu_owner *owner,
                         bool has_accounting) {
   if (!has_accounting)
     owner->unsent.held_s = 0;
+  if (!*owner->name)
+    owner->unsent = (struct igpu_totals){0};
   if (owner->is_present || owner->is_live || owner->awaited)
     return;
   if (igpu_totals_have_time(&owner->unsent))

@@ -82,7 +82,8 @@ static struct igpu_owner *find_or_add(struct igpu_owners *owners,
   return owner;
 }
 
-/* Sets one for each of the table's kinds: NULL where the client has none. */
+/* Sets one for each of the table's kinds. Where the client has none, that is
+ * the owner without a name, who is only for the ledger. */
 static bool find_owners(struct igpu_owner_table *self,
                         const struct igpu_identity *identity,
                         struct igpu_owner **found) {
@@ -91,11 +92,9 @@ static bool find_owners(struct igpu_owner_table *self,
     const bool is_readable =
         self->gpu->config->readable_names || kind == IGPU_SCOPE_NAMESPACE;
     struct igpu_owner_name name;
-    found[k] = NULL;
     if (!igpu_identity_name(identity, kind, is_readable ? self->cache : NULL,
                             &name) ||
-        (*name.text &&
-         !(found[k] = find_or_add(&self->kinds[k].owners, &name))))
+        !(found[k] = find_or_add(&self->kinds[k].owners, &name)))
       return false;
   }
   return true;
@@ -109,8 +108,7 @@ bool igpu_owner_table_charge(struct igpu_owner_table *self,
   if (!find_owners(self, identity, owners))
     return false;
   for (size_t k = 0; k < self->count; k++)
-    if (owners[k])
-      igpu_owner_charge(owners[k], charge, memory_bytes);
+    igpu_owner_charge(owners[k], charge, memory_bytes);
   return true;
 }
 
@@ -120,11 +118,10 @@ bool igpu_owner_table_add(struct igpu_owner_table *self,
   struct igpu_owner *owners[IGPU_SCOPE_COUNT];
   if (!find_owners(self, identity, owners))
     return false;
-  for (size_t k = 0; k < self->count; k++)
-    if (owners[k]) {
-      owners[k]->is_present = true;
-      igpu_usage_add(&owners[k]->usage, usage);
-    }
+  for (size_t k = 0; k < self->count; k++) {
+    owners[k]->is_present = true;
+    igpu_usage_add(&owners[k]->usage, usage);
+  }
   return true;
 }
 
