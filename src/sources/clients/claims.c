@@ -33,7 +33,7 @@ struct round {
   struct igpu_unclaimed *unclaimed;
   bool is_alone;         /* the GPU has had one client */
   bool is_last;          /* before the looks stop */
-  unsigned full_classes; /* those with work that waits for a job's owner */
+  unsigned open_classes; /* those with work that waits for a job's owner */
   enum igpu_class class;
   double earlier_s; /* that was open before this period */
   double excess_s;  /* of the device over the counters */
@@ -89,8 +89,8 @@ static enum igpu_class guess_class(const struct round *round,
                                    const struct igpu_bill *bill) {
   static const enum igpu_class likeliest[] = {
       IGPU_CLASS_COMPUTE, IGPU_CLASS_RENDER, IGPU_CLASS_VIDEO};
-  if (round->full_classes & round->gts->classes)
-    return (enum igpu_class)__builtin_ctz(round->full_classes &
+  if (round->open_classes & round->gts->classes)
+    return (enum igpu_class)__builtin_ctz(round->open_classes &
                                           round->gts->classes);
   if (bill->worked_classes)
     return bill->last_class;
@@ -479,20 +479,22 @@ bool igpu_claims_settle(struct igpu_unclaimed *classes,
                         const struct igpu_bills *bills,
                         const struct igpu_period *period) {
   bool has_excess = false;
-  unsigned full_classes = 0, clients = 0;
+  unsigned open_classes = 0, clients = 0;
   IGPU_EACH_BILL (bill, bills) {
     clients += bill->presence != IGPU_GONE;
     correct_guesses(classes, bill, period);
   }
   for (enum igpu_class c = 0; c < IGPU_CLASS_COUNT; c++)
-    full_classes |= (unsigned)(classes[c].full_for_s > 0) << c;
+    open_classes |= (unsigned)(classes[c].full_for_s > 0 ||
+                               classes[c].open.work_s > SLIGHT_S)
+                    << c;
   for (enum igpu_class c = 0; c < IGPU_CLASS_COUNT; c++)
     has_excess |=
         settle_class(&(struct round){.bills = bills,
                                      .period = period,
                                      .gts = igpu_gt_use_of(&period->device, c),
                                      .unclaimed = &classes[c],
-                                     .full_classes = full_classes,
+                                     .open_classes = open_classes,
                                      .is_alone = clients == 1,
                                      .class = c});
   return has_excess;

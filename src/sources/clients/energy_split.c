@@ -15,10 +15,9 @@ void igpu_energy_split_note(struct igpu_energy_split *self,
                             const struct igpu_period *period, double used_s) {
   const double working_s =
       fmax(period->device.working_s, fmin(used_s, period->device.powered_s));
-  self->has_work = used_s > 0;
   /* A job may show its work later. */
   self->working_s +=
-      self->has_work ? fmin(working_s, used_s / LEAST_SHARE) : working_s;
+      used_s > 0 ? fmin(working_s, used_s / LEAST_SHARE) : working_s;
 }
 
 /* Returns the weight that the claim had. */
@@ -52,13 +51,13 @@ void igpu_energy_split(struct igpu_energy_split *self,
                        struct igpu_unclaimed *classes,
                        struct igpu_energy_claim *rest) {
   const double joules = device->energy_j.count - self->split_j;
-  const bool awaits_work = !self->has_work && !device->is_at_rest &&
-                           self->working_s < LONGEST_WAIT_S;
+  const double weight_s = pay_all(bills, classes, rest, -1);
+  const bool awaits_work =
+      weight_s == 0 && !device->is_at_rest && self->working_s < LONGEST_WAIT_S;
   if (!device->energy_j.known || joules <= 0 || awaits_work)
     return;
   const double powered_s = device->powered_s - self->powered_s;
   const double idle_s = fmax(powered_s - self->working_s, 0);
-  const double weight_s = pay_all(bills, classes, rest, -1);
   double idle_j = joules;
   if (weight_s > 0)
     idle_j = idle_s > 0 ? joules * idle_s / powered_s : 0;

@@ -8,7 +8,6 @@
 struct igpu_energy_split {
   double split_j, powered_s; /* the device's sums at the last split */
   double working_s;          /* the time since then that was not idle */
-  bool has_work;             /* the last period showed some */
   double idle_w;             /* as last measured, or 0 */
 };
 
