@@ -19,16 +19,6 @@
  * limits a leap. */
 #define LONGEST_LEAP_S 14.0
 
-bool igpu_engine_is_on(const struct igpu_device *device,
-                       const struct igpu_engine *engine, unsigned gts) {
-  for (unsigned gt = 0; gt < device->gt_count; gt++)
-    if (gts & 1U << gt && igpu_class_is_on(device, engine->class, gt) &&
-        (engine->tile == IGPU_UNKNOWN_TILE ||
-         engine->tile == (int)device->gts[gt].tile))
-      return true;
-  return false;
-}
-
 /* The GT whose time awake an engine's counter lags behind, or -1. */
 static int gt_of(const struct igpu_device *device,
                  const struct igpu_engine *engine) {

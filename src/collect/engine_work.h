@@ -58,8 +58,4 @@ double igpu_engine_work_end(struct igpu_engine_work *work,
                             const struct igpu_engines *engines, unsigned gts,
                             double span_s, double *load_s, double *total_s);
 
-/* Whether an engine is on one of those GTs, or may be. */
-bool igpu_engine_is_on(const struct igpu_device *device,
-                       const struct igpu_engine *engine, unsigned gts);
-
 #endif

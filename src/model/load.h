@@ -61,4 +61,16 @@ static inline bool igpu_class_is_on(const struct igpu_device *device,
          (is_media && device->gts[device->gt_count - 1].is_media);
 }
 
+/* Whether an engine is on one of those GTs, or may be. */
+static inline bool igpu_engine_is_on(const struct igpu_device *device,
+                                     const struct igpu_engine *engine,
+                                     unsigned gts) {
+  for (unsigned gt = 0; gt < device->gt_count; gt++)
+    if (gts & 1U << gt && igpu_class_is_on(device, engine->class, gt) &&
+        (engine->tile == IGPU_UNKNOWN_TILE ||
+         engine->tile == (int)device->gts[gt].tile))
+      return true;
+  return false;
+}
+
 #endif

@@ -251,6 +251,41 @@ def test_a_job_that_follows_another_and_forks_keeps_its_start(host, pause_s):
     assert used(h.bill()) == seconds({"first": 5, "job": 5})
 
 
+def test_a_job_that_follows_a_leaver_has_one_class(host):
+    h = host("b580", "6.12")
+    with h.collectd() as d:
+        d.step(2)
+        h.visit("first", 0.8, 30.39, render=0.8)
+        run_batches(h, 31.2, 1, 5, 0)
+        d.step(5)
+    assert used(h.bill()) == seconds({"first": 0.8 * 30.39, "job": 5})
+
+
+def test_batches_that_are_counted_late_keep_their_joules(host):
+    h = host("meteor-lake")
+    with h.collectd() as d:
+        d.step(2)
+        run_batches(h, 1.3, 160, 0.2, 0.05)
+        d.step(5)
+    assert h.bill()["job"]["joules"] == approx(40 * WATTS, rel=0.03)
+
+
+@pytest.mark.parametrize("model", ["a770", "meteor-lake", "flex-170"])
+def test_work_that_ends_just_before_a_look_is_counted_once(host, model):
+    """Its GT has been awake for nearly all the slice, and its events lag."""
+    h = host(model, "6.1" if model == "flex-170" else "7.2", power_control="on")
+    client = h.open("job")
+    with h.collectd() as d:
+        d.step(2)
+        h.visit("first", 0.5, 2, render=1)  # the driver renews its times as this ends
+        h.after(3, lambda: client.load(render=1))
+        h.after(9.9999, client.idle)
+        h.visit("next", 15, 5, render=1)
+        sent = d.step(3).series(h.gpu)
+    assert 13.8 <= sent["duration/busy_total-render"] <= 14.001
+    assert sent["duration/unattributed"] == approx(0, abs=0.01)
+
+
 def test_owners_past_both_caps_are_in_the_ledger(host):
     h = host("a770")
     true = {}

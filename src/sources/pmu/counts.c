@@ -1,5 +1,7 @@
 #include "sources/pmu/counts.h"
 
+#include "model/load.h"
+
 #include <math.h>
 
 /* Two clocks that are read in turn differ by this much. */
@@ -66,6 +68,18 @@ bool igpu_pmu_is_at_rest(struct igpu_pmu *pmu) {
   return igpu_perf_read_first(&pmu->group) < 0 || !was_just_awake(pmu, 0);
 }
 
+/* A GT that parked at the very end of the span has its busy times still to
+ * show. */
+static bool may_have_just_parked(const struct sample *sample, unsigned gt) {
+  const struct igpu_pmu *pmu = sample->pmu;
+  for (size_t i = 0; i < pmu->event_count; i++)
+    if (pmu->meanings[i].role == IGPU_ROLE_BUSY && sample->rises[i] > 0 &&
+        igpu_engine_is_on(pmu->device,
+                          &pmu->engines.items[pmu->meanings[i].unit], 1U << gt))
+      return false;
+  return pmu->busy_lags;
+}
+
 /* Where the group is split, engines are read only while a GT is awake. */
 static int read_events(struct igpu_pmu *pmu, struct sample *sample,
                        struct igpu_pmu_counts *counts) {
@@ -77,7 +91,10 @@ static int read_events(struct igpu_pmu *pmu, struct sample *sample,
     const double share = counts->awake_s[gt] * 1e9 / sample->span_ns;
     const bool is_timed = counts->timed_gts & 1U << gt;
     counts->awake_gts |= (unsigned)(!is_timed || share >= ALL_THE_TIME) << gt;
-    is_uneven |= is_timed && !(share <= HARDLY_AT_ALL || share >= ALL_THE_TIME);
+    is_uneven |=
+        is_timed &&
+        !(share <= HARDLY_AT_ALL ||
+          (share >= ALL_THE_TIME && !may_have_just_parked(sample, gt)));
   }
   if (code == 0 && is_uneven) {
     code = read_into(pmu, false, sample);
