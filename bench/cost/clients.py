@@ -92,14 +92,25 @@ def _fill(machine: Machine, sleeper: int, awake: int) -> None:
             machine.page.real_sleeper = sleeper
 
 
+def _churn(machine: Machine, numbers: Iterator[int]) -> None:
+    """A job of 5 s, and then the next."""
+    process = machine.processes.spawn("job", cgroup=f"/slurm/job_{next(numbers)}")
+    process.open(machine.gpu).load(copy=0.5)
+    machine.clock.after(5, process.exit)
+    machine.clock.after(5, lambda: _churn(machine, numbers))
+
+
 def accounting(rounds: int) -> Iterator[Row]:
-    ways = {"the kernel's list": 50, "a search": 50, "a search, and all run": 1000}
+    ways = ["the kernel's list", "a search", "a search, and all run"]
+    ways += [f"{way}, and a new job every 5 s" for way in ways[:2]]
     gpus = [("a770", "7.2"), ("b580", "7.2"), ("b580", "6.12")]
     with Program(["sleep", "infinity"], os.environ) as sleeper:
-        for (model, version), (way, awake) in itertools.product(gpus, ways.items()):
+        for (model, version), way in itertools.product(gpus, ways):
             with Machine(gpus=[model], kernel={"version": version}) as machine:
                 if "list" in way:
                     machine.processes.mount_debugfs()
-                _fill(machine, sleeper.process.pid, awake)
+                _fill(machine, sleeper.process.pid, 1000 if "all run" in way else 50)
+                if "new job" in way:
+                    _churn(machine, itertools.count(1000))
                 work = f"Accounting, {model.upper()} on Linux {version}, with {way}"
                 yield fraction(work, _accounting_ms(machine, rounds), "ms")

@@ -113,23 +113,30 @@ class Cluster(Host):
         gpu = self.m.gpu
         device_j = max(self.sent("intel_gpu", f"energy-{n}") for n in DOMAINS)
         classes = Counter(engine.class_name for engine in gpu.engines)
-        device_s = sum(
-            self.sent("intel_gpu", f"duration-busy_total-{name}") / engines
-            for name, engines in classes.items()
-        )
+
+        def work_s(plugin):
+            return sum(
+                self.sent(plugin, f"duration-busy_total-{name}") / engines
+                for name, engines in classes.items()
+            )
+
+        device_s, true_s = work_s("intel_gpu"), sum(self.used_s.values())
+        rest_s = self.sent("intel_gpu", "duration-unattributed")
+        assert device_s <= true_s + 0.01
         for kind in kinds:
             joules = self.sent(f"intel_gpu_{kind}", "energy-attributed")
             joules += self.sent("intel_gpu", "energy-unattributed")
             assert joules == approx(device_j, rel=1e-9) and joules > 0
-            used_s = self.sent(f"intel_gpu_{kind}", "duration-used")
-            used_s += self.sent("intel_gpu", "duration-unattributed")
+            # The device's total lacks the work that only the time awake tells of.
+            estimated_s = work_s(f"intel_gpu_{kind}") + rest_s - device_s
+            assert estimated_s > -1e-3 and (gpu.has_guc or estimated_s < 1e-3)
+            used_s = self.sent(f"intel_gpu_{kind}", "duration-used") + rest_s
             bill = ledger.bill("--by", kind, self.ledger)
             rows = [*bill["owners"], bill["unattributed"]]
             assert sum(row["joules"] for row in rows) == approx(device_j, rel=1e-6)
             assert sum(row["used_s"] for row in rows) == approx(used_s, abs=1e-3)
-            # The device's total lacks the work that only the time awake tells of.
             # A moment of one class may be charged beside another, and not count.
-            assert 0.999 * device_s <= used_s <= 1.01 * sum(self.used_s.values()), kind
+            assert 0.999 * device_s <= used_s == approx(true_s, rel=0.01), kind
 
 
 def wrong(billed, true):
@@ -203,10 +210,9 @@ def test_so_is_one_whose_time_shows_batch_by_batch(cluster, chance, model, versi
     assert max(map(abs, excess_s)) < 1.3, excess_s
 
 
-@pytest.mark.parametrize("model, version", MACHINES)
-def test_among_others_each_owners_sum_is_right(cluster, chance, model, version):
+def add_crowd(c, chance, has_single_jobs):
     """A user keeps to one class, since only an owner's busiest class counts."""
-    c, ends = cluster(model, version), []
+    ends = []
     lanes = [("render", 0.5), ("render", 0.5), ("video", 0.5), ("video", 0.5)]
     for name, most in [*lanes, ("copy", 1)]:
         time = 3
@@ -216,14 +222,34 @@ def test_among_others_each_owners_sum_is_right(cluster, chance, model, version):
                 chance.uniform(5, 20),
                 name,
                 most * chance.uniform(0.4, 1),
-                is_single=most == 1 and c.m.gpu.pmu is not None,
+                is_single=most == 1 and has_single_jobs,
                 user=2 * CLASSES.index(name) + chance.randrange(2),
             )
         ends.append(time)
+    return max(ends)
+
+
+@pytest.mark.parametrize("model, version", MACHINES)
+def test_among_others_each_owners_sum_is_right(cluster, chance, model, version):
+    c = cluster(model, version)
+    end = add_crowd(c, chance, c.m.gpu.pmu is not None)
     with c.collectd() as d:
-        c.run(d, max(ends) + 3 * c.interval)
+        c.run(d, end + 3 * c.interval)
     assert not wrong(c.billed("user"), c.by_user()), wrong(c.billed("job"), c.used_s)
     c.check_sums("job", "user")
+
+
+@pytest.mark.parametrize("model, version", MACHINES[3:8:2])
+def test_so_it_is_across_restarts(cluster, chance, model, version):
+    """The backport does not tell who has a job, which a stop then leaves open."""
+    c = cluster(model, version)
+    end = add_crowd(c, chance, not c.m.gpu.backport)
+    for until in (chance.uniform(10, 60), chance.uniform(70, 120), end + 10):
+        with c.collectd() as d:
+            c.latest.clear()
+            c.run(d, until)
+            c.m.advance(chance.uniform(0, 9))
+    assert not wrong(c.billed("user"), c.by_user()), wrong(c.billed("job"), c.used_s)
 
 
 def test_an_idle_client_whose_memory_is_active_pays_nothing_for_time_awake(cluster):
@@ -237,3 +263,17 @@ def test_an_idle_client_whose_memory_is_active_pays_nothing_for_time_awake(clust
         m.gpu.load(copy=0.99)  # stands for the GT's delay before it rests
         d.step(2)
     assert c.billed("job") == approx({"1": 0, "2": 0.08 * c.interval}, abs=0.05)
+
+
+def test_a_job_that_time_awake_suggested_ends_when_the_gt_rests(cluster):
+    c = cluster("b580", "6.12")
+    m = c.m
+    with c.collectd() as d:
+        d.step()
+        idle = m.processes.spawn("idle", cgroup="/slurm/job_1").open(m.gpu)
+        idle.shares["compute"] = 1e-15
+        m.gpu.load(copy=1)  # the kernel clears its memory
+        m.clock.after(2, m.gpu.idle)
+        c.visit("ui", 5, 100, {"cgroup": "/slurm/job_2"}, render=0.5)
+        d.step(120 // c.interval)
+    assert c.billed("job")["1"] < 2.2

@@ -389,12 +389,14 @@ static void start_jobs(struct round *round) {
   }
 }
 
-/* It has ended if its engine has done nothing. */
+/* It has ended if its engine has done nothing. Without events, a GT at rest
+ * tells that, whatever the client's memory says. */
 static void continue_job(struct round *round, struct igpu_bill *bill) {
   const double work_s = advance(
       round, bill, bill->by_class[round->class].rate * round->period->span_s);
   round->excess_s -= work_s;
-  if (work_s == 0 && bill->memory_use != IGPU_MEMORY_ACTIVE)
+  if ((work_s == 0 && bill->memory_use != IGPU_MEMORY_ACTIVE) ||
+      !(round->gts->is_counted || round->gts->is_awake))
     bill->job_classes &= ~(1U << round->class);
 }
 
