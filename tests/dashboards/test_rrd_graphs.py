@@ -165,7 +165,11 @@ def test_the_recipe_for_a_whole_month_of_that(tmp_path, sleeper, hour, restarts)
     count = 32 * READS_A_DAY + round(hour * 360)
     hours = [1.2, 1.7, 2.2, 4.1, 5.2][:restarts]
     reads = {(5 + 6 * n) * READS_A_DAY + round(h * 360) for n, h in enumerate(hours)}
-    start = int(time.time()) - 10 * count
+    # A row of the graph is two of the archive, and only the first is complete now.
+    now = int(time.time()) // 4460 * 4460 - 460
+    (tmp_path / "date").write_text(f"#!/bin/sh\necho {now}\n")
+    (tmp_path / "date").chmod(0o755)
+    start = now - 10 * count
     words = [f"{start + 10 * n + 10}:{j}" for n, j in repeat_daily(sent, count, reads)]
     with Rrd(tmp_path) as rrd:
         file = rrd.folder / template.relative_to(source.folder)
