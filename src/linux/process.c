@@ -10,7 +10,7 @@
 
 /* The fields of stat, as proc(5) numbers them. */
 enum { FIELD_STATE = 3, FIELD_PARENT = 4, FIELD_FLAGS = 9, FIELD_START = 22 };
-enum { FLAG_KERNEL_THREAD = 0x200000 };
+enum { FLAG_FORK_NO_EXEC = 0x40, FLAG_KERNEL_THREAD = 0x200000 };
 
 bool igpu_process_parse(const char *text, size_t length,
                         struct igpu_process *process) {
@@ -35,6 +35,7 @@ bool igpu_process_parse(const char *text, size_t length,
   }
   process->parent = (unsigned)fields[FIELD_PARENT];
   process->is_kernel_thread = fields[FIELD_FLAGS] & FLAG_KERNEL_THREAD;
+  process->is_forked = fields[FIELD_FLAGS] & FLAG_FORK_NO_EXEC;
   process->start_ticks = fields[FIELD_START];
   return is_number;
 }

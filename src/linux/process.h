@@ -12,6 +12,7 @@ enum { IGPU_KTHREADD_PID = 2 };
 struct igpu_process {
   unsigned pid, parent;
   bool is_kernel_thread;
+  bool is_forked;       /* and has run no other program since */
   uint64_t start_ticks; /* since boot; with the pid, this is its identity */
   char comm[16];        /* any bytes */
 };

@@ -251,6 +251,45 @@ def test_a_job_that_follows_another_and_forks_keeps_its_start(host, pause_s):
     assert used(h.bill()) == seconds({"first": 5, "job": 5})
 
 
+@pytest.mark.parametrize("start_s", [3.3, 3.8])
+def test_an_idle_leaver_pays_nothing_of_a_job_that_forked_unseen(host, start_s):
+    """This kernel does not tell who has a job, and the child is younger than it."""
+    h = host("a770", "6.5")
+
+    def come():
+        parent = h.m.processes.spawn("job")
+        run_single_job(client := parent.open(h.gpu), "copy")
+        h.after(0.45, lambda: (parent.fork(), parent.exit()))
+        h.after(12, lambda: leave(client))
+
+    with h.collectd() as d:
+        h.open("other").load(video=0.3)
+        d.step(2)
+        h.visit("idle", 0.5, start_s + 1.5)
+        h.after(start_s, come)
+        d.step(3)
+    bill = used(h.bill())
+    assert [bill["idle"], bill["job"]] == seconds([0, 12])
+
+
+@pytest.mark.parametrize("version", ["6.5", "7.2"])
+@pytest.mark.parametrize("start_s", [3.3, 3.8])
+def test_a_job_pays_nothing_of_an_unseen_one_just_before_it(host, version, start_s):
+    h = host("a770", version)
+
+    def come(name, length_s):
+        run_single_job(client := h.open(name), "copy")
+        h.after(length_s, lambda: leave(client))
+
+    with h.collectd() as d:
+        h.open("other").load(video=0.3)
+        d.step(2)
+        h.after(start_s, lambda: come("brief", 0.45))
+        h.after(start_s + 0.451, lambda: come("job", 6))
+        d.step(3)
+    assert h.bill()["job"]["used_s"] == seconds(6)
+
+
 def test_a_job_that_follows_a_leaver_has_one_class(host):
     h = host("b580", "6.12")
     with h.collectd() as d:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 # Above any real pid, so that none is taken for a program under test.
 FIRST_PID = 5_000_000
-KERNEL_THREAD = 0x200000
+FORK_NO_EXEC, KERNEL_THREAD = 0x40, 0x200000
 # Links lead here, since a descriptor outlives the name of its file.
 FILES = "/open-files"
 
@@ -46,6 +46,10 @@ class Process:
 
     def exec(self, program: str | bytes, comm: str | bytes | None = None) -> None:
         """`comm` is a name other than the program file's, such as a script's."""
+        self.flags &= ~FORK_NO_EXEC
+        self._publish(program, comm)
+
+    def _publish(self, program: str | bytes, comm: str | bytes | None) -> None:
         self.program = os.fsencode(program)
         self.comm = os.fsencode(
             os.path.basename(self.program) if comm is None else comm
@@ -126,6 +130,8 @@ class Process:
             child = self._table.spawn(
                 self.program, parent=self.pid, uid=self.uid, cgroup=self.cgroup
             )
+            child.flags |= FORK_NO_EXEC
+            child._publish(child.program, child.comm)
             for client in filter(None, self.descriptors.values()):
                 child.hold(client)
         return child

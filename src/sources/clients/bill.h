@@ -26,6 +26,7 @@ struct igpu_bill {
   bool is_seen;      /* in this reading */
   bool is_new;       /* it has been in no settled reading */
   bool is_rebound;   /* the driver has started anew since it was read */
+  bool is_forked;    /* it was found in a child, which may be younger than it */
   bool has_past;     /* `first` may have work of before the plugin's start */
 
   /* As it was last read. */

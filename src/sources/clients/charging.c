@@ -40,6 +40,7 @@ static struct igpu_bill *add_bill(struct igpu_charging *self,
     return NULL;
   bill->id = seen->id;
   bill->is_new = true;
+  bill->is_forked = seen->is_forked;
   /* A driver that lists its clients has left none out of the last reading. */
   bill->born_ns = IGPU_MAX(
       seen->absent_ns,

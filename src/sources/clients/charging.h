@@ -52,6 +52,7 @@ struct igpu_sighting {
   const struct igpu_fdinfo *info; /* NULL if it was not read */
   uint64_t absent_ns;             /* when its holders did not have it yet */
   struct igpu_identity *identity; /* NULL if that is as before */
+  bool is_forked;                 /* its holder may have got it from a parent */
 };
 
 /* Takes the identity over, also if it fails. */

@@ -220,11 +220,17 @@ static void compare(struct round *round) {
   self->open.energy.weight_s += round->excess_s / engines;
 }
 
+/* For how long its first job may have run in a parent that was never seen. */
+static double inherited_s(const struct igpu_bill *bill) {
+  return bill->is_forked && !bill->worked_classes ? LONGEST_PERIOD_S : 0;
+}
+
 /* How much of the open work may be of clients that are still there. */
 struct rivals {
   double job_s;    /* of their known jobs, in this period */
   double silent_s; /* the longest for which another has shown nothing */
   double newest_s; /* the same among those that have just come */
+  double oldest_s; /* the longest for which another may have had a job */
   bool is_active;  /* one of those, by the kernel's word */
   bool has_next;   /* one's job has just shown, and its next may have begun */
 };
@@ -239,11 +245,12 @@ static struct rivals rivals_of(const struct round *round) {
       rivals.job_s += bill->by_class[round->class].rate * period->span_s;
     } else if (may_have_job(round, bill) && !bill->job_classes &&
                is_silent(round, bill)) {
-      rivals.silent_s = fmax(rivals.silent_s,
-                             igpu_seconds(period->until_ns - bill->moved_ns));
+      const double silent_s = igpu_seconds(period->until_ns - bill->moved_ns);
+      rivals.silent_s = fmax(rivals.silent_s, silent_s);
+      rivals.oldest_s = fmax(rivals.oldest_s,
+                             silent_s + (bill->is_new ? 0 : inherited_s(bill)));
       if (bill->is_new)
-        rivals.newest_s = fmax(rivals.newest_s,
-                               igpu_seconds(period->until_ns - bill->moved_ns));
+        rivals.newest_s = fmax(rivals.newest_s, silent_s);
       rivals.is_active |= bill->memory_use == IGPU_MEMORY_ACTIVE;
     }
   }
@@ -312,7 +319,7 @@ static void pay_silent_leavers(struct round *round, struct rivals rivals) {
   const double age_s = goes_on ? open_s * period->span_s / excess_s
                                : open_s / period->engines[round->class];
   if (goes_on && round->gts->is_awake &&
-      (rivals.silent_s == 0 || rivals.silent_s >= FULL * age_s))
+      (rivals.silent_s == 0 || rivals.oldest_s >= FULL * age_s))
     return;
   double least_s = 0, since_s = 0; /* the second: of work since it left */
   IGPU_EACH_BILL (bill, round->bills)
@@ -331,9 +338,10 @@ static void pay_silent_leavers(struct round *round, struct rivals rivals) {
     count += silence_s(round, bill, was_job) > least_s;
   IGPU_EACH_BILL (bill, round->bills) {
     const double own_s = silence_s(round, bill, was_job);
+    const double most_s = own_s * period->engines[round->class] +
+                          (was_job ? inherited_s(bill) : 0);
     if (own_s > least_s)
-      advance(round, bill,
-              fmin(theirs_s / count, own_s * period->engines[round->class]));
+      advance(round, bill, fmin(theirs_s / count, most_s));
   }
   round->excess_s = fmin(round->excess_s, self->open.work_s);
 }
@@ -376,12 +384,12 @@ static void start_jobs(struct round *round) {
   const double rate =
       (unsigned)(round->excess_s / period->span_s / count + 0.5);
   IGPU_EACH_BILL (bill, round->bills) {
-    const uint64_t silent_ns = period->until_ns - bill->moved_ns;
+    const double longest_s =
+        igpu_seconds(period->until_ns - bill->moved_ns) +
+        (bill->worked_classes ? LONGEST_PERIOD_S : inherited_s(bill));
     if (job_rank(round, bill) != best || !is_believed(round, bill))
       continue;
-    round->excess_s -= advance(
-        round, bill,
-        fmin(each_s, rate * (igpu_seconds(silent_ns) + LONGEST_PERIOD_S)));
+    round->excess_s -= advance(round, bill, fmin(each_s, rate * longest_s));
     bill->job_classes |= 1U << round->class;
     bill->guessed_classes |= (unsigned)!round->gts->is_counted << round->class;
     bill->by_class[round->class].rate = rate;

@@ -290,7 +290,9 @@ static int bill(struct round *round, const struct holder *owner,
                     owner->process.comm, sizeof owner->process.comm);
   struct igpu_sighting seen = {.id = client->id,
                                .info = request->may_read ? &owner->info : NULL,
-                               .absent_ns = absent_ns};
+                               .absent_ns = absent_ns,
+                               .is_forked =
+                                   request->fds && owner->process.is_forked};
   if (!request->fds && !owner->is_hidden)
     seen.absent_ns =
         IGPU_MAX(absent_ns, igpu_process_start_ns(&owner->process));
