@@ -1,5 +1,6 @@
 #include "collect/device_use.h"
 
+#include "collect/evidence.h"
 #include "device/family.h"
 
 /* All tiles are taken to be divided as the one that is divided most. */
@@ -44,6 +45,17 @@ static bool add_gts(struct igpu_gt_use *gts, const struct igpu_gt_kind *kind,
   return may_hide_work;
 }
 
+static void note_rest(struct igpu_device_use *self, double span_s) {
+  self->rest_s += self->is_at_rest ? span_s : 0;
+  const bool is_pause =
+      self->working_s > 0 && self->rest_s < IGPU_LONGEST_PAUSE_S;
+  self->has_stopped = self->is_at_rest && !is_pause;
+  if (self->is_at_rest)
+    return;
+  self->paused_s += is_pause ? self->rest_s : 0;
+  self->rest_s = 0;
+}
+
 void igpu_device_use_add(struct igpu_device_use *self,
                          const struct igpu_load_account *account,
                          const struct igpu_slice *slice, double span_s,
@@ -52,6 +64,7 @@ void igpu_device_use_add(struct igpu_device_use *self,
   for (unsigned i = 0; i < account->kind_count; i++)
     self->is_at_rest &=
         !add_gts(&self->gts[i], &account->kinds[i], slice, has_work);
+  note_rest(self, span_s);
   self->powered_s +=
       igpu_is_integrated(slice->device) ? span_s : slice->active_s;
   self->working_s += self->is_at_rest ? 0 : slice->active_s;

@@ -41,6 +41,9 @@ struct igpu_total {
  * are sums since the plugin started, and flags are of the last slice. */
 struct igpu_device_use {
   bool is_counted, is_at_rest;
+  bool has_stopped;                   /* its rest is more than a pause */
+  double rest_s;                      /* for how long it has been at rest */
+  double paused_s;                    /* in pauses that work has followed */
   double powered_s;                   /* in which its energy counter ran */
   double working_s;                   /* in slices with work */
   double busy_s[IGPU_CLASS_COUNT];    /* summed over the class's engines */

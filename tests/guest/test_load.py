@@ -177,12 +177,14 @@ def test_another_tool_reads_the_same_beside_the_plugin(guest):
 @runs_on(DISCRETE, core=False)
 def test_a_shared_cards_energy_is_split_by_use(guest):
     gpu = guest.gpu
-    gpu.load("render", 60, name="big")
-    gpu.load("copy", 20, name="small")
+    loads = gpu.load("render", 60, name="big"), gpu.load("copy", 20, name="small")
     with Collectd(guest, 'ClientsBy "process"\nAccounting true') as d:
         first, *_, last = d.measure(
             gpu, "power/package", "energy/unattributed", intervals=10, also=works("big")
         )[2:]
+        for load in loads:
+            load.send("STOP")
+        settled = d.in_a_row(gpu, 4)[-1]
     whole = "energy/card" if "energy/card" in last else "energy/package"
     joules, seconds = last[whole] - first[whole], last.time - first.time
 
@@ -193,9 +195,9 @@ def test_a_shared_cards_energy_is_split_by_use(guest):
         assert rise(name, "duration/held") == approx(seconds, rel=0.02)
         assert rise(name, "duration/used") / seconds == approx(share, abs=0.03)
         assert rise(name, "energy/attributed") / joules == approx(share / 0.8, abs=0.04)
-    parts = rise("big", "energy/attributed") + rise("small", "energy/attributed")
-    rest = last["energy/unattributed"] - first["energy/unattributed"]
-    assert parts + rest == approx(joules, rel=1e-3)
+    # The joules of a job in flight wait for it, so the sum is exact only at rest.
+    parts = sum(settled.process(n)["energy/attributed"] for n in ("big", "small"))
+    assert parts + settled["energy/unattributed"] == approx(settled[whole], rel=1e-6)
 
 
 @runs_on(PAIRS)

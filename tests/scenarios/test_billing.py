@@ -309,6 +309,38 @@ def test_batches_that_are_counted_late_keep_their_joules(host):
     assert h.bill()["job"]["joules"] == approx(40 * WATTS, rel=0.03)
 
 
+@pytest.mark.parametrize("gpu", [("a770", "7.2"), ("b580", "7.2"), ("b580", "6.12")])
+@pytest.mark.parametrize("phase_s", [0, 0.1, 0.17])
+def test_the_joules_of_frames_do_not_depend_on_their_phase(host, gpu, phase_s):
+    """Looks at new clients come more often than these frames."""
+    h = host(*gpu)
+    busy = set()
+
+    def switch(client, name, is_on):
+        (busy.add if is_on else busy.remove)(name)
+        run_single_job(client, name) if is_on else client.idle()
+        h.draw(10 + 50 * len(busy))
+
+    def add_frames(program, name, start_s, frame_s):
+        client = h.open(program)
+        for n in range(48):
+            h.after(start_s + n / 4, lambda: switch(client, name, True))
+            h.after(start_s + n / 4 + frame_s, lambda: switch(client, name, False))
+
+    h.draw(10)
+    with h.collectd(interval=2) as d:
+        d.step(2)
+        add_frames("big", "render", 1, 0.15)
+        add_frames("small", "copy", 1 + phase_s, 0.05)
+        first = d.step(2).series(h.gpu)
+        last = d.step(4).series(h.gpu)
+        d.step(3)
+    assert last["energy/unattributed"] == approx(first["energy/unattributed"], abs=1)
+    bill = h.bill()
+    big_j, small_j = bill["big"]["joules"], bill["small"]["joules"]
+    assert big_j / (big_j + small_j) == approx(0.75, abs=0.01)
+
+
 @pytest.mark.parametrize("model", ["a770", "meteor-lake", "flex-170"])
 def test_work_that_ends_just_before_a_look_is_counted_once(host, model):
     """Its GT has been awake for nearly all the slice, and its events lag."""

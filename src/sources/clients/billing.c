@@ -11,7 +11,7 @@ struct igpu_billing {
   struct igpu_charging charging;
   struct igpu_owner_table *owners;
   uint64_t summed_ns, published_ns;
-  bool was_at_rest;
+  bool had_stopped;
   struct igpu_rest unattributed;
   unsigned started; /* a mask of its totals that have been sent */
 };
@@ -111,12 +111,13 @@ static void sum(struct igpu_billing *self, const struct igpu_device_use *device,
   struct igpu_charging *charging = &self->charging;
   struct igpu_ledger *ledger = charging->gpu->ledger;
   igpu_charging_split_energy(charging, device);
+  igpu_charging_pay_energy(charging);
   catch_up(self);
   if (charging->reading.sees_all)
     igpu_resume_note_full_view(&charging->resume);
   charge_owners(self);
   self->summed_ns = igpu_now_ns();
-  self->was_at_rest = device->is_at_rest;
+  self->had_stopped = device->has_stopped;
   self->unattributed.used_s.count = charging->rest_s;
   self->unattributed.used_s.known |= device->is_counted;
   self->unattributed.joules =
@@ -124,13 +125,13 @@ static void sum(struct igpu_billing *self, const struct igpu_device_use *device,
   igpu_owner_table_sum(self->owners);
   if (ledger &&
       igpu_resume_mark(&charging->resume, &charging->bills, &charging->period))
-    igpu_owner_table_post(
-        self->owners, &self->unattributed, is_last,
-        (struct igpu_ledger_post){.device = &charging->gpu->device,
-                                  .until_ns = charging->reading.at_ns,
-                                  .marks = &charging->resume.marks,
-                                  .has_resumed = charging->resume.is_loaded,
-                                  .is_at_rest = device->is_at_rest || is_last});
+    igpu_owner_table_post(self->owners, &self->unattributed, is_last,
+                          (struct igpu_ledger_post){
+                              .device = &charging->gpu->device,
+                              .until_ns = charging->reading.at_ns,
+                              .marks = &charging->resume.marks,
+                              .has_resumed = charging->resume.is_loaded,
+                              .is_at_rest = device->has_stopped || is_last});
 }
 
 void igpu_billing_settle(struct igpu_billing *self,
@@ -142,7 +143,7 @@ void igpu_billing_settle(struct igpu_billing *self,
     igpu_charging_split_energy(charging, device);
   }
   if (charging->start_ns &&
-      (device->is_at_rest != self->was_at_rest ||
+      (device->has_stopped != self->had_stopped ||
        (has_reading && igpu_now_ns() - self->summed_ns >= SUM_GAP_NS)))
     sum(self, device, false);
 }

@@ -158,6 +158,7 @@ static struct igpu_period period_until(const struct igpu_charging *self,
                     (!device->driver->fdinfo_wakes || self->xe_hides_jobs)};
   period.device.powered_s -= before->powered_s;
   period.device.working_s -= before->working_s;
+  period.device.paused_s -= before->paused_s;
   for (size_t i = 0; i < IGPU_COUNT(now->gts); i++) {
     period.device.gts[i].awake_s -= before->gts[i].awake_s;
     period.device.gts[i].uncounted_s -= before->gts[i].uncounted_s;
@@ -271,6 +272,8 @@ static void charge_period(struct igpu_charging *self,
   self->balance_s += device_s - charged_s;
   self->lacks_client |= charged_s <= 0;
   self->follows_break = false;
+  if (charged_s > 0)
+    igpu_energy_take_back(&self->split, self->unclaimed, period);
   igpu_energy_split_note(&self->split, period, fmax(device_s, charged_s));
   IGPU_EACH_BILL (bill, &self->bills) {
     if (bill->presence == IGPU_PRESENT)
@@ -299,13 +302,22 @@ void igpu_charging_settle(struct igpu_charging *self,
   }
 }
 
+static struct igpu_energy_claims energy_claims(struct igpu_charging *self) {
+  return (struct igpu_energy_claims){&self->bills, self->unclaimed,
+                                     &self->rest};
+}
+
 /* Only if the energy and the clients' work are of the same time. */
 void igpu_charging_split_energy(struct igpu_charging *self,
                                 const struct igpu_device_use *device) {
   if (device->working_s == self->device.working_s &&
-      device->energy_ns >= self->period.until_ns)
-    igpu_energy_split(&self->split, device, &self->bills, self->unclaimed,
-                      &self->rest);
+      (device->energy_ns >= self->period.until_ns ||
+       self->split.working_s == 0))
+    igpu_energy_split(&self->split, device, energy_claims(self));
+}
+
+void igpu_charging_pay_energy(struct igpu_charging *self) {
+  igpu_energy_pay(&self->split, energy_claims(self));
 }
 
 void igpu_charging_give_up(struct igpu_charging *self, bool is_all) {

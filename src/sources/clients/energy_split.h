@@ -7,7 +7,11 @@
 /* Zeroed at the start. */
 struct igpu_energy_split {
   double split_j, powered_s; /* the device's sums at the last split */
+  uint64_t read_ns;          /* when the energy was last read */
+  double read_powered_s;     /* the device's sum then */
   double working_s;          /* the time since then that was not idle */
+  double work_j;             /* of work, and not yet paid to its claims */
+  double work_w;             /* as last measured */
   double idle_w;             /* as last measured, or 0 */
 };
 
@@ -15,12 +19,26 @@ struct igpu_energy_split {
 void igpu_energy_split_note(struct igpu_energy_split *split,
                             const struct igpu_period *period, double used_s);
 
-/* Turns all weights into joules, if the device has new ones. `rest` is the
- * claim of what is unattributed. */
+struct igpu_energy_claims {
+  const struct igpu_bills *bills;
+  struct igpu_unclaimed *classes;
+  struct igpu_energy_claim *rest; /* what is unattributed */
+};
+
+/* Parts the device's new joules into those of idle time and those of work. */
 void igpu_energy_split(struct igpu_energy_split *split,
                        const struct igpu_device_use *device,
-                       const struct igpu_bills *bills,
-                       struct igpu_unclaimed *classes,
-                       struct igpu_energy_claim *rest);
+                       struct igpu_energy_claims claims);
+
+/* Takes back work, with its energy, that only the time awake suggested, and
+ * that was not there when the clients' counters rose. */
+void igpu_energy_take_back(struct igpu_energy_split *split,
+                           struct igpu_unclaimed *classes,
+                           const struct igpu_period *period);
+
+/* Turns all weights into joules, if work has new ones. Done at each quick look,
+ * it would make a client's share depend on the phase of its frames. */
+void igpu_energy_pay(struct igpu_energy_split *split,
+                     struct igpu_energy_claims claims);
 
 #endif
