@@ -17,6 +17,11 @@ GRAPHS = "load vector-engines bandwidth traffic clocks throttling power energy t
 GRAPHS += ["process-load", "process-memory", "process-energy"]
 CONFIG = 'MetricGroup "ComputeBasic"\nClientsBy "process"\nAccounting true'
 SESSIONS_WH, READS_A_DAY = 124 * 75 / 60, 8640
+# A row in a month's graph, which is two of the archive, and a time at which one starts.
+ROW_S, ROW_START = 4460, 4460 * 400_000
+
+# One worker makes the files for all.
+pytestmark = pytest.mark.xdist_group("rrd-graphs")
 
 
 @pytest.fixture(scope="module")
@@ -144,6 +149,39 @@ def test_the_recipe_for_a_card_that_mostly_sleeps(tmp_path, sleeper):
     assert totals_by_recipe(tmp_path, rrd)[domain] == approx(SESSIONS_WH, rel=0.01)
 
 
+def total_of_replay(folder, sleeper, values, count, now):
+    """By the recipe at `now`, after `count` reads, of which these had a value."""
+    source, domain, _ = sleeper
+    (template,) = source.folder.glob(f"node1/intel_gpu-*/energy-{domain}.rrd")
+    folder.mkdir(exist_ok=True)
+    (folder / "date").write_text(f"#!/bin/sh\necho {now}\n")
+    (folder / "date").chmod(0o755)
+    start = now - 10 * count
+    words = [f"{start + 10 * n + 10}:{joules}" for n, joules in values]
+    with Rrd(folder) as rrd:
+        file = rrd.folder / template.relative_to(source.folder)
+        file.parent.mkdir(parents=True)
+        lines = [f"create {file} --template {template} --start {start}"]
+        for first in range(0, len(words), 200):
+            lines.append(f"update {file} {' '.join(words[first:first + 200])}")
+        text = "\n".join(lines)
+        assert "ERROR" not in subprocess.check_output(
+            ["rrdtool", "-"], input=text, text=True
+        )
+    return totals_by_recipe(folder, rrd)[domain]
+
+
+def test_that_total_is_the_same_at_any_time_of_day(tmp_path, sleeper):
+    sent = sleeper[2]
+    values = [(n, joules) for n, joules in enumerate(sent) if joules is not None]
+    times = range(ROW_START + 100, ROW_START + ROW_S, ROW_S // 16)
+    totals = {
+        now: total_of_replay(tmp_path / str(now), sleeper, values, len(sent), now)
+        for now in times
+    }
+    assert totals == approx(dict.fromkeys(times, SESSIONS_WH), rel=0.01)
+
+
 def repeat_daily(sent, count, restarts):
     """The values of `count` reads, if the card sleeps for the rest of each day."""
     base = 0
@@ -160,28 +198,13 @@ def repeat_daily(sent, count, restarts):
 @pytest.mark.parametrize("hour, restarts", [(1.7, 0), (12, 0), (3.9, 5), (12, 5)])
 def test_the_recipe_for_a_whole_month_of_that(tmp_path, sleeper, hour, restarts):
     """It is asked at that hour. collectd restarts before, in and after sessions."""
-    source, domain, sent = sleeper
-    (template,) = source.folder.glob(f"node1/intel_gpu-*/energy-{domain}.rrd")
     count = 32 * READS_A_DAY + round(hour * 360)
     hours = [1.2, 1.7, 2.2, 4.1, 5.2][:restarts]
     reads = {(5 + 6 * n) * READS_A_DAY + round(h * 360) for n, h in enumerate(hours)}
-    # A row of the graph is two of the archive, and only the first is complete now.
-    now = int(time.time()) // 4460 * 4460 - 460
-    (tmp_path / "date").write_text(f"#!/bin/sh\necho {now}\n")
-    (tmp_path / "date").chmod(0o755)
-    start = now - 10 * count
-    words = [f"{start + 10 * n + 10}:{j}" for n, j in repeat_daily(sent, count, reads)]
-    with Rrd(tmp_path) as rrd:
-        file = rrd.folder / template.relative_to(source.folder)
-        file.parent.mkdir(parents=True)
-        lines = [f"create {file} --template {template} --start {start}"]
-        for first in range(0, len(words), 200):
-            lines.append(f"update {file} {' '.join(words[first:first + 200])}")
-        text = "\n".join(lines)
-        assert "ERROR" not in subprocess.check_output(
-            ["rrdtool", "-"], input=text, text=True
-        )
-    assert totals_by_recipe(tmp_path, rrd)[domain] == approx(30 * SESSIONS_WH, rel=0.01)
+    values = repeat_daily(sleeper[2], count, reads)
+    # Of the archive's two rows in the last one of the graph, only one is complete.
+    total = total_of_replay(tmp_path, sleeper, values, count, ROW_START - 460)
+    assert total == approx(30 * SESSIONS_WH, rel=0.01)
 
 
 def test_mistakes_are_explained_and_draw_nothing(folder, tmp_path):
