@@ -56,3 +56,18 @@ def chance(request: pytest.FixtureRequest) -> random.Random:
     seed = os.environ.get("IGPU_SEED", "1")
     print(f"IGPU_SEED={seed}")
     return random.Random(f"{request.node.name} {seed}")
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption(
+        "--pin", action="store_true", help="keep each worker of -n on one core"
+    )
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    """A program and the simulator take turns at each call. In a virtual machine,
+    waking the other on another core can take longer than the call itself."""
+    worker = os.environ.get("PYTEST_XDIST_WORKER")
+    if config.getoption("--pin") and worker:
+        cores = sorted(os.sched_getaffinity(0))
+        os.sched_setaffinity(0, {cores[int(worker.removeprefix("gw")) % len(cores)]})

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 
 READ_ONLY = 0o444
@@ -21,6 +22,10 @@ _PATTERNS = {mode: re.compile(names) for mode, names in OTHERS.items()}
 
 
 def mode_of(path: str) -> int:
-    name = path.rpartition("/")[2]
+    return _mode_by_name(path.rpartition("/")[2])
+
+
+@functools.cache
+def _mode_by_name(name: str) -> int:
     found = (mode for mode, names in _PATTERNS.items() if names.fullmatch(name))
     return next(found, READ_ONLY)

@@ -17,6 +17,8 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from .changes import Changes
+
 REQUEST = struct.Struct("=32s6qQQ")
 REPLY = struct.Struct("=qqQ")
 DONE, PEEK, POKE = range(3)
@@ -135,7 +137,7 @@ class Gate:
 class Server:
     def __init__(self, path: Path) -> None:
         self.lock = threading.RLock()
-        self.changed = threading.Condition(self.lock)
+        self.changed = Changes(self.lock)
         self.closed = False
         self.handlers: dict[str, Handler] = {}
         self.before_call: list[Callable[[Call], None]] = []
@@ -172,7 +174,8 @@ class Server:
     def reap(self) -> None:
         """Takes note of the processes that have died."""
         with self.lock:
-            for pidfd, _ in [] if self.closed else self._deaths.poll(0):
+            while not self.closed and (deaths := self._deaths.poll(0, 1)):
+                ((pidfd, _),) = deaths
                 process = self._by_pidfd.pop(pidfd)
                 self._deaths.unregister(pidfd)
                 os.close(pidfd)
