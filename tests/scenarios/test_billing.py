@@ -233,20 +233,21 @@ def test_a_job_without_events_is_charged_once(
     assert used(h.bill()) == {"idle": 0, "job": seconds(count * batch_s)}
 
 
+def run_job_that_forks(h, engine_class, fork_s, length_s):
+    """The parent exits at the fork."""
+    parent = h.m.processes.spawn("job")
+    run_single_job(client := parent.open(h.gpu), engine_class)
+    h.after(fork_s, lambda: (parent.fork(), parent.exit()))
+    h.after(length_s, lambda: leave(client))
+
+
 @pytest.mark.parametrize("pause_s", [0.15, 0.2])
 def test_a_job_that_follows_another_and_forks_keeps_its_start(host, pause_s):
     h = host("meteor-lake")
-
-    def come():
-        parent = h.m.processes.spawn("job")
-        run_single_job(client := parent.open(h.gpu), "render")
-        h.after(0.35, lambda: (parent.fork(), parent.exit()))
-        h.after(5, lambda: leave(client))
-
     with h.collectd() as d:
         d.step(2)
         h.visit("first", 1, 5, copy=1)
-        h.after(6 + pause_s, come)
+        h.after(6 + pause_s, lambda: run_job_that_forks(h, "render", 0.35, 5))
         d.step(3)
     assert used(h.bill()) == seconds({"first": 5, "job": 5})
 
@@ -255,18 +256,11 @@ def test_a_job_that_follows_another_and_forks_keeps_its_start(host, pause_s):
 def test_an_idle_leaver_pays_nothing_of_a_job_that_forked_unseen(host, start_s):
     """This kernel does not tell who has a job, and the child is younger than it."""
     h = host("a770", "6.5")
-
-    def come():
-        parent = h.m.processes.spawn("job")
-        run_single_job(client := parent.open(h.gpu), "copy")
-        h.after(0.45, lambda: (parent.fork(), parent.exit()))
-        h.after(12, lambda: leave(client))
-
     with h.collectd() as d:
         h.open("other").load(video=0.3)
         d.step(2)
         h.visit("idle", 0.5, start_s + 1.5)
-        h.after(start_s, come)
+        h.after(start_s, lambda: run_job_that_forks(h, "copy", 0.45, 12))
         d.step(3)
     bill = used(h.bill())
     assert [bill["idle"], bill["job"]] == seconds([0, 12])

@@ -91,9 +91,9 @@ void igpu_energy_take_back(struct igpu_energy_split *self,
 
 void igpu_energy_pay(struct igpu_energy_split *self,
                      struct igpu_energy_claims claims) {
-  const double weight_s = pay_all(claims, -1);
   if (self->work_j <= 0 || self->working_s > 0)
     return;
+  const double weight_s = pay_all(claims, -1);
   if (weight_s > 0)
     pay_all(claims, self->work_j / weight_s);
   else
