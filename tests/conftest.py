@@ -12,7 +12,7 @@ from typing import Any
 
 import pytest
 
-from harness import recorder
+from harness import recorder, speed
 from sim import Machine, paths
 
 # A shell's background job, or nohup, ignores these, and so would every program under
@@ -60,14 +60,30 @@ def chance(request: pytest.FixtureRequest) -> random.Random:
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption(
-        "--pin", action="store_true", help="keep each worker of -n on one core"
+        "--fast-sim",
+        action="store_true",
+        help="keep each worker of -n on one core, and its machines in memory",
+    )
+    parser.addoption(
+        "--cases",
+        type=int,
+        default=0,
+        help="run at most this many cases of each scenario; 0 is all",
     )
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    """A program and the simulator take turns at each call. In a virtual machine,
-    waking the other on another core can take longer than the call itself."""
     worker = os.environ.get("PYTEST_XDIST_WORKER")
-    if config.getoption("--pin") and worker:
-        cores = sorted(os.sched_getaffinity(0))
-        os.sched_setaffinity(0, {cores[int(worker.removeprefix("gw")) % len(cores)]})
+    if config.getoption("--fast-sim") and worker:
+        speed.keep_to_one_core(int(worker.removeprefix("gw")))
+        speed.keep_machines_in_memory()
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(
+    config: pytest.Config, items: list[pytest.Item]
+) -> None:
+    if most := config.getoption("--cases"):
+        surplus = speed.surplus_cases(items, most)
+        config.hook.pytest_deselected(items=list(surplus))
+        items[:] = [item for item in items if item not in surplus]

@@ -120,7 +120,13 @@ def test_the_recipe_for_a_months_energy(tmp_path):
     assert "energy.png" in (tmp_path / "graphs/index.html").read_text()
 
 
-@pytest.fixture(scope="module", params=[("b580", "card"), ("a770", "package")], ids=str)
+SLEEPERS = [
+    ("b580", "card"),
+    pytest.param(("a770", "package"), marks=pytest.mark.extended),
+]
+
+
+@pytest.fixture(scope="module", params=SLEEPERS, ids=str)
 def sleeper(request, tmp_path_factory):
     """Three sessions of 25 minutes in 8 hours, with Debian's settings for RRD."""
     model, domain = request.param
