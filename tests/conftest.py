@@ -79,7 +79,6 @@ def pytest_configure(config: pytest.Config) -> None:
         speed.keep_machines_in_memory()
 
 
-@pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(
     config: pytest.Config, items: list[pytest.Item]
 ) -> None:

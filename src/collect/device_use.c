@@ -45,14 +45,23 @@ static bool add_gts(struct igpu_gt_use *gts, const struct igpu_gt_kind *kind,
   return may_hide_work;
 }
 
-static void note_rest(struct igpu_device_use *self, double span_s) {
+static double awake_s_of(const struct igpu_device_use *self) {
+  double awake_s = 0;
+  for (size_t i = 0; i < IGPU_COUNT(self->gts); i++)
+    awake_s += self->gts[i].awake_s;
+  return awake_s;
+}
+
+/* `resting_s` is the part of the slice in which no GT was awake. */
+static void note_rest(struct igpu_device_use *self, double span_s,
+                      double resting_s) {
   self->rest_s += self->is_at_rest ? span_s : 0;
   const bool is_pause =
       self->working_s > 0 && self->rest_s < IGPU_LONGEST_PAUSE_S;
   self->has_stopped = self->is_at_rest && !is_pause;
   if (self->is_at_rest)
     return;
-  self->paused_s += is_pause ? self->rest_s : 0;
+  self->paused_s += is_pause ? self->rest_s : -resting_s;
   self->rest_s = 0;
 }
 
@@ -60,11 +69,13 @@ void igpu_device_use_add(struct igpu_device_use *self,
                          const struct igpu_load_account *account,
                          const struct igpu_slice *slice, double span_s,
                          bool has_work) {
+  const double awake_before_s = awake_s_of(self);
   self->is_at_rest = !has_work;
   for (unsigned i = 0; i < account->kind_count; i++)
     self->is_at_rest &=
         !add_gts(&self->gts[i], &account->kinds[i], slice, has_work);
-  note_rest(self, span_s);
+  const double awake_s = awake_s_of(self) - awake_before_s;
+  note_rest(self, span_s, fmax(slice->active_s - awake_s, 0));
   self->powered_s +=
       igpu_is_integrated(slice->device) ? span_s : slice->active_s;
   self->working_s += self->is_at_rest ? 0 : slice->active_s;

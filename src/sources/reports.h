@@ -43,7 +43,7 @@ struct igpu_device_use {
   bool is_counted, is_at_rest;
   bool has_stopped;                   /* its rest is more than a pause */
   double rest_s;                      /* for how long it has been at rest */
-  double paused_s;                    /* in pauses that work has followed */
+  double paused_s;                    /* in pauses, less the rest before work */
   double powered_s;                   /* in which its energy counter ran */
   double working_s;                   /* in slices with work */
   double busy_s[IGPU_CLASS_COUNT];    /* summed over the class's engines */

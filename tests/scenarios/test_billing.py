@@ -303,6 +303,18 @@ def test_batches_that_are_counted_late_keep_their_joules(host):
     assert h.bill()["job"]["joules"] == approx(40 * WATTS, rel=0.03)
 
 
+@pytest.mark.parametrize("gpu", [("tiger-lake", "6.1"), ("lunar-lake", "7.2")])
+@pytest.mark.parametrize("start_s", [3.5, 3.9])
+def test_a_job_pays_no_joules_of_the_rest_before_it(host, gpu, start_s):
+    """It ends just before a look, so only its first slice is partly idle."""
+    h = host(*gpu, power_control="on")
+    with h.collectd() as d:
+        d.step(2)
+        h.visit("job", start_s, 9.99 - start_s, render=1)
+        d.step(3)
+    assert h.bill()["job"]["joules"] == joules((9.99 - start_s) * WATTS)
+
+
 @pytest.mark.parametrize("gpu", [("a770", "7.2"), ("b580", "7.2"), ("b580", "6.12")])
 @pytest.mark.parametrize("phase_s", [0, 0.1, 0.17])
 def test_the_joules_of_frames_do_not_depend_on_their_phase(host, gpu, phase_s):
