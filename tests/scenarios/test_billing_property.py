@@ -1,6 +1,7 @@
 """Each owner is charged what it used, whatever the Interval. $IGPU_SEED draws other work."""
 
 import math
+import random
 from collections import Counter
 
 import pytest
@@ -152,9 +153,7 @@ def cluster(machine, chance, tmp_path):
     return lambda model, version: Cluster(machine, chance, model, version, tmp_path)
 
 
-@pytest.mark.parametrize("model, version", MACHINES)
-def test_a_job_that_is_alone_is_charged_what_it_used(cluster, chance, model, version):
-    c = cluster(model, version)
+def check_jobs_that_are_alone(c, chance):
     time = c.add_job(chance.uniform(3, 9), 5, "render", 1)
     for _ in range(10):
         seconds = chance.choice([5, chance.uniform(5, 9), chance.uniform(9, 40)])
@@ -170,6 +169,18 @@ def test_a_job_that_is_alone_is_charged_what_it_used(cluster, chance, model, ver
     assert not wrong(c.billed("job"), c.used_s)
     assert not wrong(c.billed("user"), c.by_user())
     c.check_sums("job")
+
+
+@pytest.mark.parametrize("model, version", MACHINES)
+def test_a_job_that_is_alone_is_charged_what_it_used(cluster, chance, model, version):
+    check_jobs_that_are_alone(cluster(model, version), chance)
+
+
+def test_the_last_joules_before_a_sleep_are_not_left_over(machine, tmp_path):
+    """In this draw they wait for work to show, and only the clients are read again."""
+    seed = "test_a_job_that_is_alone_is_charged_what_it_used[a770-6.5] 205"
+    chance = random.Random(seed)
+    check_jobs_that_are_alone(Cluster(machine, chance, "a770", "6.5", tmp_path), chance)
 
 
 @pytest.mark.parametrize("model, version", MACHINES)

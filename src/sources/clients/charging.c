@@ -307,12 +307,12 @@ static struct igpu_energy_claims energy_claims(struct igpu_charging *self) {
                                      &self->rest};
 }
 
-/* Only if the energy and the clients' work are of the same time. */
+/* Only if the energy and the clients have both been read since the last work.
+ */
 void igpu_charging_split_energy(struct igpu_charging *self,
                                 const struct igpu_device_use *device) {
   if (device->working_s == self->device.working_s &&
-      (device->energy_ns >= self->period.until_ns ||
-       self->split.working_s == 0))
+      device->energy_ns >= self->split.worked_ns)
     igpu_energy_split(&self->split, device, energy_claims(self));
 }
 

@@ -16,6 +16,8 @@ void igpu_energy_split_note(struct igpu_energy_split *self,
   const double working_s =
       fmax(period->device.working_s + period->device.paused_s,
            fmin(used_s, period->device.powered_s));
+  if (period->device.working_s > 0)
+    self->worked_ns = period->until_ns;
   /* A job may show its work later. */
   self->working_s +=
       used_s > 0 ? fmin(working_s, used_s / LEAST_SHARE) : working_s;
