@@ -86,3 +86,7 @@ def pytest_collection_modifyitems(
         surplus = speed.surplus_cases(items, most)
         config.hook.pytest_deselected(items=list(surplus))
         items[:] = [item for item in items if item not in surplus]
+
+
+# After -k and -m have chosen. As a decorator it would have no type in Debian 12.
+pytest.hookimpl(trylast=True)(pytest_collection_modifyitems)

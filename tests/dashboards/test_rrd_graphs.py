@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 import subprocess
-import time
 
 import pytest
 from harness import Collectd
@@ -186,6 +185,18 @@ def test_that_total_is_the_same_at_any_time_of_day(tmp_path, sleeper):
         for now in times
     }
     assert totals == approx(dict.fromkeys(times, SESSIONS_WH), rel=0.01)
+
+
+@pytest.mark.parametrize("earlier_j, restart_s", [(0, 5000), (0, 8000), (1e9, 3000)])
+def test_a_restart_in_a_files_first_rows(tmp_path, sleeper, earlier_j, restart_s):
+    """The file starts with a row. A run from before the file has no more work."""
+    count, restart = 4 * ROW_S // 10, restart_s // 10
+    step_j = 0 if earlier_j else 1000
+    values = [(read, earlier_j + step_j * read) for read in range(restart)]
+    values += [(read, 1000 * (read - restart)) for read in range(restart, count)]
+    found = total_of_replay(tmp_path, sleeper, values, count, ROW_START)
+    drawn_j = step_j * restart + 1000 * (count - restart)
+    assert found == approx(drawn_j / 3600, rel=0.01)
 
 
 def repeat_daily(sent, count, restarts):

@@ -147,8 +147,10 @@ class Collectd(Daemon):
 
     def _collect(self) -> None:
         self._due_wall_ns = self.machine.clock.wall_ns + to_ns(self.interval)
-        self.machine.wait_for(
-            lambda: (self._held and self._values is not None) or not self.running, 120
+        self.machine.server.wait_for(
+            lambda: (self._held and self._values is not None) or not self.running,
+            120,
+            is_pure=True,
         )
         if not self.running or self._values is None:
             raise Refused(f"status {self.stop()}\n{self.output}")

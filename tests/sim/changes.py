@@ -6,42 +6,41 @@ would wake to look each time, which costs more than answering the request.
 
 from __future__ import annotations
 
+import contextlib
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 
 class Changes:
-    """The caller of either method holds the lock."""
+    """The caller of any method holds the lock."""
 
     def __init__(self, lock: threading.RLock) -> None:
         self._lock = lock
-        self._asleep: dict[threading.Condition, Callable[[], object]] = {}
+        self._waiters: dict[threading.Condition, Callable[[], object]] = {}
+
+    @contextlib.contextmanager
+    def _waiter(self, done: Callable[[], object]) -> Iterator[threading.Condition]:
+        condition = threading.Condition(self._lock)
+        self._waiters[condition] = done
+        try:
+            yield condition
+        finally:
+            del self._waiters[condition]
+
+    def wait(self, timeout: float) -> None:
+        """For any change."""
+        with self._waiter(lambda: True) as condition:
+            condition.wait(timeout)
 
     def wait_for(self, done: Callable[[], object], timeout: float | None) -> bool:
-        """Whether `done()` came true in time. Any thread may call `done`."""
-        condition = threading.Condition(self._lock)
+        """Whether `done()` came true in time.
 
-        def look() -> bool:
-            self._asleep.pop(condition, None)
-            if done():
-                return True
-            self._asleep[condition] = done
-            return False
-
-        try:
-            return condition.wait_for(look, timeout)
-        finally:
-            self._asleep.pop(condition, None)
+        Other threads call it too, so it must neither block nor change anything.
+        """
+        with self._waiter(done) as condition:
+            return bool(condition.wait_for(done, timeout))
 
     def notify_all(self) -> None:
-        for condition in list(self._asleep):
-            # It is out of the table meanwhile, since `done` may notify too.
-            if done := self._asleep.pop(condition, None):
-                try:
-                    is_over = done()
-                except Exception:  # the waiter raises it again, in its own thread
-                    is_over = True
-                if is_over:
-                    condition.notify()
-                else:
-                    self._asleep[condition] = done
+        for condition, done in self._waiters.items():
+            if done():
+                condition.notify()

@@ -73,7 +73,8 @@ class Call:
     def wait(self, done: Callable[[], object], timeout: float | None = None) -> bool:
         """Blocks the caller until `done()`, or for `timeout` real seconds.
 
-        `done` is tried after each request, clock step and `Server.notify`.
+        `done` is tried after each request, clock step and `Server.notify`, by
+        that thread. It must neither block nor change anything.
         """
         server = self._server
         server.changed.notify_all()
@@ -161,13 +162,23 @@ class Server:
         with self.lock:
             self.changed.notify_all()
 
-    def wait_for(self, done: Callable[[], object], timeout: float = 30) -> None:
-        """Blocks the test until `done()`, for at most `timeout` real seconds."""
+    def wait_for(
+        self, done: Callable[[], object], timeout: float = 30, *, is_pure: bool = False
+    ) -> None:
+        """Blocks the test until `done()`, for at most `timeout` real seconds.
+
+        One that neither blocks nor changes anything is pure. Those who change the
+        model then try it, which spares the test a wake-up at each request.
+        """
         deadline = time.monotonic() + timeout
         with self.lock:
-            while not self.changed.wait_for(lambda: self._bugs or done(), 0.02):
+            while not (self._bugs or done()):
                 if time.monotonic() > deadline:
                     raise TimeoutError(f"still waiting after {timeout} s")
+                if is_pure:
+                    self.changed.wait_for(done, 0.02)
+                else:
+                    self.changed.wait(0.02)
             if self._bugs:
                 raise self._bugs[0]
 

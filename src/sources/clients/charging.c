@@ -307,8 +307,7 @@ static struct igpu_energy_claims energy_claims(struct igpu_charging *self) {
                                      &self->rest};
 }
 
-/* Only if the energy and the clients have both been read since the last work.
- */
+/* Only if the energy and the clients were both read after the last work. */
 void igpu_charging_split_energy(struct igpu_charging *self,
                                 const struct igpu_device_use *device) {
   if (device->working_s == self->device.working_s &&
