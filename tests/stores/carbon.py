@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import configparser
 import socket
+import struct
 import time
 from pathlib import Path
 
@@ -76,8 +77,8 @@ class Carbon(Store):
         for file in self.data.glob("*/intel_gpu*/*.wsp"):
             try:
                 _, values = whisper.fetch(str(file), time.time() - 120)
-            except (whisper.CorruptWhisperFile, TypeError):  # it is being made
-                continue
+            except (whisper.CorruptWhisperFile, TypeError, struct.error):
+                continue  # it is being made
             name = str(file.relative_to(self.data).with_suffix(""))
             history[name] = [value for value in values if value is not None]
         return history
