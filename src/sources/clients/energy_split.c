@@ -53,10 +53,10 @@ void igpu_energy_split(struct igpu_energy_split *self,
     self->read_powered_s = device->powered_s;
   self->read_ns = device->energy_ns;
   const double joules = device->energy_j.count - self->split_j;
+  if (!device->energy_j.known || joules <= 0)
+    return;
   const bool has_work = self->working_s > 0 && pay_all(claims, -1) > 0;
-  const bool waits =
-      !has_work && !device->has_stopped && self->working_s < LONGEST_WAIT_S;
-  if (!device->energy_j.known || joules <= 0 || waits)
+  if (!has_work && !device->has_stopped && self->working_s < LONGEST_WAIT_S)
     return;
   const double powered_s = self->read_powered_s - self->powered_s;
   const double idle_s = fmax(powered_s - self->working_s, 0);

@@ -9,7 +9,7 @@ struct igpu_energy_split {
   double split_j, powered_s; /* the device's sums at the last split */
   uint64_t read_ns;          /* when the energy was last read */
   double read_powered_s;     /* the device's sum then */
-  double working_s;          /* the time since then that was not idle */
+  double working_s;          /* the time since the split that was not idle */
   uint64_t worked_ns;        /* the end of the last period with work */
   double work_j;             /* of work, and not yet paid to its claims */
   double work_w;             /* as last measured */
