@@ -32,3 +32,12 @@ dashboards_DATA = \
 	dashboards/grafana/tenant-prometheus.json
 
 pkgdata_SCRIPTS = scripts/leftover-hooks scripts/rrd-graphs scripts/rrd-usage
+
+# Installed where systemd finds it, and not enabled.
+systemdunitdir = $(prefix)/lib/systemd/system
+systemdunit_DATA = intel-gpu-metrics.service
+EXTRA_DIST += conf/system/intel-gpu-metrics.service.in
+CLEANFILES += intel-gpu-metrics.service
+intel-gpu-metrics.service: conf/system/intel-gpu-metrics.service.in Makefile
+	$(AM_V_GEN)sed 's|[@]bindir@|$(bindir)|' \
+		$(srcdir)/conf/system/intel-gpu-metrics.service.in >$@
