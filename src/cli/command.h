@@ -38,6 +38,7 @@ extern const struct igpu_command igpu_watch_command;
 extern const struct igpu_command igpu_record_command;
 extern const struct igpu_command igpu_report_command;
 extern const struct igpu_command igpu_usage_command;
+extern const struct igpu_command igpu_export_command;
 extern const struct igpu_command igpu_doctor_command;
 extern const struct igpu_command igpu_pause_command;
 extern const struct igpu_command igpu_release_command;

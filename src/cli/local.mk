@@ -55,6 +55,9 @@ intel_gpu_metrics_SOURCES = \
 	src/cli/doctor/settings.c src/cli/doctor/settings.h \
 	src/cli/doctor/sources.c src/cli/doctor/sources.h \
 	src/cli/doctor/user.c src/cli/doctor/user.h \
+	src/cli/export/batch.c src/cli/export/batch.h \
+	src/cli/export/destination.c src/cli/export/destination.h \
+	src/cli/export/export.c \
 	src/cli/gpus.c src/cli/gpus.h \
 	src/cli/holders.c src/cli/holders.h \
 	src/cli/keeper.c src/cli/keeper.h \

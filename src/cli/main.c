@@ -15,9 +15,10 @@
 #include <unistd.h>
 
 static const struct igpu_command *const commands[] = {
-    &igpu_list_command,   &igpu_watch_command,   &igpu_record_command,
-    &igpu_report_command, &igpu_usage_command,   &igpu_doctor_command,
-    &igpu_pause_command,  &igpu_release_command, &igpu_selftest_command,
+    &igpu_list_command,     &igpu_watch_command, &igpu_record_command,
+    &igpu_report_command,   &igpu_usage_command, &igpu_export_command,
+    &igpu_doctor_command,   &igpu_pause_command, &igpu_release_command,
+    &igpu_selftest_command,
 };
 
 int igpu_say(const char *format, ...) {

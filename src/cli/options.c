@@ -97,6 +97,19 @@ static int parse_clients(const struct rule *rule, const char *text, void *field,
   return -EINVAL;
 }
 
+static int parse_format(const struct rule *rule, const char *text, void *field,
+                        struct igpu_error *why) {
+  (void)rule;
+  enum igpu_export_format *format = field;
+  if (strcasecmp(text, "prometheus") == 0)
+    *format = IGPU_PROMETHEUS;
+  else if (strcasecmp(text, "influx") == 0)
+    *format = IGPU_INFLUX;
+  else
+    return igpu_fail(why, -EINVAL, "write prometheus or influx");
+  return 0;
+}
+
 static int parse_time(const struct rule *rule, const char *text, void *field,
                       struct igpu_error *why) {
   const struct igpu_argument argument = {.kind = IGPU_STRING, .string = text};
@@ -147,6 +160,7 @@ static const struct rule rules[IGPU_OPTION_COUNT] = {
                               parse_time, 1, 0.1, 3600},
     [IGPU_OPTION_ONCE] = {"once", AT(once)},
     [IGPU_OPTION_READABLE_NAMES] = {"names", AT(readable_names)},
+    [IGPU_OPTION_FORMAT] = {"format", 0, "FORMAT", AT(format), parse_format},
     [IGPU_OPTION_OUT] = {"out", 'o', "FILE", AT(out), parse_text},
     [IGPU_OPTION_SUMMARY] = {"summary", 0, "FILE", AT(summary), parse_text},
     [IGPU_OPTION_SENSORS] = {"sensors", AT(sensors)},

@@ -19,6 +19,7 @@ enum igpu_option {
   IGPU_OPTION_INTERVAL,
   IGPU_OPTION_ONCE,
   IGPU_OPTION_READABLE_NAMES,
+  IGPU_OPTION_FORMAT,
   IGPU_OPTION_OUT,
   IGPU_OPTION_SUMMARY,
   IGPU_OPTION_SENSORS,
@@ -56,12 +57,19 @@ struct igpu_words {
 
 IGPU_ARRAY(igpu_texts, const char *);
 
+enum igpu_export_format {
+  IGPU_PROMETHEUS = 1,
+  IGPU_INFLUX,
+  IGPU_EXPORT_FORMAT_COUNT
+};
+
 /* What was not given is zero, but for `period_ns`. */
 struct igpu_options {
   struct igpu_words devices; /* indices and selectors */
   struct igpu_groups groups;
   struct igpu_selectors metrics;
   enum igpu_scope clients;
+  enum igpu_export_format format;
   uint64_t period_ns, read_ns, duration_ns, interval_ns;
   const char *out, *summary, *config, *user, *html, *trace, *align, *since,
       *until;

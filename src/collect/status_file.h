@@ -1,5 +1,6 @@
-/* The file in IGPU_RUN_FOLDER through which a daemon tells `doctor` how it
- * fares. It is no interface for others, and anybody may read it.
+/* The file in IGPU_RUN_FOLDER through which a daemon, collectd or `export`,
+ * tells `doctor` how it fares. It is no interface for others, and anybody may
+ * read it.
  *
  * The daemon holds a write lock on it, which the kernel drops however the
  * daemon ends. Its lines are the heading, with the time of the last read; a
@@ -13,7 +14,7 @@
 
 #include <limits.h>
 
-#define IGPU_STATUS_HEADING "intel_gpu status 2, read at "
+#define IGPU_STATUS_HEADING "intel_gpu status 3, read at "
 /* With `collectd -C`, a hash of the path follows: each daemon has its own. */
 #define IGPU_STATUS_NAME "status"
 
@@ -28,6 +29,7 @@ enum igpu_daemon_number {
   IGPU_DAEMON_CAPABILITIES, /* a mask */
   IGPU_DAEMON_ROOT_ID,      /* of "/", which differs in a container */
   IGPU_DAEMON_PLUGIN_ID,
+  IGPU_DAEMON_IS_EXPORT, /* and `plugin` is then the command itself */
   IGPU_DAEMON_NUMBER_COUNT
 };
 extern const char *const igpu_daemon_keys[IGPU_DAEMON_NUMBER_COUNT];

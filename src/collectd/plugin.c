@@ -93,17 +93,6 @@ struct dispatch {
   uint64_t time_ns; /* the same on our clock */
 };
 
-/* A late value must come before this read's, or collectd would refuse one. */
-static cdtime_t time_of(const struct dispatch *dispatch,
-                        const struct igpu_value *value) {
-  if (!value->time_ns)
-    return dispatch->time;
-  const uint64_t age_ns =
-      dispatch->time_ns -
-      IGPU_MIN(value->time_ns, dispatch->time_ns - IGPU_NS_PER_MS);
-  return dispatch->time - NS_TO_CDTIME_T(age_ns);
-}
-
 static void dispatch_value(void *context, const struct igpu_device *device,
                            const struct igpu_value *value) {
   struct dispatch *dispatch = context;
@@ -117,7 +106,8 @@ static void dispatch_value(void *context, const struct igpu_device *device,
   stpcpy(list->type, identifier.type);
   stpcpy(list->type_instance, identifier.type_instance);
   list->values[0].gauge = value->number;
-  list->time = time_of(dispatch, value);
+  const uint64_t age_ns = igpu_value_age_ns(value, dispatch->time_ns);
+  list->time = dispatch->time - NS_TO_CDTIME_T(age_ns);
   plugin_dispatch_values(list);
 }
 

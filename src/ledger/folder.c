@@ -204,7 +204,8 @@ static const char *cause_of(int code) {
            "user's or not a plain file; remove that, or name another file with "
            "Ledger";
   case IGPU_LEDGER_TAKEN:
-    return "another collectd keeps this ledger; stop that one, or name another "
+    return "another collectd or export keeps this ledger; stop that one, or "
+           "name another "
            "file with Ledger";
   case IGPU_LEDGER_LOCKED:
     return "another program has it locked; end that program's transaction";

@@ -41,6 +41,12 @@ bool igpu_series_admit(enum igpu_series series, double *number) {
   return *number >= 0 || series == IGPU_SERIES_TEMPERATURE;
 }
 
+uint64_t igpu_value_age_ns(const struct igpu_value *value, uint64_t read_ns) {
+  return value->time_ns
+             ? read_ns - IGPU_MIN(value->time_ns, read_ns - IGPU_NS_PER_MS)
+             : 0;
+}
+
 static void join(char *field, const char *first, char separator,
                  const char *second) {
   char *end = stpcpy(field, first);

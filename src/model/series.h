@@ -91,6 +91,11 @@ const char *igpu_series_type(enum igpu_series series);
  * that are read at slightly different times overshoot. */
 bool igpu_series_admit(enum igpu_series series, double *number);
 
+/* How long before the read at `read_ns` the value was measured. A late one is
+ * at least a millisecond older, so that no store takes it for the read's own.
+ */
+uint64_t igpu_value_age_ns(const struct igpu_value *value, uint64_t read_ns);
+
 /* `gpu` is a device's `instance`. */
 void igpu_series_identify(const char *gpu, const struct igpu_value *value,
                           struct igpu_identifier *identifier);

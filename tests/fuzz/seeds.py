@@ -99,8 +99,8 @@ SEEDS: dict[str, list[str | bytes]] = {
         "ID='rocky'\nID_LIKE=\"rhel fedora\"\nVERSION_ID=9.4\nUBUNTU_CODENAME=\n",
     ],
     "status": [
-        "intel_gpu status 2, read at 7\ninterval_ns 1\nsettings 2\nuid 0\n"
-        "capabilities 3\nroot_id 4\nplugin_id 5\nplugin /a.so\nconfig \n"
+        "intel_gpu status 3, read at 7\ninterval_ns 1\nsettings 2\nuid 0\n"
+        "capabilities 3\nroot_id 4\nplugin_id 5\nis_export 0\nplugin /a.so\nconfig \n"
         "gpu 0000:03:00.0 13\nok sysfs \njust_failed sysfs why\nfailed pmu why\n"
     ],
     "uevent": [

@@ -19,7 +19,7 @@ from pytest import approx
 from harness import Collectd
 from sim import paths
 
-COMMANDS = "list watch record report usage doctor pause selftest".split()
+COMMANDS = "list watch record report usage export doctor pause selftest".split()
 
 
 def run(m, *words):
@@ -58,6 +58,8 @@ def test_mistakes_in_arguments_are_named(machine):
         ("report a b c", "two"),
         ("report a --align b", "needs --trace"),
         ("watch -- true", "runs no command"),
+        ("export", "needs --format"),
+        ("export --format json", "prometheus or influx"),
         ("pause", "needs a command"),
     ]:
         result = run(m, *words.split())

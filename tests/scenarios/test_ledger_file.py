@@ -170,7 +170,7 @@ def test_a_second_collectd_waits_for_the_first(machine):
         path = ledger_of(first)
         await_tables(first, path)
         with Collectd(machine("b580"), using(path)) as second:
-            assert "another collectd keeps this ledger" in only_warning(second)
+            assert "another collectd or export keeps" in only_warning(second)
             assert first.stop() == 0
             await_recovery(second, path)
 

@@ -147,7 +147,7 @@ static void load_plugin(struct igpu_daemon *daemon, const char *path,
 
 static void configure_plugin(struct igpu_daemon *daemon, const char *path,
                              const struct igpu_item *block) {
-  if (daemon->auto_load && daemon->interval_s == 0)
+  if ((daemon->auto_load || daemon->is_export) && daemon->interval_s == 0)
     daemon->interval_s = global_interval_s(daemon);
   if (daemon->interval_s == 0 && block->children)
     igpu_daemon_find(daemon, IGPU_LEVEL_FAILED, path, block->line,
@@ -311,14 +311,14 @@ static void note_rrd_writer(const struct igpu_daemon *daemon,
   }
 }
 
-static void note_rrd_option(struct igpu_rrd_settings *rrd,
-                            const struct igpu_item *item) {
+static void note_host_option(struct igpu_host_settings *host,
+                             const struct igpu_item *item) {
   const char *text = igpu_item_string(item);
   bool looks_up = false;
   if (igpu_item_is(item, "Hostname") && text)
-    snprintf(rrd->hostname, sizeof rrd->hostname, "%s", text);
+    snprintf(host->name, sizeof host->name, "%s", text);
   else if (igpu_item_is(item, "FQDNLookup"))
-    rrd->skips_fqdn_lookup =
+    host->skips_fqdn_lookup =
         !igpu_argument_boolean(item->arguments, &looks_up) || !looks_up;
 }
 
@@ -328,6 +328,10 @@ void igpu_daemon_apply(struct igpu_daemon *daemon, const char *path,
   const bool ours = name && strcasecmp(name, PLUGIN) == 0;
   const bool is_of_plugin = name && (igpu_item_is(item, "LoadPlugin") ||
                                      igpu_item_is(item, "Plugin"));
+  if (daemon->is_export &&
+      (igpu_item_is(item, "TypesDB") || igpu_item_is(item, "PluginDir") ||
+       (is_of_plugin && !resembles_ours(item))))
+    return;
   daemon->wants_plugin |= is_of_plugin && resembles_ours(item);
   if (is_of_plugin && strcasecmp(name, "write_prometheus") == 0)
     note_prometheus(daemon, item);
@@ -359,7 +363,7 @@ void igpu_daemon_apply(struct igpu_daemon *daemon, const char *path,
                      ">");
   } else if (!item->children) {
     set_option(daemon, path, item);
-    note_rrd_option(&daemon->rrd, item);
+    note_host_option(&daemon->host, item);
   }
 }
 

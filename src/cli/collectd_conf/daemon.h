@@ -12,10 +12,16 @@
 
 #define IGPU_DEFAULT_INTERVAL_NS (10 * IGPU_NS_PER_S)
 
+enum { IGPU_HOST_NAME_SIZE = 256 };
+
+/* What decides the host's name in the series. What is not set is zero. */
+struct igpu_host_settings {
+  char name[IGPU_HOST_NAME_SIZE];
+  bool skips_fqdn_lookup;
+};
+
 /* What decides where RRD files are. What is not set is zero. */
 struct igpu_rrd_settings {
-  char hostname[NAME_MAX + 1];
-  bool skips_fqdn_lookup;
   struct igpu_rrd_writer {
     bool is_loaded;
     char data_dir[PATH_MAX];
@@ -23,10 +29,11 @@ struct igpu_rrd_settings {
   } writers[2]; /* the plugins rrdtool and rrdcached */
 };
 
-/* Set the first three, and zero the rest. */
+/* Set the first four, and zero the rest. */
 struct igpu_daemon {
   struct igpu_config *config;
   struct igpu_findings *findings;
+  bool is_export; /* which needs no LoadPlugin, and has no plugins or types */
   char plugin_dir[PATH_MAX];    /* "" while it is not known */
   char base_dir[PATH_MAX];      /* "" for the default */
   struct igpu_selectors loaded; /* the plugins' names; to be released */
@@ -36,6 +43,7 @@ struct igpu_daemon {
   bool wants_plugin; /* a line loads or configures it, or tries to */
   bool has_prometheus;
   unsigned prometheus_port;
+  struct igpu_host_settings host;
   struct igpu_rrd_settings rrd;
   struct igpu_types types;
   bool auto_load;

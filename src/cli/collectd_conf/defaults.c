@@ -2,6 +2,13 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
+
+/* A link that leads nowhere counts, so that reading it tells of the mistake. */
+bool igpu_export_config_exists(void) {
+  struct stat status;
+  return lstat(IGPU_EXPORT_CONFIG, &status) == 0;
+}
 
 static void take(const char *line, const char *label, char path[PATH_MAX]) {
   const char *value = strstr(line, label);
@@ -13,7 +20,8 @@ static void take(const char *line, const char *label, char path[PATH_MAX]) {
 }
 
 void igpu_collectd_defaults_read(struct igpu_collectd_defaults *defaults) {
-  *defaults->config = *defaults->plugin_dir = *defaults->base_dir = '\0';
+  *defaults->config = *defaults->plugin_dir = '\0';
+  stpcpy(defaults->base_dir, "/var/lib/collectd");
   /* NOLINTNEXTLINE(cert-env33-c): the command is fixed */
   FILE *help = popen("PATH=${PATH:+$PATH:}/usr/sbin collectd -h 2>&1", "re");
   if (!help)

@@ -4,9 +4,11 @@
 #include <errno.h>
 #include <fnmatch.h>
 #include <limits.h>
+#include <netdb.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 #include <wordexp.h>
 
 enum { MAX_INCLUDE_DEPTH = 8 /* collectd's */, MAX_FILE_BYTES = 16 << 20 };
@@ -182,10 +184,12 @@ struct igpu_conf_outcome igpu_conf_read(const char *path,
                                         const char *plugin_dir,
                                         struct igpu_config *config,
                                         struct igpu_findings *findings) {
-  struct reader reader = {.daemon = {.config = config, .findings = findings}};
+  struct reader reader = {.daemon = {.config = config,
+                                     .findings = findings,
+                                     .is_export = !plugin_dir}};
   struct igpu_daemon *daemon = &reader.daemon;
   struct igpu_conf_outcome *outcome = &reader.outcome;
-  snprintf(daemon->plugin_dir, PATH_MAX, "%s", plugin_dir);
+  snprintf(daemon->plugin_dir, PATH_MAX, "%s", plugin_dir ? plugin_dir : "");
   const unsigned failed_before = findings->counts[IGPU_LEVEL_FAILED];
   read_path(&reader, &(struct place){.path = path});
   outcome->runs = findings->counts[IGPU_LEVEL_FAILED] == failed_before &&
@@ -194,6 +198,7 @@ struct igpu_conf_outcome igpu_conf_read(const char *path,
   outcome->interval_ns = (uint64_t)(daemon->interval_s * 1e9);
   outcome->prometheus_port = daemon->prometheus_port;
   stpcpy(outcome->base_dir, daemon->base_dir);
+  outcome->host = daemon->host;
   outcome->rrd = daemon->rrd;
   igpu_selectors_release(&daemon->loaded);
   return *outcome;
@@ -207,4 +212,18 @@ struct igpu_conf_outcome igpu_conf_read_silently(const char *path) {
                              &(struct igpu_findings){.is_silent = true});
   igpu_config_free(config);
   return outcome;
+}
+
+void igpu_conf_host_name(const struct igpu_conf_outcome *conf,
+                         char name[IGPU_HOST_NAME_SIZE]) {
+  stpcpy(name, conf->host.name);
+  struct addrinfo *found = NULL;
+  if (*name || gethostname(name, IGPU_HOST_NAME_SIZE) < 0 ||
+      conf->host.skips_fqdn_lookup ||
+      getaddrinfo(name, NULL, &(struct addrinfo){.ai_flags = AI_CANONNAME},
+                  &found) != 0)
+    return;
+  if (found->ai_canonname)
+    snprintf(name, IGPU_HOST_NAME_SIZE, "%s", found->ai_canonname);
+  freeaddrinfo(found);
 }

@@ -12,13 +12,13 @@ struct igpu_conf_outcome {
   uint64_t interval_ns;     /* the plugin's, if it runs */
   unsigned prometheus_port; /* 0 for none, or one that is not known */
   char base_dir[PATH_MAX];  /* "" for the default */
+  struct igpu_host_settings host;
   struct igpu_rrd_settings rrd;
 };
 
 /* Applies the plugin's blocks to `config`. Each mistake becomes a finding with
  * its file and line. `plugin_dir` is collectd's default, or "" to assume that
- * it has every plugin.
- */
+ * it has every plugin, or NULL to read the file for `export`. */
 struct igpu_conf_outcome igpu_conf_read(const char *path,
                                         const char *plugin_dir,
                                         struct igpu_config *config,
@@ -26,5 +26,9 @@ struct igpu_conf_outcome igpu_conf_read(const char *path,
 
 /* The outcome alone. `path` may be "". */
 struct igpu_conf_outcome igpu_conf_read_silently(const char *path);
+
+/* The host in the series, which collectd may look up in the DNS. */
+void igpu_conf_host_name(const struct igpu_conf_outcome *conf,
+                         char name[IGPU_HOST_NAME_SIZE]);
 
 #endif

@@ -102,8 +102,7 @@ static void find_daemon(struct doctor *doctor,
   igpu_running_await(&settings->running, &doctor->gpus);
   if (!doctor->options->no_daemon &&
       (settings->path || settings->running.state == IGPU_RUNNING_TELLS))
-    igpu_monitoring_find(&doctor->findings, &settings->running,
-                         settings->conf.runs ? &settings->conf : NULL, config);
+    igpu_monitoring_find(&doctor->findings, settings, config);
 }
 
 /* Counters that the configuration does not use are tried only for a report. */
@@ -137,6 +136,7 @@ static void find_sources(struct doctor *doctor, size_t index,
     doctor->series = NAN;
   struct igpu_source_views views = {
       .own = snapshot,
+      .terms = igpu_daemon_terms(&doctor->settings),
       .is_configured = doctor->settings.conf.runs,
       .own_counters = probe->supervisor.sampler ? IGPU_OK : IGPU_SKIPPED};
   if (probe->code < 0)
@@ -155,7 +155,7 @@ static void find_sources(struct doctor *doctor, size_t index,
       !views.is_configured && doctor->settings.running.status.gpu_count > 0;
   if (asks_daemon(doctor) && !views.daemon) {
     igpu_find(findings, may_be_left_out ? IGPU_LEVEL_NOTE : IGPU_LEVEL_WARNING,
-              "collectd",
+              views.terms->name,
               "does not read this GPU, so what follows is this command's own "
               "view; see its log for lines with intel_gpu");
   }

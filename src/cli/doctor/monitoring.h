@@ -1,20 +1,26 @@
-/* Judges collectd itself: whether it runs, reads, and has the plugin and the
- * settings that are on disk. */
+/* Judges the daemon itself, collectd or `export`: whether it runs, reads, and
+ * has the code and the settings that are on disk. */
 #ifndef IGPU_CLI_DOCTOR_MONITORING_H
 #define IGPU_CLI_DOCTOR_MONITORING_H
 
-#include "cli/collectd_conf/file.h"
-#include "cli/doctor/running.h"
+#include "cli/doctor/settings.h"
 
-#define IGPU_ENABLE_CAPABILITIES                                               \
-  "collectd-intel-gpu-setup enable --now capabilities"
-#define IGPU_RESTART "restart it, as with 'systemctl restart collectd'"
+/* How the findings speak of the daemon. */
+struct igpu_daemon_terms {
+  const char *name, *unit;
+  const char *code;   /* "a plugin" */
+  const char *holdup; /* what may keep it from reading */
+  const char *grant;  /* the way to give it privileges */
+};
+const struct igpu_daemon_terms *
+igpu_daemon_terms(const struct igpu_settings *settings);
 
-/* `conf` and `config` are what the file has now, or NULL if that is not known.
- */
+/* Takes the `unit`. */
+#define IGPU_RESTART "restart it, as with 'systemctl restart %s'"
+
+/* `config` is what the file has now, if `settings->conf` runs. */
 void igpu_monitoring_find(struct igpu_findings *findings,
-                          const struct igpu_running *running,
-                          const struct igpu_conf_outcome *conf,
+                          const struct igpu_settings *settings,
                           const struct igpu_config *config);
 
 #endif

@@ -146,6 +146,11 @@ void igpu_running_await(struct igpu_running *self,
   }
 }
 
+bool igpu_running_is_export(const struct igpu_running *self) {
+  return self->state == IGPU_RUNNING_TELLS &&
+         self->status.facts.numbers[IGPU_DAEMON_IS_EXPORT];
+}
+
 bool igpu_running_is_in_container(const struct igpu_running *self) {
   return self->status.facts.numbers[IGPU_DAEMON_ROOT_ID] !=
          igpu_status_id_of("/");

@@ -1,4 +1,5 @@
-/* Finds the collectd that runs with a configuration, and what it tells. */
+/* Finds the daemon, collectd or `export`, that runs with a configuration, and
+ * what it tells. */
 #ifndef IGPU_CLI_DOCTOR_RUNNING_H
 #define IGPU_CLI_DOCTOR_RUNNING_H
 
@@ -34,6 +35,9 @@ bool igpu_running_has_run(const char *default_config);
  * fault. */
 void igpu_running_await(struct igpu_running *running,
                         const struct igpu_gpus *gpus);
+
+/* False unless it tells. */
+bool igpu_running_is_export(const struct igpu_running *running);
 
 /* For one that tells: whether its files are others than ours. */
 bool igpu_running_is_in_container(const struct igpu_running *running);

@@ -2,6 +2,7 @@
 
 #include <grp.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 static void resolve(const char *path, char real[PATH_MAX]) {
   char found[PATH_MAX];
@@ -13,6 +14,9 @@ static void resolve(const char *path, char real[PATH_MAX]) {
 static void take(struct igpu_settings *self, const char *path) {
   resolve(path, self->real_path);
   self->path = self->running.config = self->real_path;
+  char exports[PATH_MAX];
+  resolve(IGPU_EXPORT_CONFIG, exports);
+  self->is_export |= strcmp(self->real_path, exports) == 0;
 }
 
 void igpu_settings_choose(struct igpu_settings *self,
@@ -26,6 +30,9 @@ void igpu_settings_choose(struct igpu_settings *self,
   if (options->config) {
     take(self, options->config);
     self->path = options->config;
+  } else if (igpu_export_config_exists()) {
+    take(self, IGPU_EXPORT_CONFIG);
+    outcome = igpu_conf_read_silently(self->path);
   } else {
     outcome = igpu_conf_read_silently(installed);
     /* Where this user cannot tell, a status that a daemon has left decides. */
@@ -35,8 +42,11 @@ void igpu_settings_choose(struct igpu_settings *self,
   }
   if (!options->no_daemon)
     igpu_running_find(running);
+  self->is_export |= igpu_running_is_export(running);
+  /* `export` can run without a file. */
   if (!self->path && running->state == IGPU_RUNNING_TELLS &&
-      !igpu_running_is_in_container(running)) {
+      !igpu_running_is_in_container(running) &&
+      (!self->is_export || access(igpu_running_config(running), F_OK) == 0)) {
     take(self, igpu_running_config(running));
     outcome = igpu_conf_read_silently(self->path);
   }
@@ -56,12 +66,12 @@ static void read_file(struct igpu_settings *self, struct igpu_config *config,
               "with sudo");
     return;
   }
-  if (!*self->defaults.plugin_dir)
+  const char *plugin_dir = self->is_export ? NULL : self->defaults.plugin_dir;
+  if (plugin_dir && !*plugin_dir)
     igpu_find(findings, IGPU_LEVEL_OFF, "config",
               "collectd is not on the PATH, so plugins are looked for only "
               "after a PluginDir line");
-  self->conf =
-      igpu_conf_read(self->path, self->defaults.plugin_dir, config, findings);
+  self->conf = igpu_conf_read(self->path, plugin_dir, config, findings);
   if (self->conf.runs && *config->pause_group && !getgrnam(config->pause_group))
     igpu_settings_warn(
         findings, "PauseGroup names a group that this machine does not have; "

@@ -11,13 +11,14 @@ struct igpu_settings {
   struct igpu_collectd_defaults defaults;
   const char *path; /* NULL if collectd is not set up for the plugin */
   char real_path[PATH_MAX];
+  bool is_export; /* the file is read for `export` */
   bool is_denied; /* the user did not name the file, and may not read it all */
   struct igpu_running running;
   struct igpu_conf_outcome conf; /* once it has been read */
 };
 
-/* The file is that of --config, else the installed one if it is meant to load
- * the plugin, else that of a daemon which has the plugin. Prints nothing. */
+/* The file is that of --config, else that of `export`, else collectd's if it is
+ * meant to load the plugin, else that of a running daemon. Prints nothing. */
 void igpu_settings_choose(struct igpu_settings *settings,
                           const struct igpu_options *options);
 

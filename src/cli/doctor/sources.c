@@ -1,7 +1,5 @@
 #include "cli/doctor/sources.h"
 
-#include "cli/doctor/monitoring.h"
-
 /* Clients are off by default, so only a configuration can require them. Nothing
  * requires telemetry. */
 static enum igpu_level level_of(const struct igpu_source_views *views,
@@ -26,7 +24,7 @@ static void find_source(struct igpu_findings *findings,
   struct igpu_span reason = told ? told->reason : span_of(own->reason.text);
   if (result == IGPU_SKIPPED)
     reason = span_of(
-        told ? "collectd had no need to read it, as while the GPU sleeps"
+        told ? "the daemon had no need to read it, as while the GPU sleeps"
              : "not read in time");
   igpu_find(findings, level_of(views, own->source, result), own->source,
             "%s%s%.*s", own->gives, reason.length ? ": " : "",
@@ -78,10 +76,11 @@ bool igpu_sources_find(struct igpu_findings *findings,
     }
   }
   if (fails_alone)
-    igpu_find(findings, IGPU_LEVEL_NOTE, "collectd",
-              "fails where this command does not. If it lacks privileges, run "
-              "'" IGPU_ENABLE_CAPABILITIES "'. If the "
-              "cause is gone, " IGPU_RESTART);
+    igpu_find(
+        findings, IGPU_LEVEL_NOTE, views->terms->name,
+        "fails where this command does not. If it lacks privileges, %s. If the "
+        "cause is gone, " IGPU_RESTART,
+        views->terms->grant, views->terms->unit);
   find_messages(findings, views);
   return has_counters;
 }

@@ -2,13 +2,14 @@
 #ifndef IGPU_CLI_DOCTOR_SOURCES_H
 #define IGPU_CLI_DOCTOR_SOURCES_H
 
-#include "cli/doctor/status_reader.h"
+#include "cli/doctor/monitoring.h"
 #include "cli/snapshot.h"
 #include "cli/ui/findings.h"
 
 struct igpu_source_views {
   const struct igpu_snapshot *own;
   const struct igpu_daemon_gpu *daemon; /* or NULL */
+  const struct igpu_daemon_terms *terms;
   /* False if the daemon may have privileges that this command lacks. */
   bool own_counts;
   bool daemon_knows_counters; /* better than this command, even if they work */

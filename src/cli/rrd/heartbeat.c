@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <math.h>
-#include <netdb.h>
 #include <unistd.h>
 
 /* How a file starts: RRDtool's stat_head_t and the first ds_def_t, which have
@@ -93,20 +92,6 @@ static void search_plugin(const struct search *search, const char *path,
   }
 }
 
-/* As collectd does. */
-static void name_host(const struct igpu_rrd_settings *rrd,
-                      char host[NI_MAXHOST]) {
-  snprintf(host, NI_MAXHOST, "%s", rrd->hostname);
-  struct addrinfo *found = NULL;
-  if (*host || gethostname(host, NI_MAXHOST) < 0 || rrd->skips_fqdn_lookup ||
-      getaddrinfo(host, NULL, &(struct addrinfo){.ai_flags = AI_CANONNAME},
-                  &found) != 0)
-    return;
-  if (found->ai_canonname)
-    snprintf(host, NI_MAXHOST, "%s", found->ai_canonname);
-  freeaddrinfo(found);
-}
-
 void igpu_rrd_visit_short(const struct igpu_conf_outcome *conf,
                           const char *base_dir,
                           void (*visit)(void *, const struct igpu_rrd_file *),
@@ -121,8 +106,8 @@ void igpu_rrd_visit_short(const struct igpu_conf_outcome *conf,
     if (igpu_rrd_loses_values(conf, search.wanted_s))
       search.wanted_s =
           (unsigned long)lround(2 * igpu_seconds(conf->interval_ns));
-    char host[NI_MAXHOST], folder[PATH_MAX];
-    name_host(rrd, host);
+    char host[IGPU_HOST_NAME_SIZE], folder[PATH_MAX];
+    igpu_conf_host_name(conf, host);
     const char *data_dir = writer->data_dir;
     const char *above = *data_dir == '/' ? "" : base_dir;
     if (snprintf(folder, sizeof folder, "%s%s%s/%s", above,

@@ -2,6 +2,7 @@
 
 #include "cli/command.h"
 #include "cli/ui/anonymous.h"
+#include "cli/ui/characters.h"
 #include "cli/ui/sudo.h"
 
 #include <math.h>
@@ -42,7 +43,8 @@ void igpu_findings_section(struct igpu_findings *findings, const char *section,
 void igpu_find(struct igpu_findings *findings, enum igpu_level level,
                const char *subject, const char *format, ...) {
   findings->counts[level]++;
-  if (findings->is_silent)
+  if (findings->is_silent ||
+      (findings->is_for_log && level < IGPU_LEVEL_WARNING))
     return;
   char whole[TEXT_SIZE], hidden[TEXT_SIZE];
   va_list args;
@@ -55,6 +57,10 @@ void igpu_find(struct igpu_findings *findings, enum igpu_level level,
   if (level == IGPU_LEVEL_FAILED)
     igpu_sudo_offer(text);
 
+  if (findings->is_for_log) {
+    igpu_text_complain(IGPU_PROGRAM, text);
+    return;
+  }
   struct igpu_json *json = &findings->json;
   if (json->out) {
     igpu_json_open(json, NULL, '{');

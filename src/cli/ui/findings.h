@@ -19,7 +19,8 @@ struct igpu_findings {
   struct igpu_json json; /* `out` is NULL for text */
   struct igpu_terminal terminal;
   bool anonymous;
-  bool is_silent; /* they are only counted */
+  bool is_silent;  /* they are only counted */
+  bool is_for_log; /* warnings and failures alone, to standard error */
   const char *section;
   unsigned counts[IGPU_LEVEL_COUNT];
 };

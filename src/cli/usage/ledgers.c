@@ -79,16 +79,19 @@ static int find_own(const char *given, struct igpu_config *config,
                     char path[PATH_MAX], struct igpu_error *error) {
   struct igpu_collectd_defaults defaults;
   igpu_collectd_defaults_read(&defaults);
-  const char *file = given ? given : defaults.config;
+  const char *file = given                         ? given
+                     : igpu_export_config_exists() ? IGPU_EXPORT_CONFIG
+                                                   : defaults.config;
   if (!*file)
-    return igpu_fail(error, -ENOENT,
-                     "collectd is not on the PATH; name a ledger, or give "
-                     "collectd's configuration with --config");
+    return igpu_fail(
+        error, -ENOENT,
+        "collectd is not on the PATH, and there is no " IGPU_EXPORT_CONFIG
+        "; name a ledger, or give a configuration with --config");
   if (access(file, R_OK) < 0)
     return igpu_cannot_read(error, -errno, file);
   struct igpu_findings findings = {.is_silent = true};
   const struct igpu_conf_outcome conf =
-      igpu_conf_read(file, "", config, &findings);
+      igpu_conf_read(file, NULL, config, &findings);
   if (conf.is_denied) {
     struct igpu_error what;
     igpu_fail(&what, 0, "all that %s includes", file);
@@ -103,11 +106,6 @@ static int find_own(const char *given, struct igpu_config *config,
                              : "set ClientsBy and Accounting true and restart "
                                "collectd");
   const char *base = *conf.base_dir ? conf.base_dir : defaults.base_dir;
-  if (*config->ledger != '/' && !*base)
-    return igpu_fail(error, -ENOENT,
-                     "%s has no BaseDir, and collectd is not on the PATH to "
-                     "tell its default; name the ledger",
-                     file);
   return join(path, *config->ledger == '/' ? "" : base, config->ledger, error);
 }
 

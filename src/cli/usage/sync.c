@@ -90,7 +90,8 @@ void igpu_ledgers_tell_of_age(const struct igpu_ledger_files *files,
   struct igpu_error why;
   igpu_fail(&why, 0, "%s",
             is_this_hosts
-                ? "collectd does not keep it now; start it, or see its log"
+                ? "collectd or export does not keep it now; start that, or see "
+                  "its log"
                 : "take a newer copy, unless its host has been off since");
   for (size_t i = 0; i < files->count; i++) {
     const struct igpu_ledger_file *file = &files->items[i];
