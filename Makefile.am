@@ -15,8 +15,12 @@ check_LTLIBRARIES =
 TESTS =
 CLEANFILES =
 EXTRA_DIST = CHANGELOG.md LICENSE pyproject.toml .clang-format .clang-tidy \
-	debian/changelog debian/control debian/copyright debian/docs \
-	debian/postinst debian/prerm debian/rules debian/source/format
+	debian/changelog debian/clean debian/control debian/copyright debian/rules \
+	debian/source/format \
+	debian/collectd-intel-gpu.install debian/collectd-intel-gpu.postinst \
+	debian/collectd-intel-gpu.prerm debian/collectd-intel-gpu.triggers \
+	debian/intel-gpu-metrics.docs debian/intel-gpu-metrics.install \
+	debian/intel-gpu-metrics.postinst debian/intel-gpu-metrics.prerm
 
 # The core that the plugin, the sampler and the command share.
 noinst_LTLIBRARIES = libigpu.la

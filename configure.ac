@@ -1,5 +1,5 @@
 AC_PREREQ([2.69])
-AC_INIT([collectd-intel-gpu], [0.1.0])
+AC_INIT([collectd-intel-gpu], [0.1.90])
 AC_CONFIG_SRCDIR([src/collectd/plugin.c])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIR([m4])
@@ -22,7 +22,15 @@ AS_IF([test -z "$PKG_CONFIG"],
   [IGPU_MISSING([pkg-config], [pkg-config], [pkgconf-pkg-config])])
 
 IGPU_COMPILER_FLAGS
-IGPU_COLLECTD
+
+AC_ARG_WITH([collectd],
+  [AS_HELP_STRING([--with-collectd=DIR],
+    [collectd's headers or source tree @<:@/usr/include/collectd@:>@])
+AS_HELP_STRING([--without-collectd], [build the command alone, without the plugin])])
+AS_CASE([$with_collectd], [""|yes], [with_collectd=/usr/include/collectd])
+AS_IF([test "x$with_collectd" != xno], [IGPU_COLLECTD([$with_collectd])])
+AM_CONDITIONAL([HAVE_COLLECTD], [test "x$with_collectd" != xno])
+
 AC_SEARCH_LIBS([dladdr], [dl])
 
 IGPU_LIBRARY([LIBDRM], [libdrm], [xf86drm.h], [drmIoctl],
@@ -61,6 +69,7 @@ AC_ARG_WITH([plugindir],
 AS_CASE([$plugindir], [yes|no],
   [AC_MSG_ERROR([--with-plugindir needs a directory, such as /usr/lib/collectd])])
 AC_SUBST([plugindir])
+AS_IF([test "x$with_collectd" != xno], [plugin=$plugindir/intel_gpu.so], [plugin=no])
 
 # The GPU model of tests/guest maps all of a card's VRAM, and its guests are x86-64.
 AC_CHECK_DECL([__x86_64__], [have_guest=yes], [have_guest=no])
@@ -71,7 +80,7 @@ AC_OUTPUT
 
 AC_MSG_NOTICE([$PACKAGE_STRING
   prefix:             $prefix
-  plugin directory:   $plugindir
+  plugin:             $plugin
   collectd headers:   $with_collectd
   hardware counters:  $with_level_zero
   section 5 manual:   $have_manual

@@ -19,8 +19,11 @@ bench_cost_loop_CPPFLAGS = $(AM_CPPFLAGS) $(LEVEL_ZERO_CFLAGS)
 bench_cost_loop_LDADD = $(intel_gpu_sampler_LDADD)
 endif
 
-check_LTLIBRARIES += bench/cost/plain.la bench/cost/constants.la
+check_LTLIBRARIES += bench/cost/plain.la
 bench_cost_plain_la_LDFLAGS = -module -avoid-version -rpath /nowhere
 bench_cost_plain_la_LIBADD = -ldl
+if HAVE_COLLECTD
+check_LTLIBRARIES += bench/cost/constants.la
+endif
 bench_cost_constants_la_CPPFLAGS = -D_GNU_SOURCE $(COLLECTD_CPPFLAGS)
 bench_cost_constants_la_LDFLAGS = -module -avoid-version -rpath /nowhere

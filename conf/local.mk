@@ -31,7 +31,10 @@ dashboards_DATA = \
 	dashboards/grafana/tenant-influxdb.json \
 	dashboards/grafana/tenant-prometheus.json
 
-pkgdata_SCRIPTS = scripts/leftover-hooks scripts/rrd-graphs scripts/rrd-usage
+pkgdata_SCRIPTS = scripts/leftover-hooks
+if HAVE_COLLECTD
+pkgdata_SCRIPTS += scripts/rrd-graphs scripts/rrd-usage
+endif
 
 # Installed where systemd finds it, and not enabled.
 systemdunitdir = $(prefix)/lib/systemd/system

@@ -49,30 +49,26 @@ AC_DEFUN([IGPU_COMPILER_FLAGS], [
   AC_SUBST([HARDEN_CPPFLAGS])
 ])
 
-dnl Sets COLLECTD_CPPFLAGS, from installed headers or from a source tree, which
-dnl need not be configured. collectd has no pkg-config file for plugins.
+dnl IGPU_COLLECTD(DIR): sets COLLECTD_CPPFLAGS, from installed headers or from a source
+dnl tree, which need not be configured. collectd has no pkg-config file for plugins.
 AC_DEFUN([IGPU_COLLECTD], [
-  AC_ARG_WITH([collectd],
-    [AS_HELP_STRING([--with-collectd=DIR],
-      [collectd's headers or source tree @<:@/usr/include/collectd@:>@])])
-  AS_CASE([$with_collectd], [""|yes], [with_collectd=/usr/include/collectd])
-  AS_IF([test -d "$with_collectd/src/daemon"],
+  AS_IF([test -d "$1/src/daemon"],
     [COLLECTD_CPPFLAGS="-UHAVE_CONFIG_H -include math.h -include unistd.h"
      igpu_dirs="src src/daemon"],
     [COLLECTD_CPPFLAGS="-DHAVE_CONFIG_H"
      igpu_dirs=". core core/daemon"])
   for igpu_dir in $igpu_dirs; do
-    COLLECTD_CPPFLAGS="$COLLECTD_CPPFLAGS -isystem $with_collectd/$igpu_dir"
+    COLLECTD_CPPFLAGS="$COLLECTD_CPPFLAGS -isystem $1/$igpu_dir"
   done
   AC_SUBST([COLLECTD_CPPFLAGS])
 
-  AC_MSG_CHECKING([for collectd's headers in $with_collectd])
+  AC_MSG_CHECKING([for collectd's headers in $1])
   igpu_saved=$CPPFLAGS
   CPPFLAGS="$CPPFLAGS $COLLECTD_CPPFLAGS"
   AC_COMPILE_IFELSE([AC_LANG_PROGRAM([[#include <plugin.h>]],
       [[value_list_t list = VALUE_LIST_INIT; return plugin_dispatch_values(&list);]])],
     [AC_MSG_RESULT([yes])],
     [AC_MSG_RESULT([no])
-     AC_MSG_ERROR([collectd's plugin.h was not found. Install collectd-dev (Debian, Ubuntu), or pass --with-collectd=DIR with the source tree of collectd 5.9 or later.])])
+     AC_MSG_ERROR([collectd's plugin.h was not found. Install collectd-dev (Debian, Ubuntu), or pass --with-collectd=DIR with the source tree of collectd 5.9 or later. To build the command alone, pass --without-collectd.])])
   CPPFLAGS=$igpu_saved
 ])

@@ -108,7 +108,9 @@ intel_gpu_metrics_SOURCES = \
 intel_gpu_metrics_LDADD = libigpucli.la libigpu.la $(SQLITE_LIBS)
 intel_gpu_metrics_LDFLAGS = $(AM_LDFLAGS) $(PIE_LDFLAGS)
 
+if HAVE_COLLECTD
 pkglibexec_PROGRAMS += intel-gpu-mend-rrd
+endif
 intel_gpu_mend_rrd_SOURCES = \
 	src/cli/collectd_conf/defaults.c \
 	src/cli/collectd_conf/file.c \

@@ -1,3 +1,4 @@
+if HAVE_COLLECTD
 plugin_LTLIBRARIES = intel_gpu.la
 intel_gpu_la_SOURCES = src/collectd/plugin.c
 intel_gpu_la_CPPFLAGS = $(AM_CPPFLAGS) $(COLLECTD_CPPFLAGS)
@@ -10,3 +11,4 @@ install-data-hook:
 	rm -f "$(DESTDIR)$(plugindir)/intel_gpu.la"
 uninstall-local:
 	rm -f "$(DESTDIR)$(plugindir)/intel_gpu.so"
+endif

@@ -1,5 +1,7 @@
+if HAVE_COLLECTD
 sbin_SCRIPTS = collectd-intel-gpu-setup
 dist_man8_MANS = docs/collectd-intel-gpu-setup.8
+endif
 EXTRA_DIST += src/setup/setup.sh
 CLEANFILES += collectd-intel-gpu-setup
 

@@ -1,4 +1,6 @@
+if HAVE_COLLECTD
 check_LTLIBRARIES += tests/harness/tap.la
+endif
 tests_harness_tap_la_SOURCES = tests/harness/tap.c tests/sim/link.c
 tests_harness_tap_la_CPPFLAGS = -D_GNU_SOURCE $(COLLECTD_CPPFLAGS)
 tests_harness_tap_la_LDFLAGS = -module -avoid-version -rpath /nowhere -Wl,-z,nodelete

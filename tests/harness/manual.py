@@ -27,6 +27,14 @@ def installation() -> list[str]:
     return str(block).splitlines()
 
 
+def command_alone() -> tuple[list[str], list[str]]:
+    """The lines that build and install the command: as a package, and from source."""
+    sections = (paths.SOURCE / "docs/install.md").read_text().split("\n## ")
+    (section,) = (text for text in sections if text.startswith("The command alone"))
+    package, source = re.findall(r"(?s)```sh\n(.*?)```", section)
+    return package.splitlines(), source.splitlines()
+
+
 def prolog() -> str:
     manual = (paths.SOURCE / "docs/troubleshooting.md").read_text()
     (block,) = re.findall(r"(?s)In a Slurm prolog.*?```sh\n(.*?)```", manual)

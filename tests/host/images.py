@@ -1,4 +1,4 @@
-"""What a host is made of: a disk, a kernel, the package and programs for its tenants."""
+"""What a host is made of: a disk, a kernel, the packages and programs for its tenants."""
 
 from __future__ import annotations
 
@@ -60,7 +60,7 @@ def kernel(name: str) -> Path:
     return cached(images.SUITES[name], BOOT_MODULES, fill)
 
 
-def _build(recipe: object, copy_source: Callable[[Path], None]) -> Path:
+def _build(recipe: object, copy_source: Callable[[Path], None]) -> list[Path]:
     def fill(folder: Path) -> None:
         work = folder.parent
         (work / "source").mkdir()
@@ -73,12 +73,11 @@ def _build(recipe: object, copy_source: Callable[[Path], None]) -> Path:
         for file in work.glob("*.deb"):
             shutil.move(file, folder)
 
-    (deb,) = made_once("package", recipe, fill).iterdir()
-    return deb
+    return sorted(made_once("package", recipe, fill).iterdir())
 
 
-def package() -> Path:
-    """The working tree, built by the README's line."""
+def packages() -> list[Path]:
+    """The plugin's and the command's, from the working tree, by the README's line."""
     listing = run(
         "git", "ls-files", "-zco", "--exclude-standard", ":!tests", cwd=paths.SOURCE
     )
@@ -89,7 +88,7 @@ def package() -> Path:
     return _build(digest.hexdigest(), copy_working_tree)
 
 
-def package_of(commit: str) -> Path:
+def packages_of(commit: str) -> list[Path]:
     def check_out(target: Path) -> None:
         archive = target.with_suffix(".tar")
         run("git", "archive", "-o", archive, commit, cwd=paths.SOURCE)

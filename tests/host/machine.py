@@ -11,7 +11,7 @@ from pathlib import Path
 
 from guest import images as guest_images
 from guest.machine import PATIENCE_SECONDS, Guest
-from harness.manual import installation
+from harness.manual import command_alone, installation
 from roots import run
 
 from . import images
@@ -19,6 +19,7 @@ from . import images
 CONFIG = "/etc/collectd/collectd.conf.d/intel_gpu.conf"
 DROP_INS = "/etc/systemd/system/collectd.service.d"
 SETTINGS = "etc/collectd etc/systemd/system etc/sysctl.d"
+BOTH_PACKAGES = "collectd-intel-gpu intel-gpu-metrics"
 ADDRESS = "192.0.2.10"  # on a link that leads nowhere
 IOMMU = ["-device", "intel-iommu,caching-mode=on"]
 # Under emulation, a busy machine can exceed systemd's usual limits.
@@ -39,18 +40,21 @@ class Host(Guest):
     export PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin HOME=/root LANG=C.UTF-8
     """
 
-    def follow_readme(self, deb: Path) -> str:
-        """Its lines after the build. Returns what the last, `doctor`, printed."""
-        self.install(deb)
+    def install(self) -> str:
+        """Installs or upgrades both packages, as the README does."""
+        return self.type(f"yes | {installation()[1]}")
+
+    def enable(self) -> str:
+        """The README's lines after that. Returns what the last, `doctor`, printed."""
         return [self.type(line) for line in installation()[2:]][-1]
 
-    def install(self, deb: Path) -> str:
-        """Installs or upgrades, as the README does."""
-        self.run(
-            f"""cd ~admin; rm -f *.deb; mkdir -p clone
-            cp {self.bring(deb)} {deb.name}; chmod 755 ."""
-        )
-        return self.type(f"yes | {installation()[1]}")
+    def install_command_alone(self) -> str:
+        """Purges collectd and both packages, and installs the command's as the manual
+        does. No later test gets this host."""
+        self.restorable = False
+        self.run(f"dpkg --purge {BOTH_PACKAGES} collectd collectd-core")
+        package, _ = command_alone()
+        return self.type(f"yes | {package[-1]}")
 
     def type(self, line: str) -> str:
         """Runs a line as the administrator, who may use sudo, in the clone."""
@@ -138,11 +142,14 @@ class Host(Guest):
         return images.kernel(self.setup.kernel)
 
     def _set_up(self) -> None:
-        deb = images.package()
+        debs = images.packages()
         run("cp", "--sparse=always", images.disk(), self.folder)
         images.write_container_image(self.folder / "image.tar")
         self._boot()
-        self.first_verdict = self.follow_readme(deb)
+        files = " ".join(map(self.bring, debs))
+        self.run(f"cd ~admin; mkdir clone; cp {files} .; chmod 755 .")
+        self.install()
+        self.first_verdict = self.enable()
         self.run(f"cd /; tar -cf /root/settings.tar {SETTINGS}")
 
     def _boot(self) -> None:
