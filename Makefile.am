@@ -20,6 +20,7 @@ EXTRA_DIST = CHANGELOG.md LICENSE pyproject.toml .clang-format .clang-tidy \
 	debian/collectd-intel-gpu.install debian/collectd-intel-gpu.postinst \
 	debian/collectd-intel-gpu.prerm debian/collectd-intel-gpu.triggers \
 	debian/intel-gpu-metrics.docs debian/intel-gpu-metrics.install \
+	debian/intel-gpu-metrics.lintian-overrides \
 	debian/intel-gpu-metrics.postinst debian/intel-gpu-metrics.prerm
 
 # The core that the plugin, the sampler and the command share.

@@ -54,6 +54,7 @@ def test_configure_names_the_missing_package(configured, builder, hidden, packag
         status=1,
     )
     assert re.search(f"error: .* Install {package} ", output), output
+    assert ("pass --without-collectd" in output) == (package == "collectd-dev")
 
 
 def test_the_tarball_installs_and_uninstalls_without_lowdown(tarball, builder, work):

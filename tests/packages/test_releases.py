@@ -62,6 +62,7 @@ def test_a_release_without_collectd_is_refused_before_any_change(
     status, errors, commands = packages(name, POLICY=policy)
     assert status == 1
     assert REFUSAL in errors and "Debian 12, 13" in errors
+    assert '"The command alone" in docs/install.md' in errors
     assert commands == "apt-get update -qq\n"
 
 
@@ -71,7 +72,9 @@ def test_a_release_with_collectd_installs_it(packages):
     assert "--no-install-recommends collectd-core rrdtool python3\n" in commands
 
 
-@pytest.mark.parametrize("name, installed", [("lint", ""), ("demo", "collectd-core")])
+@pytest.mark.parametrize(
+    "name, installed", [("command", ""), ("demo", "collectd-core")]
+)
 def test_apt_need_not_offer_collectd_if_it_is_not_missing(packages, name, installed):
     status, errors, commands = packages(name, POLICY=UNKNOWN, INSTALLED=installed)
     assert (status, errors) == (0, "")

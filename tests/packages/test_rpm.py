@@ -10,10 +10,20 @@ from roots import run
 
 pytestmark = pytest.mark.extended
 
+PLUGIN, COMMAND = "collectd-intel-gpu", "intel-gpu-metrics"
+
+
+def rpmbuild(top, tarball, *options):
+    """Returns the packages by name, and the log of their build."""
+    folders = [f"--define=_topdir {top}", f"--define=_dbpath {top}/db"]
+    # The build dependencies are Debian packages, which rpm does not see.
+    log = run("rpmbuild", "--nodeps", *folders, *options, "-tb", tarball)
+    files = [file for file in top.glob("RPMS/*/*.rpm") if "-debug" not in file.name]
+    return {file.name.rsplit("-", 2)[0]: file for file in files}, log
+
 
 @pytest.fixture(scope="module")
 def built(work, builder, tarball):
-    """The package, and the log of its build."""
     top = work / "rpm"
     (top / "SOURCES").mkdir(parents=True)
     shutil.copy(tarball, top / "SOURCES")
@@ -24,16 +34,31 @@ def built(work, builder, tarball):
     (top / source).mkdir()
     run("tar", "-xf", original, "--strip-components=1", cwd=top / source)
     run("tar", "-cjf", f"SOURCES/{source}.tar.bz2", source, cwd=top)
-    macros = {"_topdir": top, "_dbpath": top / "db", "collectd_version": version}
-    defines = [f"--define={name} {value}" for name, value in macros.items()]
-    # The build dependencies are Debian packages, which rpm does not see.
-    log = run("rpmbuild", "--nodeps", *defines, "-tb", top / "SOURCES" / tarball.name)
-    (package,) = top.glob("RPMS/*/collectd-intel-gpu-[0-9]*.rpm")
-    return package, log
+    define = f"--define=collectd_version {version}"
+    return rpmbuild(top, top / "SOURCES" / tarball.name, define)
+
+
+def test_only_the_plugin_needs_collectd(built, tarball):
+    packages, _ = built
+    version = re.search(r"-([\d.]+)\.tar", tarball.name)[1]
+    needs = run("rpm", "-qp", "--requires", packages[PLUGIN])
+    assert re.search(rf"(?m)^{COMMAND}\S* = {version}-", needs)
+    assert re.search(r"(?m)^collectd\S* >= ", needs)
+    assert "collectd" not in run("rpm", "-qp", "--requires", packages[COMMAND])
+
+
+def test_the_command_builds_alone_with_the_same_files(built, tarball, tmp_path):
+    packages, _ = built
+    alone, _ = rpmbuild(tmp_path, tarball, "--without=collectd")
+    assert list(alone) == [COMMAND]
+    listings = [run("rpm", "-qpl", each[COMMAND]).split() for each in (alone, packages)]
+    files, expected = ([f for f in each if ".build-id" not in f] for each in listings)
+    assert files == expected
+    assert f"/usr/lib/systemd/system/{COMMAND}.service" in files
 
 
 def test_level_zero_is_only_recommended(built):
-    package, _ = built
+    package = built[0][COMMAND]
     assert "libc.so" in run("rpm", "-qp", "--requires", package)
     assert "libze" not in run("rpm", "-qp", "--requires", package)
     assert set(run("rpm", "-qp", "--recommends", package).split()) >= {
@@ -46,7 +71,7 @@ def test_level_zero_is_only_recommended(built):
 
 
 def test_installing_and_removing_look_for_leftover_hooks(built):
-    package, _ = built
+    package = built[0][COMMAND]
     script = "/usr/share/collectd-intel-gpu/leftover-hooks"
     assert script in run("rpm", "-qpl", package).split()
     for tag in ("POSTIN", "PREUN"):
@@ -58,9 +83,9 @@ def test_rpmlint_passes_the_spec(clone):
 
 
 def test_a_plugin_built_on_collectds_source_works(built, machine, tmp_path):
-    package, log = built
+    packages, log = built
     assert re.search(r"collectd headers: +\S+/BUILD/\S+/collectd-\d", log)
-    run("sh", "-c", 'rpm2archive - <"$0" | tar -xz', package, cwd=tmp_path)
+    run("sh", "-c", 'rpm2archive - <"$0" | tar -xz', packages[PLUGIN], cwd=tmp_path)
     (plugin,) = tmp_path.rglob("intel_gpu.so")
     m = machine("b580")
     m.gpu.load(video=0.25)
