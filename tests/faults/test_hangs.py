@@ -11,6 +11,7 @@ import stage
 from pytest import approx
 
 from harness import Collectd, Daemon, plugin_config
+from harness.threads import workers_wait
 from sim import paths
 
 USER = "nobody" if os.getuid() == 0 else pwd.getpwuid(os.getuid()).pw_name
@@ -179,7 +180,7 @@ def test_owners_lose_nothing_to_a_read_that_never_gets_to_them(machine):
         d.step()
         for gate in gates:
             gate.open()
-        m.wait_for(lambda: sleeps(d.pid))
+        m.wait_for(lambda: workers_wait(d.pid))
         got, train = d.step(3).series(m.gpu), d.last.series(m.gpu, process="train")
     total = "duration/busy_total-compute"
     assert train[total] == approx(got[total]) and got[total] > 39
@@ -199,7 +200,7 @@ def test_a_reset_is_told_though_the_driver_always_answers_late(machine):
             gate = m.activity.block(*CALLS["ioctl"](m, m.gpu))
             got = d.step().series(m.gpu)
             gate.open()
-            m.wait_for(lambda: not gate.waiting and sleeps(d.pid))
+            m.wait_for(lambda: not gate.waiting and workers_wait(d.pid))
         assert got["count/errors-resets"] == 1
         assert ["in ffmpeg" in told.message for told in d.notifications] == [True]
 
@@ -212,7 +213,7 @@ def test_a_source_that_takes_most_of_the_interval_still_has_rates(machine):
         for _ in range(6):
             delay = m.activity.delay("read", "*/temp2_input", 0.6)
             watts += d.step().series(m.gpu).under("power/card").values()
-            m.wait_for(lambda: sleeps(d.pid))
+            m.wait_for(lambda: workers_wait(d.pid))
             delay.end()
         assert watts == approx([52] * 3)
 
@@ -236,13 +237,6 @@ def test_a_gpu_on_which_every_call_blocks_still_says_that_it_is_wedged(machine):
         m.uevents.send("change", m.gpu.card_path, "drm", WEDGED="rebind")
         d.step_until(lambda got: got.series(m.gpu).get("gauge/fault-wedged") == 1)
         assert [gate.waiting for gate in gates] == [1] * len(gates)
-
-
-def sleeps(pid):
-    """Whether all of the plugin's threads wait for work."""
-    tasks = Path(f"/proc/{pid}/task").iterdir()
-    ours = (task for task in tasks if (task / "comm").read_text() == "intel_gpu\n")
-    return all("futex" in (task / "wchan").read_text() for task in ours)
 
 
 @pytest.mark.parametrize(
@@ -273,7 +267,7 @@ def test_a_source_that_is_always_late_is_delivered_with_its_own_time(
             assert gate.waiting
             m.advance(1.05)
             gate.open()
-            m.wait_for(lambda: not gate.waiting and sleeps(d.pid))
+            m.wait_for(lambda: not gate.waiting and workers_wait(d.pid))
         m.clock.patience = 20
         readings.append(d.step())
         for start, reading in zip(started, readings[1:]):
@@ -405,7 +399,7 @@ def test_looks_go_on_after_one_that_was_late(machine):
         d.step()
         m.clock.patience = 20
         gate.open()
-        m.wait_for(lambda: not gate.waiting and sleeps(d.pid))
+        m.wait_for(lambda: not gate.waiting and workers_wait(d.pid))
         visitor = m.processes.spawn("visitor")
         visitor.open(m.gpu).load(render=0.4)
         m.clock.after(5, visitor.exit)

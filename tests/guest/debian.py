@@ -67,10 +67,14 @@ class Suite:
         plan = self._apt("install", "--simulate", "--no-install-recommends", *packages)
         return re.findall(r"(?m)^Inst (\S+)", plan)
 
+    def download(self, packages: Sequence[str]) -> list[Path]:
+        """Returns all that has been downloaded so far."""
+        self._apt("download", *packages)
+        return list((self._folder / "debs").iterdir())
+
     def unpack(self, packages: Sequence[str], target: Path) -> None:
         """Runs no script of any package."""
-        self._apt("download", *packages)
-        debs = list((self._folder / "debs").iterdir())
+        debs = self.download(packages)
         target.mkdir(exist_ok=True)
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             list(pool.map(lambda deb: _run("dpkg-deb", "-x", deb, target), debs))

@@ -20,6 +20,11 @@ def recipe(heading: str, language: str) -> list[str]:
     ]
 
 
+def blocks(page: str, language: str) -> list[str]:
+    text = (paths.SOURCE / "docs" / page).read_text()
+    return re.findall(f"(?s)```{language}\n(.*?)```", text)
+
+
 def installation() -> list[str]:
     """The README's lines that build, install, enable and check the package."""
     readme = (paths.SOURCE / "README.md").read_text()

@@ -4,6 +4,7 @@ from .base import History, Store, free_port, loopback, wait_until
 from .carbon import Carbon
 from .central import Central
 from .influxdb import InfluxDb, InfluxDbUdp
+from .node_exporter import NodeExporter
 from .prometheus import Prometheus
 from .rrd import Rrd
 
@@ -13,6 +14,7 @@ __all__ = [
     "History",
     "InfluxDb",
     "InfluxDbUdp",
+    "NodeExporter",
     "Prometheus",
     "Rrd",
     "Store",

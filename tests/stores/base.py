@@ -61,6 +61,11 @@ def get_json(url: str, **query: str | float) -> Any:
         return json.load(reply)
 
 
+def get_text(url: str) -> str:
+    with _direct.open(url, timeout=30) as reply:
+        return str(reply.read().decode())
+
+
 def post(url: str, text: str, **query: str) -> None:
     _direct.open(f"{url}?{urllib.parse.urlencode(query)}", text.encode(), 90).close()
 

@@ -133,6 +133,8 @@ static int configure(struct export *self, const struct igpu_options *options,
   if (!conf.runs || conf.is_denied)
     return igpu_say("export reads its settings as collectd does, and has not "
                     "started; mend that, or give another --config");
+  igpu_say("the settings are %s%s", path ? "those of " : "the defaults",
+           path ? path : "");
   self->interval_ns =
       options->interval_ns ? options->interval_ns : conf.interval_ns;
 

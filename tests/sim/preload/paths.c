@@ -71,6 +71,7 @@ static bool redirect_absolute(const char *path, char buffer[PATH_MAX]) {
                                         "/boot",
                                         "/etc/collectd",
                                         "/etc/collectd.conf",
+                                        "/etc/intel-gpu-metrics.conf",
                                         "/etc/os-release",
                                         "/usr/lib/os-release",
                                         "/run/udev",
