@@ -74,7 +74,7 @@ def test_node_exporter_serves_the_names_of_write_prometheus(machine, tmp_path):
             wait_until(has_the_same_series)
             assert "node_textfile_scrape_error 0" in node.page()
 
-            m.gpu.wedge()
+            m.health.wedge(m.gpu, "bus-reset")
             (alert,) = wait_until(
                 lambda: prometheus.query('ALERTS{alertstate="firing"}')
             )
