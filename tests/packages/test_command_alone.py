@@ -48,20 +48,28 @@ def expect_the_load(root, machine, *, counters):
     m.gpu.load(video=0.25)
     m.level_zero[m.gpu].set(XVE_ACTIVE=60)
 
-    def command(words):
-        return root.run(
-            f"""PATH=/usr/local/bin:$PATH
-            LD_PRELOAD=/opt/{paths.PRELOAD.name} intel-gpu-metrics {words} 2>/tmp/log""",
-            m.root,
-            paths.BUILD,
-            env=m.environment,
-        )
+    command = f"env LD_PRELOAD=/opt/{paths.PRELOAD.name} intel-gpu-metrics"
 
-    (gpu,) = json.loads(command("watch --once --json" + " -g auto" * counters))["gpus"]
+    def output_of(script):
+        script = f"PATH=/usr/local/bin:$PATH; exec 2>/tmp/log; {script}"
+        return root.run(script, m.root, paths.BUILD, env=m.environment)
+
+    watch = f"{command} watch --once --json" + " -g auto" * counters
+    (gpu,) = json.loads(output_of(watch))["gpus"]
     values = {name.partition("/")[2]: value for name, value in gpu["values"].items()}
     assert values["percent-busy-video"] == approx(25, abs=0.5)
     if counters:
         assert values["percent-eu-active"] == approx(60)
+
+    export = f"timeout 60 {command} export -n 1 --format"
+    line = output_of(f"{export} influx | grep -m 1 =percent,type_instance=busy-video.v")
+    assert float(re.search(r" value=(\S+)", line)[1]) == approx(25, abs=0.5)
+    line = output_of(
+        f"""{export} prometheus --out /tmp/gpu.prom &
+        until grep 'percent{{.*"busy-video"' /tmp/gpu.prom; do kill -0 $!; sleep 0.2; done
+        kill $!; wait $!"""
+    )
+    assert float(line.split()[-1]) == approx(25, abs=0.5)
 
 
 def expect_the_files(files):
@@ -94,12 +102,13 @@ def test_the_package_on_debian_testing(bare, machine):
 
 
 def test_the_package_without_level_zero(bare, machine):
-    """Debian 11 is a little older than Ubuntu 22.04, and lacks libze-dev as well."""
-    root = bare("bullseye")
+    """As for Ubuntu 22.04, but on this machine's release."""
+    root = bare("")
     both = r"\g<0>,pkg.collectd-intel-gpu.nolevelzero"
     type_in_clone(root, [re.sub("nocollectd", both, line) for line in PACKAGE])
     put_checkout_away(root)
     expect_the_package_alone(root)
+    assert "libze" not in root.run("dpkg-query -W")
     expect_the_load(root, machine, counters=False)
 
 
