@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 from host import images, rrd
-from host.machine import BOTH_PACKAGES, DROP_INS
+from host.machine import BOTH_PACKAGES, CONFIG, DROP_INS
 from host.marks import MINI_PC, runs_on
 from pytest import approx
 from sim import paths
@@ -35,8 +35,11 @@ def test_an_upgrade_restarts_collectd_and_the_series_go_on(host):
     started = host.now()
     before = [rrd.mean_since(gpu, file, started) for file in files]
     old_pid = host.collectd_pid
+    settings = f"grep -r '' {CONFIG} {DROP_INS}"
+    edited = host.run(f"echo '# mine' >>{CONFIG}; {settings}")
 
     host.install()
+    assert host.run(settings) == edited
     assert host.collectd_pid not in (0, old_pid)
     found, upgraded = host.doctor(), host.now()
     assert not found["failed"] + found["warning"]
