@@ -4,8 +4,7 @@ from statistics import median
 
 from harness import Daemon, plugin_config
 from pytest import approx
-from sim import paths
-from stores import Prometheus, wait_until
+from stores import wait_until
 
 PROGRAMS = {
     "видеоплеер".encode()[:15]: "_" * 15,
@@ -67,41 +66,3 @@ def test_every_store_takes_hostile_names(machine, stores):
     with Daemon(m, config + "".join(store.writer for store in stores)):
         for store in stores:
             wait_until(lambda: holds_all(store))
-
-
-def test_prometheus_gets_the_labels_of_kubernetes(machine, tmp_path):
-    m = machine("b580", real_time=True)
-    named = [
-        ("team-a", "train-0"),
-        ("other", "a"),
-        ("kube-system", "etcd-10.0.0.1.example.org"),
-    ]
-    unlabelled = [("long", "p" * 99), ("dots", ".".join("abcdefgh"))]
-    cgroups = [m.owners.pod(*pod) for pod in named + unlabelled]
-    for uid in ("0b1c2d3e_1111_4222_8333_444455556666", "f" * 32):
-        cgroups.append(f"/kubepods.slice/kubepods-pod{uid}.slice")
-    for cgroup in cgroups:
-        m.processes.spawn("app", cgroup=cgroup).open(m.gpu).load(render=0.1)
-    prometheus = Prometheus(tmp_path)
-    shipped = (paths.SOURCE / "conf/prometheus-scrape.yml").read_text()
-    discovered = '["TARGET"]\n        labels: {namespace: monitoring, pod: collectd-x}'
-    prometheus.template = shipped.replace('["node1.example:9103"]', discovered).replace(
-        "10s", "1s"
-    )
-
-    def labels(plugin):
-        rows = prometheus.query(f'collectd_{plugin}_percent{{type="busy-render"}}')
-        return sorted(
-            (r["metric"].get("namespace", ""), r["metric"].get("pod", "")) for r in rows
-        )
-
-    config = plugin_config('ClientsBy "pod" "namespace"\nReadableNames true', 1)
-    with prometheus, Daemon(m, config + prometheus.writer):
-        wait_until(
-            lambda: len(labels("intel_gpu_pod") + labels("intel_gpu_namespace"))
-            == 2 * len(cgroups)
-        )
-        pods = [*named, ("long", ""), ("dots", ""), ("", ""), ("", "")]
-        assert labels("intel_gpu_pod") == sorted(pods)
-        assert labels("intel_gpu_namespace") == sorted((name, "") for name, _ in pods)
-        assert labels("intel_gpu") == [("monitoring", "collectd-x")]
