@@ -38,15 +38,18 @@ FROM plain AS counters
 ARG DEBIAN_FRONTEND=noninteractive
 RUN set -e; . /etc/os-release; apt-get update; \
     if [ "$ID" = ubuntu ]; then \
-      apt-get install -y --no-install-recommends ca-certificates gpg-agent; \
-      apt-get install -y --no-install-recommends --mark-auto software-properties-common; \
+      apt-get install -y --no-install-recommends \
+        ca-certificates gpg-agent software-properties-common; \
       add-apt-repository -y ppa:kobuk-team/intel-graphics; \
+      apt-get purge -y --auto-remove gpg-agent software-properties-common; \
     fi; \
-    apt-get install -y --no-install-recommends --auto-remove \
-      libze1 libze-intel-gpu1 intel-metrics-discovery intel-metrics-library || { \
+    if ! { apt-get install -y --no-install-recommends libze1 libze-intel-gpu1 \
+             intel-metrics-discovery intel-metrics-library libdrm2 \
+           && ls /usr/lib/*/libigdmd.so.1 /usr/lib/*/libigdml.so.1; }; then \
       echo "Intel's driver and metrics libraries cannot be installed on $PRETTY_NAME." \
         "Use a base that has them: --build-arg BASE=ubuntu:24.04" >&2; \
-      exit 1; }; \
+      exit 1; \
+    fi; \
     apt-get clean; rm -rf /var/lib/apt/lists/*
 COPY deploy/counters.conf /etc/collectd/collectd.conf.d/
 

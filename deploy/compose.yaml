@@ -25,7 +25,8 @@ services:
       # All of it: /dev/dri goes with the last GPU, and comes back as a new folder.
       # Only the devices above, and those that every container has, can be opened.
       - /dev:/dev:ro
-      - /var/lib/docker/containers:/var/lib/docker/containers:ro  # their names
+      - /var/lib/docker/containers:/var/lib/docker/containers:ro  # the names of containers
+      - /sys/kernel/debug:/sys/kernel/debug:ro  # the list of clients, which spares a search
       - /run/collectd-intel-gpu:/run/collectd-intel-gpu  # `release`, `pause` and `doctor` on the host
       - ledger:/var/lib/collectd/intel_gpu
     # No limit on CPU: an unbind would wait for a throttled plugin.

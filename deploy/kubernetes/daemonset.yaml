@@ -41,6 +41,8 @@ spec:
           volumeMounts:
             # All of it: /dev/dri goes with the last GPU, and comes back as a new folder.
             - {name: devices, mountPath: /dev}
+            # The kernel's list of clients. A search of a busy node can fall behind.
+            - {name: debugfs, mountPath: /sys/kernel/debug, readOnly: true}
             # The names of namespaces, pods and containers. No log is opened.
             - {name: pods, mountPath: /var/log/pods, readOnly: true}
             - {name: containers, mountPath: /var/log/containers, readOnly: true}
@@ -49,6 +51,7 @@ spec:
             - {name: ledger, mountPath: /var/lib/collectd/intel_gpu}
       volumes:
         - {name: devices, hostPath: {path: /dev}}
+        - {name: debugfs, hostPath: {path: /sys/kernel/debug}}
         - {name: pods, hostPath: {path: /var/log/pods}}
         - {name: containers, hostPath: {path: /var/log/containers}}
         - {name: locks, hostPath: {path: /run/collectd-intel-gpu, type: DirectoryOrCreate}}
