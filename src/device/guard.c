@@ -63,6 +63,7 @@ static struct {
   pthread_t thread;
   atomic_int fds[FD_COUNT];
   atomic_bool is_suspended;
+  atomic_bool is_forbidden; /* for good, by a security module */
   atomic_int suspension;
 
   pthread_mutex_t mutex;
@@ -146,6 +147,11 @@ static void take_event(int group, struct waiting *waiting) {
   if (code == 0 && event.asks) {
     take_question(group, &event, waiting);
     return;
+  }
+  /* The other program's open has failed, and so would its next. */
+  if (code == -EACCES) {
+    guard.is_forbidden = true;
+    guard.suspension = ASKED;
   }
   pthread_mutex_lock(&guard.mutex);
   if (code == 0)
@@ -311,6 +317,11 @@ static int enrol(struct igpu_guard_user *user,
 int igpu_guard_arm(struct igpu_guard_user *user, struct igpu_error *error) {
   if (guard.is_suspended)
     return igpu_fail(error, -EBUSY, "this process is being stopped");
+  if (guard.is_forbidden)
+    return igpu_fail(error, -EACCES,
+                     "an unbind has failed because this process watched for "
+                     "it and may not open files of sysfs for writing; allow "
+                     "that in its security module, and restart it");
   struct igpu_guard_files files;
   int code = igpu_guard_files_find(&files, &user->device, error);
   if (code < 0)

@@ -34,6 +34,21 @@ static int find_sysfs(const char **root, struct igpu_error *error) {
                    *root);
 }
 
+/* The kernel opens a guarded file in our name for each event, and fails the
+ * other program's open if it may not. The profiles of container runtimes forbid
+ * writing to sysfs, and there is no harmless way to try that. */
+static int check_apparmor(struct igpu_error *error) {
+  char label[256];
+  if (igpu_file_text(NULL, label, sizeof label, "/proc/%u/attr/current",
+                     igpu_process_self()) < 0 ||
+      !strstr(label, " (enforce)"))
+    return 0;
+  return igpu_fail(error, -EACCES,
+                   "under an AppArmor profile, watching for an unbind can make "
+                   "it fail; run this process unconfined (--security-opt "
+                   "apparmor=unconfined)");
+}
+
 /* The kernel takes `remove` away first, and then the device. */
 static int explain(int code, const char *path, struct igpu_error *error) {
   if (code == -ENOENT)
@@ -123,8 +138,8 @@ int igpu_guard_files_find(struct igpu_guard_files *files,
                           struct igpu_error *error) {
   files->count = 0;
   const char *root = NULL;
-  int code = find_sysfs(&root, error);
-  if (code < 0)
+  int code = check_apparmor(error);
+  if (code < 0 || (code = find_sysfs(&root, error)) < 0)
     return code;
   char driver[FOLDER_SIZE];
   snprintf(driver, sizeof driver, "%s/bus/pci/drivers/%s", root,

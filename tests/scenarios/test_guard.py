@@ -239,6 +239,32 @@ def test_what_cannot_be_guarded_says_why(machine, obstruct, words):
     assert not m.fanotify.groups and "intel_gpu_guard" not in holder.threads()
 
 
+@pytest.mark.parametrize("label", ["docker-default (enforce)", "unconfined"])
+def test_nothing_is_watched_under_a_profile_of_apparmor(machine, label):
+    m = machine("b580")
+    holder = Holder(m)
+    m.tree.file(f"/proc/{holder.process.pid}/attr/current", label)
+    code, text = holder.ask("arm")
+    if label == "unconfined":
+        assert code == 0 and m.fanotify.is_marked(XE_UNBIND)
+    else:
+        assert code == -errno.EACCES and "apparmor=unconfined" in text
+        assert not m.fanotify.groups
+
+
+def test_a_guard_that_makes_an_unbind_fail_lets_go_and_gives_up(machine):
+    m = machine("b580")
+    holder = armed(m)
+    m.fanotify.forbids_writing = True
+    with pytest.raises(PermissionError):
+        touch(m, XE_UNBIND)
+    m.wait_for(lambda: not m.fanotify.is_marked(XE_UNBIND))
+    code, text = holder.ask("arm")
+    assert code == -errno.EACCES and "security module" in text
+    assert holder.count() == 1
+    touch(m, XE_UNBIND)
+
+
 def test_the_guard_ends_with_its_last_user(machine):
     m = machine(gpus=["b580"] * 2)
     holder = armed(m)

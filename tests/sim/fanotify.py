@@ -107,7 +107,9 @@ class Group(OpenFile):
             return errno.ENODEV
         if self._access == os.O_RDONLY:
             return 0 if status.st_mode & stat.S_IRUSR else errno.EACCES
-        return errno.EROFS if event.on_read_only_mount else 0
+        if event.on_read_only_mount:
+            return errno.EROFS
+        return errno.EACCES if self._machine.fanotify.forbids_writing else 0
 
 
 @dataclass
@@ -127,6 +129,8 @@ class Fanotify:
         self._pids = itertools.count(FIRST_OPENER)
         self._descriptors = itertools.count(3)
         self._waiting = 0
+        # A security module does not let the listeners open sysfs for writing.
+        self.forbids_writing = False
         self._has_own_network = False
         self._tree.file(HOST_NETWORK, 1000)
         server = machine.server
