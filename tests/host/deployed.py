@@ -1,0 +1,193 @@
+"""The image of the Containerfile, run on a host by the files of deploy/."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+import shlex
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from guest.debian import made_once
+from harness.deploy import DEPLOY, manifest, pod_monitor_job
+from roots import Root, run
+from sim import paths
+
+from . import images
+from .machine import Host
+
+IMAGE = "localhost/collectd-intel-gpu"
+BASE = "localhost/base"
+COMPOSE = "docker-compose"
+PAGE = "http://127.0.0.1:9103/metrics"
+# What the image is built from, as far as that changes it.
+INPUTS = "Containerfile .dockerignore configure.ac Makefile.am m4 src deploy/*.conf"
+
+
+def build(
+    context: Path | str, *options: str, archive: Path | None = None, status: int = 0
+) -> str:
+    """On a base that, like Debian's slim one, is apt without documents and
+    translations. Nothing is left in this machine's own store of images."""
+    left_out = ("doc", "info", "locale", "man")
+    slim = (f"--dpkgopt=path-exclude=/usr/share/{name}/*" for name in left_out)
+    root = Root.cached(["tzdata"], *slim, release=images.SUITE)
+    with tempfile.TemporaryDirectory() as store:
+        buildah = ("buildah", "--root", f"{store}/root", "--runroot", f"{store}/run")
+        run(*buildah, "from", "--name", "base", "scratch")
+        run(*buildah, "add", "base", root, "/")
+        run(*buildah, "commit", "--rm", "base", BASE)
+        options += ("--isolation=chroot", "--pull-never", f"--build-arg=BASE={BASE}")
+        output = run(*buildah, "build", *options, "-t", IMAGE, context, status=status)
+        if archive:
+            run(*buildah, "push", IMAGE, f"docker-archive:{archive}:{IMAGE}:latest")
+    return output
+
+
+def archive() -> Path:
+    """The working tree's default target. Its layers are not compressed."""
+    listing = run(
+        "git",
+        "ls-files",
+        "-co",
+        "--exclude-standard",
+        *INPUTS.split(),
+        cwd=paths.SOURCE,
+    )
+    digest = hashlib.sha256()
+    for file in filter(Path.is_file, map(paths.SOURCE.joinpath, listing.split())):
+        digest.update(file.read_bytes())
+    name = "collectd.tar"
+
+    def fill(folder: Path) -> None:
+        build(paths.SOURCE, archive=folder / name)
+
+    return made_once("image", digest.hexdigest(), fill) / name
+
+
+def compose_program() -> Path:
+    def fill(folder: Path) -> None:
+        prefix = folder.parent / "prefix"
+        channel = ("--override-channels", "-c", "conda-forge")
+        run("micromamba", "create", "-qy", "--no-deps", "-p", prefix, *channel, COMPOSE)
+        shutil.copy(prefix / "bin" / COMPOSE, folder)
+
+    return made_once("compose", COMPOSE, fill) / COMPOSE
+
+
+class BareHost(Host):
+    """One with neither collectd nor the package. It serves one test."""
+
+    def _set_up(self) -> None:
+        self.restorable = False
+        run("cp", "--sparse=always", images.disk(), self.folder)
+        images.write_container_image(self.folder / "image.tar")
+        self._boot()
+
+
+def page(host: Host) -> dict[str, float]:
+    """Values by "<plugin instance>/<type instance>". Empty without an answer."""
+    line = r'(?m)^\w+\{intel_gpu\w*="(.*?)",type="(.*?)",instance="node1"\} (\S+)'
+    host.sleep(1)  # a test that polls must leave the host time to work
+    found = re.findall(line, host.attempt(f"curl -s {PAGE}")[1])
+    return {f"{part}/{item}": float(value) for part, item, value in found}
+
+
+def count_events(host: Host, before: str = "") -> int:
+    """The perf events that collectd has open, after the commands of `before`."""
+    host.sleep(0.5)
+    listing = host.run(f"{before}\nls -l /proc/$(pgrep -x collectd)/fd || true")
+    assert "/dev/null" in listing
+    return listing.count("[perf_event]")
+
+
+class Compose:
+    """deploy/compose.yaml under the host's Docker, which must be running."""
+
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._command = f"{COMPOSE} -f {host.bring(DEPLOY / 'compose.yaml')}"
+        host.run(
+            f"""cp {host.bring(compose_program())} /usr/local/bin
+            docker load -i {host.bring(archive())}"""
+        )
+
+    def __call__(self, words: str) -> str:
+        return self._host.run(f"{self._command} {words}")
+
+    def up(self, override: str = "{}") -> None:
+        """`override` is YAML for the service."""
+        file = self._host.put(f"services: {{collectd: {override}}}")
+        self(f"-f {file} up -d --no-build")
+
+    def state(self, field: str) -> object:
+        return json.loads(self("ps --all --format json"))[field]
+
+    def command(self, words: str) -> str:
+        return self(f"exec -T collectd intel-gpu-metrics {words}")
+
+
+class DaemonPod:
+    """The DaemonSet's template as a static pod of a kubelet that is running."""
+
+    FILE = "/run/pods/collectd.json"
+
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        host.run(f"ctr -n k8s.io images import {host.bring(archive())}")
+
+    def create(self, name: str) -> None:
+        pod = {
+            "apiVersion": "v1",
+            "kind": "Pod",
+            "metadata": {"name": name, "namespace": "intel-gpu-metrics"},
+            "spec": manifest("daemonset")["spec"]["template"]["spec"],
+        }
+        self._host.run(f"cp {self._host.put(json.dumps(pod))} {self.FILE}")
+        self._host.wait_for(lambda: page(self._host), "the pod's page")
+
+    def delete(self) -> None:
+        self._host.run(f"rm {self.FILE}; pidwait -x collectd")
+
+    def command(self, words: str) -> str:
+        """As `kubectl exec` runs it."""
+        cgroup = self._host.run("cat /proc/$(pgrep -x collectd)/cgroup")
+        (container,) = re.findall("[0-9a-f]{64}", cgroup)
+        return self._host.run(
+            f"ctr -n k8s.io tasks exec --exec-id test {container}"
+            f" intel-gpu-metrics {words} </dev/null"
+        )
+
+
+class Prometheus:
+    """This machine's, on the host, with the PodMonitor's job and the shipped alerts."""
+
+    ADDRESS = "127.0.0.1:9090"
+
+    def __init__(self, host: Host, target: str, node: str) -> None:
+        self._host = host
+        config = {
+            "global": {"evaluation_interval": "10s"},
+            "rule_files": [host.bring(paths.SOURCE / "conf/alerts/prometheus.yml")],
+            "scrape_configs": [pod_monitor_job(target, node)],
+        }
+        host.run(
+            f"""cp {host.bring(Path("/usr/bin/prometheus"))} /usr/local/bin
+            systemd-run -u prometheus prometheus --web.listen-address={self.ADDRESS} \
+              --config.file={host.put(json.dumps(config))} --storage.tsdb.path=/tmp/tsdb"""
+        )
+        ready = f"curl -sf http://{self.ADDRESS}/-/ready"
+        host.wait_for(lambda: not host.attempt(ready)[0], "Prometheus")
+
+    def query(self, text: str) -> list[tuple[dict[str, str], float]]:
+        self._host.sleep(1)  # a test that polls must leave the host time to work
+        answer: Any = json.loads(
+            self._host.run(
+                f"curl -s http://{self.ADDRESS}/api/v1/query"
+                f" --data-urlencode query={shlex.quote(text)}"
+            )
+        )
+        return [(r["metric"], float(r["value"][1])) for r in answer["data"]["result"]]
