@@ -16,7 +16,7 @@ services:
       - SYS_PTRACE  # clients
       - SYSLOG  # hangs, from the kernel's log
     security_opt:
-      - apparmor=unconfined  # Docker's profile hides the clients outside containers
+      - apparmor=unconfined  # clients outside containers, and notice of an unbind
       - no-new-privileges
     device_cgroup_rules:
       - c 226:* rw  # GPUs: VRAM, the wedged state and hardware counters
