@@ -109,10 +109,11 @@ bool igpu_process_is_ours(const struct igpu_process *process, unsigned self) {
 bool igpu_process_is_descendant(const struct igpu_process *process,
                                 uint64_t after_ns) {
   enum { MOST_STEPS = 256 };
+  const unsigned self = igpu_process_self();
   struct igpu_process at = *process, next;
   for (unsigned step = 0;
        step < MOST_STEPS && igpu_process_start_ns(&at) >= after_ns; step++) {
-    if (at.parent == igpu_process_self())
+    if (at.parent == self)
       return true;
     if (igpu_process_read(at.parent, &next) < 0 &&
         (igpu_process_read(process->pid, &next) < 0 || next.parent == 0))
