@@ -15,6 +15,7 @@ from . import (
     clients,
     counts,
     dispatch,
+    export,
     ledger,
     memory,
     recordings,
@@ -35,6 +36,7 @@ RATIOS = {
     "record": reports.record,
     "explain": recordings.explain,
     "usage": usage.usage,
+    "export": export.export,
     "memory": memory.memory,
 }
 TABLES = {

@@ -23,7 +23,7 @@
 /* NOLINTBEGIN(performance-no-int-to-ptr): the kernel's calls pass integers */
 
 #define HOOK __attribute__((visibility("default")))
-enum { MOST_FDS = 256, MOST_EVENTS = 64, PERIOD_NS = 250000000 };
+enum { MOST_FDS = 4096, MOST_EVENTS = 64, PERIOD_NS = 250000000 };
 
 static struct group {
   size_t count;
