@@ -15,6 +15,7 @@ check_LTLIBRARIES =
 TESTS =
 CLEANFILES =
 EXTRA_DIST = CHANGELOG.md LICENSE pyproject.toml .clang-format .clang-tidy \
+	Containerfile .dockerignore \
 	debian/changelog debian/clean debian/control debian/copyright debian/rules \
 	debian/source/format \
 	debian/collectd-intel-gpu.install debian/collectd-intel-gpu.postinst \
@@ -63,7 +64,7 @@ check-faults:
 # These folders are shipped whole, less what building and testing leave there.
 # Not `bench` itself: make would take that for the target, and run it.
 EXTRA_DIST += bench/clients bench/cost bench/fleet
-EXTRA_DIST += .ci conf dashboards docs rpm scripts tests
+EXTRA_DIST += .ci conf dashboards deploy docs rpm scripts tests
 dist-hook:
 	chmod -R u+w $(distdir)
 	find $(distdir) \( -name __pycache__ -o -name .deps -o -name .libs \

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import re
 import shlex
-import shutil
+import subprocess
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
 from guest.debian import made_once
 from harness.deploy import DEPLOY, manifest, pod_monitor_job
-from roots import Root, run
+from roots import Root, copy_working_tree, run
 from sim import paths
+from stores import free_port, loopback, wait_until
 
 from . import images
 from .machine import Host
@@ -24,7 +26,9 @@ BASE = "localhost/base"
 COMPOSE = "docker-compose"
 PAGE = "http://127.0.0.1:9103/metrics"
 # What the image is built from, as far as that changes it.
-INPUTS = "Containerfile .dockerignore configure.ac Makefile.am m4 src deploy/*.conf"
+INPUTS = (
+    "Containerfile .dockerignore configure.ac Makefile.am m4 src deploy/*.conf".split()
+)
 
 
 def build(
@@ -47,35 +51,35 @@ def build(
     return output
 
 
-def archive() -> Path:
+@contextmanager
+def git_url() -> Iterator[str]:
+    """Of a commit of the working tree, on loopback."""
+    with tempfile.TemporaryDirectory() as folder:
+        source, address, port = Path(folder, "source.git"), loopback(), free_port()
+        copy_working_tree(source)
+        git = ("git", "-c", "user.name=test", "-c", "user.email=test@localhost")
+        for words in ("init", "add .", "commit -m Source"):
+            run(*git, *words.split(), cwd=source)
+        daemon = ["git", "daemon", "--export-all", f"--base-path={folder}"]
+        daemon += [f"--listen={address}", f"--port={port}"]
+        url = f"git://{address}:{port}/{source.name}"
+        with subprocess.Popen(daemon) as server:
+            try:
+                wait_until(lambda: run("git", "ls-remote", url))
+                yield url
+            finally:
+                server.terminate()
+
+
+def archive(*, from_git: bool = False) -> Path:
     """The working tree's default target. Its layers are not compressed."""
-    listing = run(
-        "git",
-        "ls-files",
-        "-co",
-        "--exclude-standard",
-        *INPUTS.split(),
-        cwd=paths.SOURCE,
-    )
-    digest = hashlib.sha256()
-    for file in filter(Path.is_file, map(paths.SOURCE.joinpath, listing.split())):
-        digest.update(file.read_bytes())
     name = "collectd.tar"
 
     def fill(folder: Path) -> None:
-        build(paths.SOURCE, archive=folder / name)
+        with git_url() if from_git else nullcontext(paths.SOURCE) as context:
+            build(context, archive=folder / name)
 
-    return made_once("image", digest.hexdigest(), fill) / name
-
-
-def compose_program() -> Path:
-    def fill(folder: Path) -> None:
-        prefix = folder.parent / "prefix"
-        channel = ("--override-channels", "-c", "conda-forge")
-        run("micromamba", "create", "-qy", "--no-deps", "-p", prefix, *channel, COMPOSE)
-        shutil.copy(prefix / "bin" / COMPOSE, folder)
-
-    return made_once("compose", COMPOSE, fill) / COMPOSE
+    return made_once("image", (images.digest_of(*INPUTS), from_git), fill) / name
 
 
 class BareHost(Host):
@@ -105,14 +109,15 @@ def count_events(host: Host, before: str = "") -> int:
 
 
 class Compose:
-    """deploy/compose.yaml under the host's Docker, which must be running."""
+    """deploy/compose.yaml under the host's Docker, which must be running. Its image
+    is built from a git URL, and the DaemonSet's from the checkout."""
 
     def __init__(self, host: Host) -> None:
         self._host = host
         self._command = f"{COMPOSE} -f {host.bring(DEPLOY / 'compose.yaml')}"
         host.run(
-            f"""cp {host.bring(compose_program())} /usr/local/bin
-            docker load -i {host.bring(archive())}"""
+            f"""cp {host.bring(images.conda_program(COMPOSE))} /usr/local/bin
+            docker load -i {host.bring(archive(from_git=True))}"""
         )
 
     def __call__(self, words: str) -> str:

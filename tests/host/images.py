@@ -76,16 +76,19 @@ def _build(recipe: object, copy_source: Callable[[Path], None]) -> list[Path]:
     return sorted(made_once("package", recipe, fill).iterdir())
 
 
+def digest_of(*patterns: str) -> str:
+    """Of those files of the working tree that git does not ignore."""
+    command = ("git", "ls-files", "-zco", "--exclude-standard", *patterns)
+    digest = hashlib.sha256()
+    for name in sorted(run(*command, cwd=paths.SOURCE).split("\0")):
+        if (file := paths.SOURCE / name).is_file():
+            digest.update(name.encode() + file.read_bytes())
+    return digest.hexdigest()
+
+
 def packages() -> list[Path]:
     """The plugin's and the command's, from the working tree, by the README's line."""
-    listing = run(
-        "git", "ls-files", "-zco", "--exclude-standard", ":!tests", cwd=paths.SOURCE
-    )
-    files = [paths.SOURCE / name for name in sorted(listing.split("\0"))]
-    digest = hashlib.sha256()
-    for file in filter(Path.is_file, files):
-        digest.update(bytes(file) + file.read_bytes())
-    return _build(digest.hexdigest(), copy_working_tree)
+    return _build(digest_of(":!tests"), copy_working_tree)
 
 
 def packages_of(commit: str) -> list[Path]:
@@ -97,16 +100,21 @@ def packages_of(commit: str) -> list[Path]:
     return _build(commit, check_out)
 
 
-def kubelet() -> Path:
-    """Debian has none, so this takes micromamba."""
+def conda_program(name: str, package: str = "") -> Path:
+    """One that Debian lacks. This takes micromamba."""
+    package = package or name
 
     def fill(folder: Path) -> None:
         prefix = folder.parent / "prefix"
         channel = ("--override-channels", "-c", "conda-forge")
-        run("micromamba", "create", "-qy", "--no-deps", "-p", prefix, *channel, KUBELET)
-        shutil.copy(prefix / "bin/kubelet", folder)
+        run("micromamba", "create", "-qy", "--no-deps", "-p", prefix, *channel, package)
+        shutil.copy(prefix / "bin" / name, folder)
 
-    return made_once("kubelet", KUBELET, fill) / "kubelet"
+    return made_once(name, package, fill) / name
+
+
+def kubelet() -> Path:
+    return conda_program("kubelet", KUBELET)
 
 
 def write_container_image(output: Path) -> None:

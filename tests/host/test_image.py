@@ -4,13 +4,16 @@ import json
 import shutil
 
 import pytest
+import yaml
 from guest.pool import Pool
 from harness.deploy import DEPLOY
-from host import deployed, ledger
+from harness.manual import blocks
+from host import deployed, images, ledger
 from host.deployed import Compose, DaemonPod, Prometheus, count_events, page
 from host.marks import SERVER, runs_on
 from host.runtimes import Containers, Kubelet
 from pytest import approx
+from roots import run
 from sim import paths
 
 LOADS = (30, 60)
@@ -19,16 +22,12 @@ OPEN_UNBIND = "exec 3>/sys/bus/pci/drivers/i915/unbind"
 
 pytestmark = [
     pytest.mark.extended,
-    pytest.mark.skipif(
-        not all(map(shutil.which, ("buildah", "micromamba", "prometheus"))),
-        reason="the image's tests need buildah, micromamba and prometheus",
-    ),
+    pytest.mark.skipif(not shutil.which("micromamba"), reason="needs micromamba"),
 ]
 
 
 @pytest.fixture
 def host(setup):
-    deployed.archive()  # first, since a host that waits for the build would slow it
     yield from Pool(deployed.BareHost).lend(setup)
 
 
@@ -43,6 +42,22 @@ def test_the_target_with_counters_fails_on_a_base_without_them():
     assert (
         "\nIntel's driver and metrics libraries cannot be installed on Debian" in output
     )
+
+
+def test_kustomize_takes_the_base_as_the_manual_does(tmp_path):
+    (tmp_path / "collectd-intel-gpu").symlink_to(paths.SOURCE)
+    (tmp_path / "own").mkdir()
+    (text,) = blocks("containers.md", "yaml")
+    (tmp_path / "own/kustomization.yaml").write_text(text)
+    output = run(images.conda_program("kustomize"), "build", tmp_path / "own")
+    made = {each["kind"]: each for each in yaml.safe_load_all(output)}
+    namespace = made.pop("Namespace")["metadata"]["name"]
+    assert {kind: each["metadata"]["namespace"] for kind, each in made.items()} == {
+        "DaemonSet": namespace,
+        "PodMonitor": namespace,
+    }
+    (container,) = made["DaemonSet"]["spec"]["template"]["spec"]["containers"]
+    assert container["image"] == "registry.example/collectd-intel-gpu:1"
 
 
 def expect_the_commands_to_work(host, container):

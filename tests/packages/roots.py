@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fcntl
 import hashlib
 import os
 import re
@@ -92,10 +93,13 @@ class Root:
         options = ("--variant=apt", f"--include={','.join(packages)}", *options)
         key = hashlib.sha256(repr([lines, options]).encode()).hexdigest()[:12]
         path = CACHE / key
-        if not path.exists():
+        CACHE.mkdir(parents=True, exist_ok=True)
+        with path.with_suffix(".lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if path.exists():
+                return path
             partial = path.with_suffix(".partial")
             shutil.rmtree(partial, ignore_errors=True)
-            CACHE.mkdir(parents=True, exist_ok=True)
             suite = sources[0].split()[1]
             settings = ["--dpkgopt=force-unsafe-io", *apt_options()]
             run("mmdebstrap", *options, *settings, suite, partial, *lines)
