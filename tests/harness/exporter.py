@@ -14,8 +14,10 @@ from sim import Machine, paths
 from .reading import Series
 from .recorder import is_waiting
 
+# node_exporter sorts the labels, so there the host comes first.
 SAMPLE = re.compile(
-    r'collectd_(intel_gpu\w*)_(\w+?)(?:_seconds)?\{\1="(.*)",type="(.*)",instance=".*"\} (\S+)'
+    r'collectd_(intel_gpu\w*)_(\w+?)(?:_seconds)?\{(?:instance=".*",)?'
+    r'\1="(.*)",type="(.*?)"(?:,instance=".*")?\} (\S+)'
 )
 
 

@@ -40,7 +40,8 @@ def build(
     slim = (f"--dpkgopt=path-exclude=/usr/share/{name}/*" for name in left_out)
     root = Root.cached(["tzdata"], *slim, release=images.SUITE)
     with tempfile.TemporaryDirectory() as store:
-        buildah = ("buildah", "--root", f"{store}/root", "--runroot", f"{store}/run")
+        buildah = ["unshare", "--mount", "buildah"]  # which leaves mounts behind
+        buildah += ["--root", f"{store}/root", "--runroot", f"{store}/run"]
         run(*buildah, "from", "--name", "base", "scratch")
         run(*buildah, "add", "base", root, "/")
         run(*buildah, "commit", "--rm", "base", BASE)
