@@ -1,10 +1,14 @@
-# docker compose -f deploy/compose.yaml up -d. See docs/containers.md.
+# docker compose -f deploy/compose.yaml up -d --build. See docs/containers.md.
 name: intel-gpu-metrics
 
 services:
   collectd:
     image: localhost/collectd-intel-gpu
-    build: {context: .., dockerfile: Containerfile, target: plain}
+    build:
+      context: ..
+      dockerfile: Containerfile
+      target: ${TARGET:-plain}
+      args: [BASE]
     restart: unless-stopped
     pid: host  # to see the GPUs' clients
     network_mode: host  # for the host's name

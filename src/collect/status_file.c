@@ -11,8 +11,8 @@ const char *const igpu_status_results[IGPU_STATUS_RESULT_COUNT] = {
     [IGPU_REOPEN] = "failed",   [IGPU_STATUS_JUST_FAILED] = "just_failed"};
 
 const char *const igpu_daemon_keys[IGPU_DAEMON_NUMBER_COUNT] = {
-    "interval_ns", "settings",  "uid",      "capabilities",
-    "root_id",     "plugin_id", "is_export"};
+    "interval_ns", "settings",  "uid",       "capabilities",
+    "root_id",     "plugin_id", "is_export", "output_errno"};
 
 uint64_t igpu_status_id_of(const char *path) {
   struct stat status;

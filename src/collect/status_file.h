@@ -29,12 +29,13 @@ enum igpu_daemon_number {
   IGPU_DAEMON_CAPABILITIES, /* a mask */
   IGPU_DAEMON_ROOT_ID,      /* of "/", which differs in a container */
   IGPU_DAEMON_PLUGIN_ID,
-  IGPU_DAEMON_IS_EXPORT, /* and `plugin` is then the command itself */
+  IGPU_DAEMON_IS_EXPORT,    /* and `plugin` is then the command itself */
+  IGPU_DAEMON_OUTPUT_ERRNO, /* why `export` cannot write its file, or 0 */
   IGPU_DAEMON_NUMBER_COUNT
 };
 extern const char *const igpu_daemon_keys[IGPU_DAEMON_NUMBER_COUNT];
 
-/* What holds for as long as the daemon runs. */
+/* What is not about a GPU. */
 struct igpu_daemon_facts {
   uint64_t numbers[IGPU_DAEMON_NUMBER_COUNT];
   char plugin[PATH_MAX];

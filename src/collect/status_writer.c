@@ -120,8 +120,9 @@ static void close_file(struct igpu_status_writer *self) {
 
 /* No status is better than one that is out of date. */
 void igpu_status_writer_end_read(struct igpu_status_writer *self) {
-  const uint32_t hash =
-      igpu_hash(IGPU_HASH_START, self->text.items, self->text.count);
+  const uint32_t hash = igpu_hash(
+      IGPU_HASH_START + (uint32_t)self->facts.numbers[IGPU_DAEMON_OUTPUT_ERRNO],
+      self->text.items, self->text.count);
   if (!self->is_open || hash != self->written || !renew_time(self->fd)) {
     const int fd = self->lacks_room ? -1 : replace(self);
     close_file(self);

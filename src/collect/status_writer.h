@@ -17,7 +17,7 @@ struct igpu_status_writer {
 
   bool is_open;
   int fd;
-  uint32_t written; /* a hash of the text that the file has */
+  uint32_t written; /* a hash of what the file has */
 };
 
 /* Takes the facts about the process. Call it before the daemon changes its

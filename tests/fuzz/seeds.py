@@ -100,7 +100,8 @@ SEEDS: dict[str, list[str | bytes]] = {
     ],
     "status": [
         "intel_gpu status 3, read at 7\ninterval_ns 1\nsettings 2\nuid 0\n"
-        "capabilities 3\nroot_id 4\nplugin_id 5\nis_export 0\nplugin /a.so\nconfig \n"
+        "capabilities 3\nroot_id 4\nplugin_id 5\nis_export 0\noutput_errno 0\n"
+        "plugin /a.so\nconfig \n"
         "gpu 0000:03:00.0 13\nok sysfs \njust_failed sysfs why\nfailed pmu why\n"
     ],
     "uevent": [

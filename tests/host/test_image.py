@@ -44,6 +44,18 @@ def test_the_target_with_counters_fails_on_a_base_without_them():
     )
 
 
+def test_compose_takes_the_target_and_base_as_the_manual_does():
+    words = (images.conda_program(deployed.COMPOSE), "-f", DEPLOY / "compose.yaml")
+
+    def build(*variables):
+        config = yaml.safe_load(run("env", "-i", *variables, *words, "config"))
+        found = config["services"]["collectd"]["build"]
+        return found["target"], found.get("args", {}).get("BASE")
+
+    assert build() == ("plain", None)
+    assert build("TARGET=counters", "BASE=ubuntu:24.04") == ("counters", "ubuntu:24.04")
+
+
 def test_kustomize_takes_the_base_as_the_manual_does(tmp_path):
     (tmp_path / "collectd-intel-gpu").symlink_to(paths.SOURCE)
     (tmp_path / "own").mkdir()
@@ -133,6 +145,10 @@ def test_the_daemon_set_up_to_an_unbind_and_an_alert(host, record_property):
     record_property("loads", found)
     assert found == approx(expected, abs=2)
     assert not prometheus.query("ALERTS")
+    cgroup = "/sys/fs/cgroup$(cut -d: -f3 /proc/$(pgrep -x collectd)/cgroup)"
+    peak_mib = int(host.run(f"cat {cgroup}/memory.peak")) / 2**20
+    record_property("peak MiB", peak_mib)
+    assert peak_mib < 32  # as requested
 
     expect_the_commands_to_work(host, pod)
     expect_the_guard_to_hold(host)
@@ -176,6 +192,9 @@ def test_the_compose_file(host):
     host.run("pkill -x gpu-load")
     host.wait_for(lambda: compose.state("Health") == "healthy", "the health check")
 
+    assert "ffmpeg" in host.run(  # in a terminal, though /dev is read-only
+        f"docker exec -t {compose('ps -q').strip()} intel-gpu-metrics watch --once"
+    )
     expect_the_commands_to_work(host, compose)
     expect_the_guard_to_hold(host)
     rebind_all(host)

@@ -67,6 +67,16 @@ def test_a_collectd_that_is_set_up_must_run(machine, end):
     assert doctor(m, "--no-daemon", "--strict")["healthy"]
 
 
+def test_a_leftover_file_of_export_does_not_hide_it(machine):
+    m = machine("b580")
+    with installed(Collectd(m, f"{CLIENTS}Accounting true")) as d:
+        Path(m.tree.real("/etc/intel-gpu-metrics.conf")).write_text("Interval 5\n")
+        d.step(2)
+        assert not complaints(report := doctor(m)) and texts(report, "ok", "collectd")
+        assert m.run([paths.COMMAND, "usage"]).returncode == 0
+    assert "remove /etc/intel-gpu-metrics.conf" in texts(doctor(m), "failed")[0]
+
+
 def test_a_reader_s_lock_is_no_sign_of_life(machine):
     m = machine("b580")
     with installed(Collectd(m)):

@@ -156,10 +156,19 @@ def test_its_own_file_comes_before_collectds(machine):
     assert host() == "two"
 
 
-@pytest.mark.parametrize("words, seconds", [((), 30), (("-n", "2"), 2)])
-def test_the_interval(machine, words, seconds):
+@pytest.mark.parametrize(
+    "config, words, seconds",
+    [
+        (configuration(before="Interval 30"), (), 30),
+        (configuration(before="Interval 30"), ("-n", "2"), 2),
+        ("<Plugin intel_gpu>\nMaxClients 8\n</Plugin>\nInterval 20\n", (), 20),
+        ("Interval 5", (), 5),
+        ("", (), 10),
+    ],
+)
+def test_the_interval(machine, config, words, seconds):
     m = machine("b580")
-    with Exporter(m, *words, config=configuration(before="Interval 30")) as export:
+    with Exporter(m, *words, config=config) as export:
         export.out.unlink()
         export.advance(seconds - 0.5, lambda: True)
         assert not export.out.exists()
@@ -174,7 +183,6 @@ def test_mistakes_stop_it_at_once_and_touch_nothing(machine, tmp_path):
     os.mkfifo(tmp_path / "pipe")
     for text, file, message in [
         (configuration("Frob 1"), out, "a.conf:4: "),
-        ("LoadPlugin cpu\n", out, "add the line LoadPlugin intel_gpu"),
         (configuration(BILLS, f'BaseDir "/tmp/{"x" * 250}"'), out, "a shorter path"),
         (configuration(), tmp_path / "none/a.prom", "make its folder"),
         (configuration(), tmp_path / "link", "name a plain file"),
@@ -192,11 +200,14 @@ def test_a_file_that_cannot_be_written_goes_and_comes_back(machine):
     m = machine("b580")
     with Exporter(m) as export:
         usual = resource.prlimit(export.process.pid, resource.RLIMIT_FSIZE)
-        resource.prlimit(export.process.pid, resource.RLIMIT_FSIZE, (1000, usual[1]))
+        resource.prlimit(export.process.pid, resource.RLIMIT_FSIZE, (3000, usual[1]))
         export.advance(10, lambda: "cannot write" in export.log)
         assert not list(export.folder.iterdir())
+        (failure,) = texts(doctor(m), "failed", "export")
+        assert "cannot write its file: File too large" in failure
         resource.prlimit(export.process.pid, resource.RLIMIT_FSIZE, usual)
         assert values_of(export.step()) and "writing works again" in export.log
+        assert not texts(doctor(m), "failed", "export")
 
 
 def test_the_file_is_replaced_and_not_rewritten(machine):

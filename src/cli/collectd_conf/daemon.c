@@ -147,9 +147,9 @@ static void load_plugin(struct igpu_daemon *daemon, const char *path,
 
 static void configure_plugin(struct igpu_daemon *daemon, const char *path,
                              const struct igpu_item *block) {
-  if ((daemon->auto_load || daemon->is_export) && daemon->interval_s == 0)
+  if (daemon->auto_load && daemon->interval_s == 0)
     daemon->interval_s = global_interval_s(daemon);
-  if (daemon->interval_s == 0 && block->children)
+  if (daemon->interval_s == 0 && block->children && !daemon->is_export)
     igpu_daemon_find(daemon, IGPU_LEVEL_FAILED, path, block->line,
                      "collectd ignores this block; put LoadPlugin " PLUGIN
                      " before it");
@@ -367,7 +367,9 @@ void igpu_daemon_apply(struct igpu_daemon *daemon, const char *path,
   }
 }
 
-bool igpu_daemon_start(const struct igpu_daemon *daemon, const char *path) {
+bool igpu_daemon_start(struct igpu_daemon *daemon, const char *path) {
+  if (daemon->is_export && daemon->interval_s == 0)
+    daemon->interval_s = global_interval_s(daemon);
   struct igpu_error verdict;
   const char *type = igpu_types_lacking(&daemon->types);
   bool runs = false;

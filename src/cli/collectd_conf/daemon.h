@@ -61,6 +61,6 @@ void igpu_daemon_apply(struct igpu_daemon *daemon, const char *path,
 
 /* After the last item. Returns false, with a finding, if the plugin won't run.
  */
-bool igpu_daemon_start(const struct igpu_daemon *daemon, const char *path);
+bool igpu_daemon_start(struct igpu_daemon *daemon, const char *path);
 
 #endif

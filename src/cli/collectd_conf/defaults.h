@@ -6,7 +6,6 @@
 #include <limits.h>
 #include <stdbool.h>
 
-/* Where it exists, it takes the place of collectd's file for every command. */
 #define IGPU_EXPORT_CONFIG "/etc/intel-gpu-metrics.conf"
 bool igpu_export_config_exists(void);
 

@@ -55,9 +55,10 @@ static void include(struct reader *reader, const struct place *place,
          "collectd ignores this Include; give it one path in quotes");
 }
 
-static int parse_file(const char *path, size_t size, struct igpu_item **items,
-                      size_t *line, bool *names_plugin,
-                      struct igpu_error *error) {
+/* Only collectd insists on a newline at the end. */
+static int parse_file(const char *path, size_t size, bool is_export,
+                      struct igpu_item **items, size_t *line,
+                      bool *names_plugin, struct igpu_error *error) {
   FILE *file = fopen(path, "re");
   if (!file)
     return igpu_fail(error, -errno, "cannot read it: %m");
@@ -70,8 +71,10 @@ static int parse_file(const char *path, size_t size, struct igpu_item **items,
     code = igpu_fail(error, -EBADMSG,
                      "its lines end in CR alone, which collectd takes for one "
                      "line; save it with LF");
-  else
-    code = igpu_conf_parse(bytes, length, items, line, error);
+  else {
+    bytes[length] = '\n';
+    code = igpu_conf_parse(bytes, length + is_export, items, line, error);
+  }
   if (bytes) {
     bytes[length] = '\0';
     *names_plugin = strcasestr(bytes, "intel_gpu") != NULL;
@@ -96,8 +99,8 @@ static void read_file(struct reader *reader, const struct place *place,
   else if (size > MAX_FILE_BYTES)
     code = igpu_fail(&error, -EFBIG, "too large for a configuration");
   else
-    code = parse_file(place->path, (size_t)size, &items, &line, &names_plugin,
-                      &error);
+    code = parse_file(place->path, (size_t)size, reader->daemon.is_export,
+                      &items, &line, &names_plugin, &error);
   if (code == -EINVAL)
     igpu_error_append(&error, place->in_folder ? " (collectd skips this file)"
                                                : " (collectd will not start)");

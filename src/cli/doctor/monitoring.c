@@ -36,8 +36,11 @@ static void find_absence(struct igpu_findings *findings,
     igpu_find(findings, IGPU_LEVEL_FAILED, terms->name,
               "is not running, so nothing is monitored; start it with "
               "'systemctl start %s', and see 'journalctl -u %s' if "
-              "it ends again",
-              terms->unit, terms->unit);
+              "it ends again%s",
+              terms->unit, terms->unit,
+              settings->is_export
+                  ? "; or, for collectd, remove " IGPU_EXPORT_CONFIG
+                  : "");
   else if (running->state == IGPU_RUNNING_STOPPED)
     igpu_find(findings, IGPU_LEVEL_WARNING, terms->name,
               "has run with this file, and has ended; start it again if it is "
@@ -132,6 +135,10 @@ static void find_reading(struct igpu_findings *findings,
               "stopped, or %s; see its log, "
               "and " IGPU_RESTART,
               age_s, interval_s, terms->holdup, terms->unit);
+  else if (numbers[IGPU_DAEMON_OUTPUT_ERRNO])
+    igpu_find(findings, IGPU_LEVEL_FAILED, terms->name,
+              "cannot write its file: %s; see 'journalctl -u %s'",
+              strerror((int)numbers[IGPU_DAEMON_OUTPUT_ERRNO]), terms->unit);
   else
     igpu_find(findings, IGPU_LEVEL_OK, terms->name,
               "runs%s, and last read the GPUs %.0f s ago",

@@ -1,5 +1,6 @@
 #include "cli/doctor/running.h"
 
+#include "cli/collectd_conf/defaults.h"
 #include "linux/files.h"
 #include "linux/locks.h"
 #include "linux/process.h"
@@ -78,6 +79,18 @@ bool igpu_running_has_run(const char *default_config) {
   tells(&running);
   igpu_running_release(&running);
   return running.state != IGPU_RUNNING_NEVER;
+}
+
+bool igpu_running_prefers_export(const char *default_config) {
+  const bool exists = igpu_export_config_exists();
+  char real[PATH_MAX];
+  if (!exists || !realpath(default_config, real))
+    return exists;
+  struct igpu_running running = {.config = real, .default_config = real};
+  const bool runs = tells(&running) && !igpu_running_is_export(&running) &&
+                    !igpu_running_is_in_container(&running);
+  igpu_running_release(&running);
+  return !runs;
 }
 
 struct search {

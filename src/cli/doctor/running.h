@@ -30,6 +30,10 @@ void igpu_running_find(struct igpu_running *running);
  * boot. */
 bool igpu_running_has_run(const char *default_config);
 
+/* Whether the file of `export` is the host's configuration: it exists, and the
+ * host's collectd does not run with the plugin. */
+bool igpu_running_prefers_export(const char *default_config);
+
 /* If the daemon has not seen one of `gpus` or its node yet, or a source has
  * just failed, this waits for its next read: that decides whether there is a
  * fault. */

@@ -30,7 +30,7 @@ void igpu_settings_choose(struct igpu_settings *self,
   if (options->config) {
     take(self, options->config);
     self->path = options->config;
-  } else if (igpu_export_config_exists()) {
+  } else if (igpu_running_prefers_export(installed)) {
     take(self, IGPU_EXPORT_CONFIG);
     outcome = igpu_conf_read_silently(self->path);
   } else {

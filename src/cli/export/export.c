@@ -53,7 +53,8 @@ static int write_batch(struct export *self) {
   if (self->batch.lacks_some)
     igpu_fail(&error, 0, IGPU_LACKS_SOME);
   if (self->out)
-    igpu_export_file_replace(self->out, text, &error);
+    self->status.facts.numbers[IGPU_DAEMON_OUTPUT_ERRNO] =
+        (uint64_t)-igpu_export_file_replace(self->out, text, &error);
   else if (igpu_export_print(text, &self->signals, &error) < 0 ||
            (self->batch.format == IGPU_PROMETHEUS &&
             igpu_export_print((struct igpu_span){"\n", 1}, &self->signals,
@@ -84,9 +85,9 @@ static int follow(struct export *self, struct igpu_collector *collector) {
   for (uint64_t due_ns = igpu_now_ns(); !self->signals.over;) {
     igpu_batch_begin(&self->batch);
     if (igpu_collector_read(collector, &output)) {
-      igpu_status_writer_end_read(&self->status);
       if ((status = write_batch(self)) != IGPU_EXIT_OK)
         break;
+      igpu_status_writer_end_read(&self->status);
     }
     due_ns = IGPU_MAX(due_ns + self->interval_ns,
                       igpu_now_ns() + self->interval_ns / 2);

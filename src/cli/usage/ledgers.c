@@ -3,6 +3,7 @@
 #include "cli/collectd_conf/defaults.h"
 #include "cli/collectd_conf/file.h"
 #include "cli/command.h"
+#include "cli/doctor/running.h"
 #include "ledger/schema.h"
 #include "linux/files.h"
 
@@ -79,9 +80,10 @@ static int find_own(const char *given, struct igpu_config *config,
                     char path[PATH_MAX], struct igpu_error *error) {
   struct igpu_collectd_defaults defaults;
   igpu_collectd_defaults_read(&defaults);
-  const char *file = given                         ? given
-                     : igpu_export_config_exists() ? IGPU_EXPORT_CONFIG
-                                                   : defaults.config;
+  const char *file = given ? given
+                     : igpu_running_prefers_export(defaults.config)
+                         ? IGPU_EXPORT_CONFIG
+                         : defaults.config;
   if (!*file)
     return igpu_fail(
         error, -ENOENT,
