@@ -38,6 +38,7 @@ libigpu_la_SOURCES += \
 	src/sources/clients/charging.c src/sources/clients/charging.h \
 	src/sources/clients/claims.c src/sources/clients/claims.h \
 	src/sources/clients/energy_split.c src/sources/clients/energy_split.h \
+	src/sources/clients/held_energy.c src/sources/clients/held_energy.h \
 	src/sources/clients/identity.c src/sources/clients/identity.h \
 	src/sources/clients/name_cache.c src/sources/clients/name_cache.h \
 	src/sources/clients/owner.c src/sources/clients/owner.h \

@@ -294,6 +294,174 @@ def test_a_job_that_follows_a_leaver_has_one_class(host):
     assert used(h.bill()) == seconds({"first": 0.8 * 30.39, "job": 5})
 
 
+def without_events(host, model):
+    """A job shows only at its end. The a770 does not tell who has one."""
+    h = host(model, {"b580": "6.12", "a770": "6.5"}[model])
+    if model == "a770":
+        h.m.kernel.run_as(0, "sys_ptrace", "dac_read_search")
+    return h
+
+
+def add_hidden_job(h, client, start_s, length_s, name="render"):
+    """The card draws WATTS meanwhile, and a fifth of that afterwards."""
+    h.after(start_s, lambda: (run_single_job(client, name), h.draw(WATTS)))
+    h.after(start_s + length_s, lambda: (client.idle(), h.draw(WATTS / 5)))
+
+
+def about(true_j):
+    """A job's first and last second have one reading each."""
+    return approx(true_j, abs=WATTS)
+
+
+@pytest.mark.parametrize("model", ["b580", "a770"])
+@pytest.mark.parametrize("desktop", [0.02, 0.3, 1])
+def test_a_hidden_job_gets_its_joules_beside_other_work(host, model, desktop):
+    h = without_events(host, model)
+    h.draw(WATTS / 5)
+    with h.collectd() as d:
+        d.step()
+        h.open("desktop").load(copy=desktop)
+        h.open("idle").shares["compute"] = 1e-15  # its memory is active
+        add_hidden_job(h, h.open("job"), 12.3, 20)
+        sent = d.step(4).series(h.gpu)
+    device_j = sent["energy/card" if model == "b580" else "energy/package"]
+    bill = h.bill()
+    job_j = 20 * WATTS / (1 + desktop)
+    rest_j = 20 * WATTS / 5 * min(desktop / 0.05, 1)
+    assert bill["job"]["joules"] == about(job_j)
+    assert bill["desktop"]["joules"] == about(desktop * job_j + rest_j)
+    assert bill["idle"]["joules"] == 0
+    assert sum(row["joules"] for row in bill.values()) == approx(device_j)
+
+
+@pytest.mark.parametrize("model", ["b580", "a770"])
+def test_so_it_does_beside_work_that_pauses(host, model):
+    h = without_events(host, model)
+    h.draw(WATTS / 5)
+    with h.collectd() as d:
+        d.step()
+        desktop = h.open("desktop")
+        for n in range(5):
+            h.after(8 * n + 0.5, lambda: desktop.load(copy=0.25))
+            h.after(8 * n + 4.5, desktop.idle)
+        add_hidden_job(h, h.open("job"), 2.5, 32)
+        d.step(5)
+    assert h.bill()["job"]["joules"] == about(16 * WATTS + 16 * WATTS / 1.25)
+
+
+@pytest.mark.parametrize("has_job", [True, False])
+def test_usage_has_the_joules_of_a_job_that_ends_beside_a_silent_one(host, has_job):
+    h = without_events(host, "b580")
+    with h.collectd() as d:
+        d.step()
+        h.visit("job", 1, 12, copy=1)
+        silent = h.open("silent")
+        if has_job:
+            add_hidden_job(h, silent, 2.5, 22.5)
+        else:
+            silent.shares["compute"] = 1e-15
+            h.visit("next", 5, 20, render=1)  # so that the GT does not rest
+        d.step()
+        h.m.advance(3.05)
+        job_j = usage_while_time_passes(h)["job"]["joules"]
+        d.step(2)
+    bill = h.bill()
+    assert job_j == approx(bill["job"]["joules"])
+    assert job_j == about((6.75 if has_job else 8) * WATTS)
+    assert bill["silent"]["joules"] == (about(17.25 * WATTS) if has_job else 0)
+
+
+@pytest.mark.parametrize("end_s", [19.5, 20], ids=["exits", "collectd stops"])
+def test_others_do_not_pay_for_a_job_that_never_shows(host, end_s):
+    h = without_events(host, "b580")
+    with h.collectd() as d:
+        d.step()
+        h.open("desktop").load(copy=0.25)
+        add_hidden_job(h, client := h.open("job"), 2.1, 99)
+        if end_s < 20:
+            h.after(end_s, lambda: leave(client))
+        device_j = d.step(2).series(h.gpu)["energy/card"]
+    bill = h.bill()
+    assert bill["desktop"]["joules"] == about(device_j - (end_s - 2.1) * WATTS / 1.25)
+    assert sum(row["joules"] for row in bill.values()) == approx(device_j)
+
+
+@pytest.mark.parametrize("model", ["b580", "a770"])
+def test_no_joule_is_lost_or_doubled_by_a_restart_during_a_hidden_job(host, model):
+    h = without_events(host, model)
+    series = "energy/card" if model == "b580" else "energy/package"
+    with h.collectd() as d:
+        d.step()
+        h.open("desktop").load(copy=0.25)
+        h.open("idle").shares["compute"] = 1e-15
+        add_hidden_job(h, h.open("job"), 2.1, 45)
+        device_j = d.step(2).series(h.gpu)[series]
+    with h.collectd() as d:
+        device_j += d.step(5).series(h.gpu)[series]
+    bill = h.bill()
+    assert bill["job"]["used_s"] == seconds(45)
+    assert bill["job"]["joules"] == about(27.1 * WATTS / 1.25)
+    assert bill["idle"]["joules"] == 0
+    assert sum(row["joules"] for row in bill.values()) == approx(device_j)
+
+
+@pytest.mark.parametrize("lead_s", [0, 3])
+def test_a_job_of_minutes_gets_its_joules_too(host, lead_s):
+    """Its client has just come, or has worked before and then had no job."""
+    h = without_events(host, "b580")
+    with h.collectd() as d:
+        d.step()
+        h.open("desktop").load(copy=0.25)
+        h.m.advance(5)
+        job = h.open("job")
+        if lead_s:
+            job.load(render=0.001)
+            h.after(1, job.idle)
+        add_hidden_job(h, job, lead_s, 150)
+        d.step(17)
+    assert h.bill()["job"]["joules"] == about(150 * WATTS / 1.25)
+
+
+@pytest.mark.parametrize("rests", [True, False])
+def test_joules_wait_two_minutes_for_an_idle_client_with_active_memory(host, rests):
+    """Only a GPU that rests shows that the client has no job."""
+    h = without_events(host, "b580")
+    h.open("idle").shares["compute"] = 1e-15
+    h.gpu.load(copy=0.001)
+    job = h.open("job").load(render=0 if rests else 1)
+    h.m.advance(60)
+    with h.collectd(interval=60) as d:
+        if rests:
+            d.step(2)
+            job.load(render=1)
+        sent = d.step(3).series(h.gpu, process="job")
+    assert sent["energy/attributed"] == joules(60 * WATTS)
+    assert h.bill()["job"]["joules"] == joules(180 * WATTS)
+    assert h.bill()["idle"]["joules"] == 0
+
+
+@pytest.mark.parametrize(
+    "model, version, load", [("b580", "6.12", 0.3), ("a770", "7.2", 1)]
+)
+def test_they_do_not_wait_if_the_gt_rests_or_events_count(host, model, version, load):
+    h = host(model, version)
+    h.open("idle").shares["compute"] = 1e-15
+    with h.collectd() as d:
+        d.step(2)
+        h.open("job").load(render=load)
+        sent = d.step(3).series(h.gpu, process="job")
+    assert sent["energy/attributed"] == approx(30 * WATTS, abs=2 * WATTS)
+
+
+def test_nor_for_a_hidden_job_that_is_charged_in_advance(host):
+    h = without_events(host, "b580")
+    with h.collectd() as d:
+        d.step(2)
+        run_single_job(h.open("job"), "render")
+        sent = d.step(3).series(h.gpu, process="job")
+    assert sent["energy/attributed"] == approx(30 * WATTS, abs=2 * WATTS)
+
+
 def test_batches_that_are_counted_late_keep_their_joules(host):
     h = host("meteor-lake")
     with h.collectd() as d:

@@ -250,6 +250,53 @@ def test_among_others_each_owners_sum_is_right(cluster, chance, model, version):
     c.check_sums("job", "user")
 
 
+@pytest.mark.parametrize("model, version", [("b580", "6.12"), ("a770", "7.2")])
+def test_hidden_jobs_get_their_joules_beside_a_desktop(cluster, chance, model, version):
+    """No event counts, and each job has its own power."""
+    c = cluster(model, version)
+    m, time, joules = c.m, 5, {}
+    m.kernel.run_as(0, "sys_ptrace", "dac_read_search")
+    desktop = chance.choice([0.01, chance.uniform(0.02, 0.3), chance.uniform(0.3, 1)])
+    m.processes.spawn("desktop").open(m.gpu).load(copy=desktop)
+    if chance.random() < 0.5:
+        m.processes.spawn("idle", cgroup="/slurm/job_0").open(m.gpu)
+    c.draw(20)
+
+    def add(start, number, count, batch_s, watts):
+        state = {}
+
+        def come():
+            cgroup = f"/slurm/job_{number}"
+            state["client"] = m.processes.spawn("job", cgroup=cgroup).open(m.gpu)
+
+        def work():
+            state["client"].idle()
+            state["client"].run_on_one_engine("render", 1, True)
+            c.draw(watts)
+
+        c.at(start - chance.choice([0.01, 2]), come)
+        for n in range(count):
+            c.at(start + n * batch_s, work)
+        end = start + count * batch_s
+        c.at(end, lambda: (state["client"].idle(), c.draw(20)))
+        c.at(end + 1.1, lambda: state["client"].holders[0][0].exit())
+        print(f"job {number}: {start:.2f} {count} x {batch_s:.2f} {watts=} {desktop=}")
+        # Its first and last second have one reading each.
+        true_j = count * batch_s * watts / (1 + desktop)
+        joules[str(number)] = approx(true_j, abs=watts, rel=0.05)
+        return end
+
+    for number in range(1, 5):
+        count = chance.choice([1, 1, 5])
+        batch_s, watts = chance.uniform(3, 25) / count, chance.randint(50, 190)
+        time = add(time + chance.uniform(2, 9), number, count, batch_s, watts)
+    with c.collectd() as d:
+        c.run(d, time + 2)
+    billed_j = c.billed("job", "joules")
+    assert billed_j.pop("0", 0) == 0
+    assert billed_j == joules
+
+
 @pytest.mark.parametrize("model, version", MACHINES[3:8:2])
 def test_so_it_is_across_restarts(cluster, chance, model, version):
     """The backport does not tell who has a job, which a stop then leaves open."""

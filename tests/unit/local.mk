@@ -8,6 +8,7 @@ unit_tests = \
 	tests/unit/test_counters \
 	tests/unit/test_energy \
 	tests/unit/test_family \
+	tests/unit/test_held_energy \
 	tests/unit/test_ledger \
 	tests/unit/test_number \
 	tests/unit/test_proc_table \

@@ -9,6 +9,7 @@ int igpu_bill_by_id(const void *id, const void *bill) {
 
 void igpu_bill_free(struct igpu_bill *self) {
   free(self->identity);
+  free(self->held_weights.items);
   free(self);
 }
 
@@ -20,7 +21,8 @@ void igpu_bill_check_id(struct igpu_bill *self, const struct igpu_fdinfo *info,
   for (size_t c = 0; c < IGPU_CLASS_COUNT; c++)
     has_less |= info->classes & 1U << c &&
                 info->by_class[c].busy < self->by_class[c].charged;
-  if (self->is_rebound ? is_younger || has_less : is_younger && has_less)
+  if (self->is_rebound ? is_younger || has_less : is_younger && has_less) {
+    free(self->held_weights.items);
     *self = (struct igpu_bill){.id = self->id,
                                .identity = self->identity,
                                .born_ns = absent_ns,
@@ -28,6 +30,7 @@ void igpu_bill_check_id(struct igpu_bill *self, const struct igpu_fdinfo *info,
                                .moved_ns = absent_ns,
                                .is_new = true,
                                .energy.joules = self->energy.joules};
+  }
   self->is_rebound = false;
 }
 
@@ -87,6 +90,9 @@ void igpu_bill_take_work(struct igpu_bill *self, double work_per_s,
       self->moved_ns = now_ns;
     }
   }
+  self->shown_s = most_s;
+  self->was_inactive = self->memory_use == IGPU_MEMORY_INACTIVE ||
+                       (self->was_inactive && most_s == 0);
   if (most_s > 0)
     correct_guess(self);
   for (size_t c = 0; c < IGPU_CLASS_COUNT; c++) {

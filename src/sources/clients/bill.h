@@ -11,6 +11,8 @@ struct igpu_energy_claim {
   double joules, weight_s;
 };
 
+IGPU_ARRAY(igpu_weights, double);
+
 /* One that has gone may claim work in the reading that misses it, and for a
  * moment after. */
 enum igpu_presence { IGPU_PRESENT, IGPU_LEAVING, IGPU_LEFT, IGPU_GONE };
@@ -29,6 +31,10 @@ struct igpu_bill {
   bool is_forked;    /* it was found in a child, which may be younger than it */
   bool has_past;     /* `first` may have work of before the plugin's start */
 
+  bool was_silent;       /* in the reading before this one */
+  bool is_always_active; /* its memory is said to be, even without a job */
+  bool was_inactive;     /* by its memory, since it last showed work */
+
   /* As it was last read. */
   unsigned classes;
   enum igpu_memory_use memory_use;
@@ -37,8 +43,8 @@ struct igpu_bill {
   unsigned worked_classes, job_classes; /* the second: it has a job in flight */
   enum igpu_class last_class;           /* if it has worked */
   unsigned guessed_classes; /* whose advance may be of another class */
-  bool was_silent;          /* in the reading before this one */
-  bool is_always_active;    /* its memory is said to be, even without a job */
+  double shown_s;           /* the rise of `last_class` in this reading */
+  uint64_t hiding_ns;       /* since when it may have an uncounted job, or 0 */
 
   struct igpu_bill_class {
     uint64_t first, charged, latest; /* the driver's counter */
@@ -51,7 +57,8 @@ struct igpu_bill {
   } by_class[IGPU_CLASS_COUNT];
 
   struct igpu_energy_claim energy;
-  struct igpu_charge charge; /* that its owners have yet to get */
+  struct igpu_weights held_weights; /* in the spans that are held back */
+  struct igpu_charge charge;        /* that its owners have yet to get */
 };
 IGPU_ARRAY(igpu_bills, struct igpu_bill *);
 
@@ -67,6 +74,11 @@ IGPU_ARRAY(igpu_bills, struct igpu_bill *);
 int igpu_bill_by_id(const void *id, const void *bill);
 
 void igpu_bill_free(struct igpu_bill *bill);
+
+/* It has a job, by the kernel's word. */
+static inline bool igpu_bill_is_active(const struct igpu_bill *bill) {
+  return bill->memory_use == IGPU_MEMORY_ACTIVE && !bill->is_always_active;
+}
 
 /* A driver that starts anew may number its clients anew. This starts the bill
  * anew if its id now stands for another client. */

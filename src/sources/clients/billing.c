@@ -111,7 +111,7 @@ static void sum(struct igpu_billing *self, const struct igpu_device_use *device,
   struct igpu_charging *charging = &self->charging;
   struct igpu_ledger *ledger = charging->gpu->ledger;
   igpu_charging_split_energy(charging, device);
-  igpu_charging_pay_energy(charging);
+  igpu_charging_pay_energy(charging, is_last);
   catch_up(self);
   if (charging->reading.sees_all)
     igpu_resume_note_full_view(&charging->resume);

@@ -252,6 +252,11 @@ static double used_s_of(const struct igpu_charging *self) {
   return used_s;
 }
 
+static struct igpu_energy_claims energy_claims(struct igpu_charging *self) {
+  return (struct igpu_energy_claims){&self->bills, self->unclaimed,
+                                     &self->rest};
+}
+
 static void charge_period(struct igpu_charging *self,
                           const struct igpu_device_use *device) {
   const struct igpu_period *period = &self->period;
@@ -273,8 +278,9 @@ static void charge_period(struct igpu_charging *self,
   self->lacks_client |= charged_s <= 0;
   self->follows_break = false;
   if (charged_s > 0)
-    igpu_energy_take_back(&self->split, self->unclaimed, period);
-  igpu_energy_split_note(&self->split, period, fmax(device_s, charged_s));
+    igpu_energy_take_back(&self->split, energy_claims(self), period);
+  igpu_energy_split_note(&self->split, &self->bills, period,
+                         fmax(device_s, charged_s));
   IGPU_EACH_BILL (bill, &self->bills) {
     if (bill->presence == IGPU_PRESENT)
       note_rates(bill, period);
@@ -302,11 +308,6 @@ void igpu_charging_settle(struct igpu_charging *self,
   }
 }
 
-static struct igpu_energy_claims energy_claims(struct igpu_charging *self) {
-  return (struct igpu_energy_claims){&self->bills, self->unclaimed,
-                                     &self->rest};
-}
-
 /* Only if the energy and the clients were both read after the last work. */
 void igpu_charging_split_energy(struct igpu_charging *self,
                                 const struct igpu_device_use *device) {
@@ -315,8 +316,8 @@ void igpu_charging_split_energy(struct igpu_charging *self,
     igpu_energy_split(&self->split, device, energy_claims(self));
 }
 
-void igpu_charging_pay_energy(struct igpu_charging *self) {
-  igpu_energy_pay(&self->split, energy_claims(self));
+void igpu_charging_pay_energy(struct igpu_charging *self, bool is_last) {
+  igpu_energy_pay(&self->split, energy_claims(self), &self->period, is_last);
 }
 
 void igpu_charging_give_up(struct igpu_charging *self, bool is_all) {
@@ -361,5 +362,6 @@ void igpu_charging_release(struct igpu_charging *self) {
   IGPU_EACH_BILL (bill, &self->bills)
     igpu_bill_free(bill);
   free(self->bills.items);
+  free(self->split.held.items);
   igpu_resume_release(&self->resume);
 }

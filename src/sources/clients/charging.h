@@ -68,7 +68,7 @@ void igpu_charging_settle(struct igpu_charging *charging,
 
 void igpu_charging_split_energy(struct igpu_charging *charging,
                                 const struct igpu_device_use *device);
-void igpu_charging_pay_energy(struct igpu_charging *charging);
+void igpu_charging_pay_energy(struct igpu_charging *charging, bool is_last);
 
 /* What nobody can claim any more becomes unattributed, or all that is
  * unclaimed. */

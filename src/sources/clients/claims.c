@@ -4,19 +4,11 @@
 
 #include <math.h>
 
-/* A job that shows no time has never left its engine, which so is busy for at
- * least this share of a period. */
-#define FULL 0.9
-
 /* A client must have shown nothing for this long to be taken to have a job. */
 #define SHORTEST_JOB_NS (900 * IGPU_NS_PER_MS)
 
 /* A search of /proc finds any client within this time. */
 #define LONGEST_SEARCH_S 30.0
-
-/* Work waits this long for one of several clients to show that it is its job.
- */
-#define LONGEST_JOB_S 3600.0
 
 /* In a longer period, other clients may have come and gone. */
 #define LONGEST_PERIOD_S 2.5
@@ -77,11 +69,18 @@ static bool has_job(const struct round *round, const struct igpu_bill *bill) {
          bill->job_classes & 1U << round->class;
 }
 
+bool igpu_claims_may_hide_job(const struct igpu_bill *bill,
+                              const struct igpu_gt_use *gts,
+                              const struct igpu_period *period) {
+  return period->hides_jobs && gts->is_awake &&
+         bill->presence == IGPU_PRESENT && bill->classes & gts->classes &&
+         bill->memory_use != IGPU_MEMORY_INACTIVE;
+}
+
 static bool may_have_job(const struct round *round,
                          const struct igpu_bill *bill) {
-  return round->period->hides_jobs && round->gts->is_awake &&
-         bill->presence == IGPU_PRESENT && bill->classes & 1U << round->class &&
-         bill->memory_use != IGPU_MEMORY_INACTIVE;
+  return bill->classes & 1U << round->class &&
+         igpu_claims_may_hide_job(bill, round->gts, round->period);
 }
 
 /* The class of a job that no event has counted. */
@@ -154,7 +153,7 @@ static double estimate_s(const struct round *round) {
   const double spare_s =
       gts->is_timed ? fmax(gts->uncounted_s - known.work_s, 0) : 0;
   const bool is_one_clients =
-      spare_s > fmin(SLIGHT_S, FULL * round->period->span_s) &&
+      spare_s > fmin(SLIGHT_S, IGPU_FULL * round->period->span_s) &&
       !known.working_leavers && round->period->sees_all && known.work_s == 0;
   double sure_s = 0;
   bool has_candidate = false;
@@ -314,12 +313,12 @@ static void pay_silent_leavers(struct round *round, struct rivals rivals) {
   if (!period->sees_all || (!was_job && (self->unseen_rate > 0 ||
                                          period->span_s > LONGEST_PERIOD_S)))
     return;
-  const bool goes_on = excess_s >= FULL * period->span_s;
+  const bool goes_on = excess_s >= IGPU_FULL * period->span_s;
   const double open_s = self->open.work_s - rivals.job_s;
   const double age_s = goes_on ? open_s * period->span_s / excess_s
                                : open_s / period->engines[round->class];
   if (goes_on && round->gts->is_awake &&
-      (rivals.silent_s == 0 || rivals.oldest_s >= FULL * age_s))
+      (rivals.silent_s == 0 || rivals.oldest_s >= IGPU_FULL * age_s))
     return;
   double least_s = 0, since_s = 0; /* the second: of work since it left */
   IGPU_EACH_BILL (bill, round->bills)
@@ -327,7 +326,7 @@ static void pay_silent_leavers(struct round *round, struct rivals rivals) {
       least_s = silence_s(round, bill, was_job);
       since_s = goes_on ? igpu_seconds(period->until_ns - bill->gone_ns) : 0;
     }
-  least_s = FULL * fmin(least_s, age_s);
+  least_s = IGPU_FULL * fmin(least_s, age_s);
   const double rivals_s =
       rivals.has_next ? excess_s : fmin(rivals.silent_s, excess_s + since_s);
   const double theirs_s = open_s - fmax(rivals_s, since_s);
@@ -362,7 +361,7 @@ static unsigned job_rank(const struct round *round,
  * found. */
 static bool is_believed(const struct round *round,
                         const struct igpu_bill *bill) {
-  if (bill->memory_use == IGPU_MEMORY_ACTIVE && !bill->is_always_active)
+  if (igpu_bill_is_active(bill))
     return round->period->until_ns - bill->moved_ns >= SHORTEST_JOB_NS;
   return round->gts->is_counted &&
          (round->is_last || round->unclaimed->full_for_s >= LONGEST_SEARCH_S);
@@ -378,7 +377,7 @@ static void start_jobs(struct round *round) {
     count = rank > best ? 1 : count + (rank == best);
     best = IGPU_MAX(best, rank);
   }
-  if (!count || round->excess_s < FULL * count * period->span_s)
+  if (!count || round->excess_s < IGPU_FULL * count * period->span_s)
     return;
   const double each_s = round->unclaimed->open.work_s / count;
   const double rate =
@@ -411,7 +410,7 @@ static void continue_job(struct round *round, struct igpu_bill *bill) {
 /* The most of the open work that some client may still come to claim. */
 static double claimable_s(const struct round *round) {
   const bool is_job = round->unclaimed->full_for_s > 0 &&
-                      round->unclaimed->full_for_s <= LONGEST_JOB_S;
+                      round->unclaimed->full_for_s <= IGPU_LONGEST_JOB_S;
   double most_s = 0;
   IGPU_EACH_BILL (bill, round->bills) {
     if (is_job && (job_rank(round, bill) || silence_s(round, bill, true) > 0))
@@ -450,7 +449,7 @@ static bool settle_class(struct round *round) {
   if (period->sees_all && self->full_for_s > 0)
     start_jobs(round);
   const bool is_full =
-      period->sees_all && round->excess_s >= FULL * period->span_s;
+      period->sees_all && round->excess_s >= IGPU_FULL * period->span_s;
   self->full_for_s = is_full ? self->full_for_s + period->span_s : 0;
 
   const double unseen_s =

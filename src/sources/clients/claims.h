@@ -7,6 +7,13 @@
 #include "sources/clients/bill.h"
 #include "sources/reports.h"
 
+/* A job that shows no time has never left its engine, which so is busy for at
+ * least this share of a period. */
+#define IGPU_FULL 0.9
+
+/* Work and joules wait this long for a client to show its job. */
+#define IGPU_LONGEST_JOB_S 3600.0
+
 /* The time between two readings of the clients. */
 struct igpu_period {
   uint64_t from_ns, until_ns;
@@ -43,6 +50,11 @@ bool igpu_claims_settle(struct igpu_unclaimed *classes,
 void igpu_claims_break(struct igpu_unclaimed *classes,
                        const struct igpu_bills *bills,
                        const struct igpu_period *period);
+
+/* It may have a job on those GTs whose time is still to show. */
+bool igpu_claims_may_hide_job(const struct igpu_bill *bill,
+                              const struct igpu_gt_use *gts,
+                              const struct igpu_period *period);
 
 /* Charges work that no counter of the device is compared with. */
 void igpu_claims_charge(struct igpu_bill *bill, enum igpu_class class,
