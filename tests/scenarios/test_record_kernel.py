@@ -125,7 +125,21 @@ def test_jobs_that_show_only_at_their_end_are_work_all_along(
     assert gpu["verdicts"][0]["seconds"] == approx(2, abs=0.15)
     assert gpu["command_gpu_seconds"] == approx(2, abs=0.05)
     joules = 2 * float(recorder.rows()[3]["power_w"])
-    assert gpu["command_joules"] == (None if desktop else approx(joules, rel=0.1))
+    share = approx(joules / (1 + desktop), rel=0.1)
+    assert gpu["command_joules"] == (None if user else share)
+
+
+def test_a_command_that_exits_with_its_hidden_job_has_no_joules(machine):
+    m = plain(machine, "b580")
+    m.processes.spawn("Xorg").open(m.gpu).load(render=0.1)
+    recorder = Recorder(m, m.root / "run.csv", has_command=True)
+    model = recorder.spawn("model")
+    model.open(m.gpu, vram=1 << 20).start_long_job("compute")
+    recorder.advance(2)
+    model.exit()
+    recorder.finish()
+    [gpu] = gpus_of(recorder.out)
+    assert gpu["joules"] > 0 and gpu["command_joules"] is None
 
 
 def test_late_jobs_of_a_client_that_gives_no_sign_of_them_are_work_too(machine):

@@ -83,8 +83,9 @@ static void take_energy(struct igpu_counts *self,
   self->domain = domain;
 }
 
-/* Only a party that holds the GPU has a load. The other one's is 0. */
-static void take_party(struct igpu_counts *self,
+/* Only a party that holds the GPU has a load. The other one's is 0. Returns
+ * whether it holds it. */
+static bool take_party(struct igpu_counts *self,
                        const struct igpu_snapshot *snapshot,
                        enum igpu_party party, double cells[IGPU_COLUMN_COUNT],
                        struct igpu_users *users) {
@@ -105,6 +106,7 @@ static void take_party(struct igpu_counts *self,
   }
   cells[IGPU_COLUMN_COMMAND_USE + party] =
       rise_of(self, snapshot, name, IGPU_SERIES_USED, "");
+  return holds;
 }
 
 static void take_clients(struct igpu_counts *self,
@@ -116,7 +118,7 @@ static void take_clients(struct igpu_counts *self,
   double *loads = &cells[IGPU_COLUMN_CLIENTS];
   memset(loads, 0, IGPU_CLASS_COUNT * sizeof *loads);
   for (enum igpu_party party = 0; party < IGPU_PARTY_COUNT; party++)
-    take_party(self, snapshot, party, cells, users);
+    self->holds_gpu[party] = take_party(self, snapshot, party, cells, users);
   users->job_classes = snapshot->engines.job_classes;
   for (size_t c = 0; c < IGPU_CLASS_COUNT; c++)
     if (!(self->client_classes & 1U << c) || isnan(sees_all))
@@ -132,21 +134,29 @@ static void take_clients(struct igpu_counts *self,
       rise_of(self, snapshot, "", IGPU_SERIES_UNATTRIBUTED, "");
 }
 
-/* Joules go by the work that is seen. So the command's part is not known once
- * clients are hidden, or a job hides while other programs work. */
+/* Joules go by the work that is seen. So the command's part waits while a job
+ * of its may hide beside other programs' work. It is not known once the command
+ * has left meanwhile, or clients are hidden. */
 static void take_command_energy(struct igpu_counts *self,
                                 const struct igpu_snapshot *snapshot,
                                 double cells[IGPU_COLUMN_COUNT]) {
+  const bool holds = self->holds_gpu[IGPU_PARTY_COMMAND];
+  self->may_hide_job |= holds && snapshot->engines.job_classes &&
+                        cells[IGPU_COLUMN_OTHERS_USE] > 0;
+  if (cells[IGPU_COLUMN_COMMAND_USE] > 0)
+    self->may_hide_job = false;
+  self->doubts_command_energy |=
+      igpu_snapshot_own(snapshot, IGPU_SERIES_UP, "clients") == 0 ||
+      (self->may_hide_job && !holds);
+  cells[IGPU_COLUMN_COMMAND_ENERGY] = NAN;
+  if (self->may_hide_job || self->doubts_command_energy)
+    return;
   const double joules =
       rise_of(self, snapshot, igpu_party_names[IGPU_PARTY_COMMAND],
               IGPU_SERIES_ENERGY_ATTRIBUTED, "");
   self->has_command_energy |= !isnan(joules);
-  self->doubts_command_energy |=
-      igpu_snapshot_own(snapshot, IGPU_SERIES_UP, "clients") == 0 ||
-      (snapshot->engines.job_classes && cells[IGPU_COLUMN_OTHERS_USE] > 0);
-  cells[IGPU_COLUMN_COMMAND_ENERGY] =
-      self->has_command_energy && !self->doubts_command_energy ? fmax(joules, 0)
-                                                               : NAN;
+  if (self->has_command_energy)
+    cells[IGPU_COLUMN_COMMAND_ENERGY] = fmax(joules, 0);
 }
 
 static void take_program(struct igpu_counts *self,

@@ -35,6 +35,8 @@ struct igpu_counts {
   bool has_command;
   const char *domain; /* of the energy, once one has shown */
   bool has_command_energy, doubts_command_energy;
+  bool holds_gpu[IGPU_PARTY_COUNT]; /* in the last read */
+  bool may_hide_job;                /* the command, since it last showed work */
 
   struct igpu_values totals; /* as last read */
   uint64_t energy_ns; /* the next rise of the energy is from this time on */
