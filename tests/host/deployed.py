@@ -8,7 +8,7 @@ import shlex
 import subprocess
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -77,7 +77,8 @@ def archive(*, from_git: bool = False) -> Path:
     name = "collectd.tar"
 
     def fill(folder: Path) -> None:
-        with git_url() if from_git else nullcontext(paths.SOURCE) as context:
+        with ExitStack() as stack:
+            context = stack.enter_context(git_url()) if from_git else str(paths.SOURCE)
             build(context, archive=folder / name)
 
     return made_once("image", (images.digest_of(*INPUTS), from_git), fill) / name
