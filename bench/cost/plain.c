@@ -117,9 +117,11 @@ HOOK int fanotify_mark(int group, unsigned flags, uint64_t mask, int folder,
 
 HOOK int stat(const char *path, struct stat *status) {
   const int result = fstatat(AT_FDCWD, path, status, 0);
-  if (result == 0 && strcmp(path, "/dev/dri/renderD128") == 0) {
+  static const char node[] = "/dev/dri/renderD";
+  if (result == 0 && strncmp(path, node, strlen(node)) == 0) {
     status->st_mode = S_IFCHR | 0666;
-    status->st_rdev = makedev(226, 128);
+    status->st_rdev =
+        makedev(226, (unsigned)strtoul(path + strlen(node), NULL, 10));
   }
   return result;
 }

@@ -23,7 +23,8 @@ def copy_machine(folder: Path, gpus: int = 1) -> int:
         for gpu in machine.gpus:
             gpu.load(render=1)
         with Collectd(machine) as collectd:
-            names = list(collectd.step(4))
+            # Only the kernel's log tells the version of GuC.
+            names = [name for name in collectd.step(4) if "-guc-" not in name]
         machine.advance(1)  # a fan cannot be read twice at once
         for top in ("sys", "dev"):
             shutil.copytree(machine.tree.real(f"/{top}"), folder / top, symlinks=True)
