@@ -39,6 +39,7 @@ def expect_the_load(m, store, host):
 def series_by_host(rows, label):
     found = {}
     for labels in rows:
+        labels.pop("node", None)  # the scrape job's copy of the host
         found.setdefault(labels.pop(label), set()).add(frozenset(labels.items()))
     return found
 
