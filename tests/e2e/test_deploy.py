@@ -2,7 +2,6 @@
 
 import json
 import re
-import urllib.request
 
 import pytest
 import yaml
@@ -11,6 +10,7 @@ from harness.deploy import DEPLOY, manifest, pod_monitor_job, prometheus_rules
 from pytest import approx
 from sim import paths
 from stores import Prometheus, free_port, loopback, wait_until
+from stores.base import get_text
 
 KUBERNETES = ("namespace", "pod", "container")
 
@@ -103,7 +103,7 @@ def test_the_configuration_of_the_image(machine, tmp_path, target):
     text += f'<Plugin write_prometheus>\nHost "{host}"\nPort "{port}"\n</Plugin>'
 
     def has_everything():
-        page = pages.open(f"http://{host}:{port}/metrics").read().decode()
+        page = get_text(f"http://{host}:{port}/metrics")
         found = re.findall(r'(?m)^\w+\{\w+="(.*?)",type="(.*?)",.*\} (\S+)', page)
         values = {(part, item): float(value) for part, item, value in found}
         gpu = m.gpu.instance
@@ -114,7 +114,6 @@ def test_the_configuration_of_the_image(machine, tmp_path, target):
         assert "collectd_load_shortterm" in page and "counter-" not in page
         return True
 
-    pages = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with Daemon(m, text) as d:
         wait_until(has_everything)
     assert "[info] intel_gpu: " in d.output

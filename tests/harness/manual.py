@@ -7,22 +7,22 @@ import re
 from sim import paths
 
 
+def blocks(page: str, language: str, heading: str = "") -> list[str]:
+    """The blocks of code of a page, or only those below the heading that starts so."""
+    text = (paths.SOURCE / "docs" / page).read_text()
+    if heading:
+        (text,) = (part for part in text.split("\n## ") if part.startswith(heading))
+    return re.findall(f"(?s)```{language}\n(.*?)```", text)
+
+
 def recipe(heading: str, language: str) -> list[str]:
     """The blocks of code below the heading that starts so, for scripts on the PATH
     and RRD files in $rrd."""
-    sections = (paths.SOURCE / "docs/recipes.md").read_text().split("\n## ")
-    (section,) = (text for text in sections if text.startswith(heading))
-    blocks = re.findall(f"(?s)```{language}\n(.*?)```", section)
     installed = r"sudo |/usr/share/collectd-intel-gpu/(?=rrd-)"
     return [
         re.sub(installed, "", block).replace("/var/lib/collectd/rrd", '"$rrd"')
-        for block in blocks
+        for block in blocks("recipes.md", language, heading)
     ]
-
-
-def blocks(page: str, language: str) -> list[str]:
-    text = (paths.SOURCE / "docs" / page).read_text()
-    return re.findall(f"(?s)```{language}\n(.*?)```", text)
 
 
 def installation() -> list[str]:
@@ -34,9 +34,7 @@ def installation() -> list[str]:
 
 def command_alone() -> tuple[list[str], list[str]]:
     """The lines that build and install the command: as a package, and from source."""
-    sections = (paths.SOURCE / "docs/install.md").read_text().split("\n## ")
-    (section,) = (text for text in sections if text.startswith("The command alone"))
-    package, source = re.findall(r"(?s)```sh\n(.*?)```", section)
+    package, source = blocks("install.md", "sh", "The command alone")
     return package.splitlines(), source.splitlines()
 
 

@@ -89,9 +89,7 @@ class BareHost(Host):
 
     def _set_up(self) -> None:
         self.restorable = False
-        run("cp", "--sparse=always", images.disk(), self.folder)
-        images.write_container_image(self.folder / "image.tar")
-        self._boot()
+        self._boot_new_disk()
 
 
 def page(host: Host) -> dict[str, float]:

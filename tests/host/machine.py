@@ -143,14 +143,17 @@ class Host(Guest):
 
     def _set_up(self) -> None:
         debs = images.packages()
-        run("cp", "--sparse=always", images.disk(), self.folder)
-        images.write_container_image(self.folder / "image.tar")
-        self._boot()
+        self._boot_new_disk()
         files = " ".join(map(self.bring, debs))
         self.run(f"cd ~admin; mkdir clone; cp {files} .; chmod 755 .")
         self.install()
         self.first_verdict = self.enable()
         self.run(f"cd /; tar -cf /root/settings.tar {SETTINGS}")
+
+    def _boot_new_disk(self) -> None:
+        run("cp", "--sparse=always", images.disk(), self.folder)
+        images.write_container_image(self.folder / "image.tar")
+        self._boot()
 
     def _boot(self) -> None:
         options = [
